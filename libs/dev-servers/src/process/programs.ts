@@ -1,0 +1,42 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+/** Debian, Red Hat and Homebrew keep PostgreSQL's programs off the PATH, a folder per version. */
+const VERSIONED_FOLDERS: [parent: string, name: RegExp][] = [
+  ['/usr/lib/postgresql', /^\d+/],
+  ['/usr', /^pgsql-/],
+  ['/opt/homebrew/opt', /^postgresql/],
+  ['/usr/local/opt', /^postgresql/],
+  ['/home/linuxbrew/.linuxbrew/opt', /^postgresql/],
+];
+
+/** The path of `redis-server`, or else of `valkey-server`. */
+export function findRedis(): string | undefined {
+  return ['redis-server', 'valkey-server']
+    .flatMap((name) => pathFolders().map((folder) => join(folder, name)))
+    .find((path) => existsSync(path));
+}
+
+/** The folder of PostgreSQL's server programs: the one on the PATH, or else the newest. */
+export function findPostgres(): string | undefined {
+  return [...pathFolders(), ...versionedFolders()].find((folder) =>
+    ['initdb', 'postgres'].every((name) => existsSync(join(folder, name))),
+  );
+}
+
+export function notInstalled(name: string): never {
+  throw new Error(`${name} is not installed. "npm test" and "npm start" install it.`);
+}
+
+function pathFolders(): string[] {
+  return process.env.PATH?.split(delimiter) ?? [];
+}
+
+function versionedFolders(): string[] {
+  return VERSIONED_FOLDERS.filter(([parent]) => existsSync(parent)).flatMap(([parent, name]) =>
+    readdirSync(parent)
+      .filter((entry) => name.test(entry))
+      .sort((a, b) => b.localeCompare(a, 'en', { numeric: true }))
+      .map((entry) => join(parent, entry, 'bin')),
+  );
+}

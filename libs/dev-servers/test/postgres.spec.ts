@@ -1,0 +1,31 @@
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import pg from 'pg';
+import { type PostgresServer, startPostgres } from '../src/index.js';
+
+async function query(connectionString: string, sql: string) {
+  const pool = new pg.Pool({ connectionString });
+  return (await pool.query(sql).finally(() => pool.end())).rows;
+}
+
+describe('a PostgreSQL server', () => {
+  let postgres: PostgresServer;
+
+  beforeAll(async () => void (postgres = await startPostgres()), 60_000);
+  afterAll(() => postgres.stop());
+
+  it('keeps its data and its address while it is halted', async () => {
+    await query(postgres.url, 'CREATE TABLE kept AS SELECT 7 AS value');
+
+    await postgres.halt();
+    await expect(query(postgres.url, 'SELECT 1')).rejects.toThrow(/ECONNREFUSED/);
+    await postgres.resume();
+
+    expect(await query(postgres.url, 'SELECT * FROM kept')).toEqual([{ value: 7 }]);
+  });
+
+  it('refuses a wrong password', async () => {
+    const url = new URL(postgres.url);
+    url.password = 'wrong';
+    await expect(query(url.href, 'SELECT 1')).rejects.toThrow(/password authentication failed/);
+  });
+});
