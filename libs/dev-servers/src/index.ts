@@ -1,8 +1,11 @@
 export { freePort } from './free-port.js';
+export { postgresCanReach } from './postgres/account.js';
 export { startPostgres } from './postgres/postgres-server.js';
 export type { PostgresOptions, PostgresServer } from './postgres/postgres-server.js';
+export { openDirectory } from './process/directory.js';
 export { startNodeProcess } from './process/node-process.js';
 export type { NodeProcess, NodeProcessOptions } from './process/node-process.js';
+export { findOnPath, findPostgres, findRedis } from './process/programs.js';
 export { startProxy } from './proxy/fault-proxy.js';
 export type { Direction, FaultProxy } from './proxy/fault-proxy.js';
 export { startProxies } from './proxy/proxy-set.js';

@@ -10,11 +10,14 @@ const VERSIONED_FOLDERS: [parent: string, name: RegExp][] = [
   ['/home/linuxbrew/.linuxbrew/opt', /^postgresql/],
 ];
 
-/** The path of `redis-server`, or else of `valkey-server`. */
-export function findRedis(): string | undefined {
-  return ['redis-server', 'valkey-server']
-    .flatMap((name) => pathFolders().map((folder) => join(folder, name)))
+export function findOnPath(name: string): string | undefined {
+  return pathFolders()
+    .map((folder) => join(folder, name))
     .find((path) => existsSync(path));
+}
+
+export function findRedis(): string | undefined {
+  return findOnPath('redis-server') ?? findOnPath('valkey-server');
 }
 
 /** The folder of PostgreSQL's server programs: the one on the PATH, or else the newest. */

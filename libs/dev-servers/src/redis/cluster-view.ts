@@ -33,7 +33,7 @@ export function ownerOf(slot: number, view: readonly ClusterMember[]): ClusterMe
 
 /** Equal for two views that agree on every node's role, health and slots. */
 export function fingerprint(view: readonly ClusterMember[]): string {
-  return JSON.stringify(view.map(({ server: _, ...facts }) => facts));
+  return JSON.stringify(view.map((member) => ({ ...member, server: member.server.port })));
 }
 
 function parseMember(line: string, servers: readonly RedisServer[]): ClusterMember {
