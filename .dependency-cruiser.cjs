@@ -1,0 +1,75 @@
+const LIBRARY = '^packages/with-lock/src/';
+const NEST = '(^|/)node_modules/@nestjs/';
+const IOREDIS = '(^|/)node_modules/ioredis';
+const TESTS = 'spec\\.ts$';
+
+const within = (...names) => `${LIBRARY}(${names.join('|')})`;
+const ADD_ONS = ['testing/', 'otel/', 'health/', 'cli/'];
+
+const forbid = (name, comment, from, to) => ({ name, comment, severity: 'error', from, to });
+
+/** @type {import('dependency-cruiser').IConfiguration} */
+module.exports = {
+  forbidden: [
+    forbid('no-cycles', 'Imports form no cycle, not even for types.', {}, { circular: true }),
+    forbid(
+      'imports-resolve',
+      'The other rules are blind to an import that does not resolve.',
+      {},
+      { couldNotResolve: true },
+    ),
+    forbid(
+      'core-stands-alone',
+      'lock/ and keys/ know neither Nest nor Redis. They may use errors.ts.',
+      { path: within('lock/', 'keys/'), pathNot: TESTS },
+      { path: [IOREDIS, within('redis/', 'nest/', 'index\\.ts', ...ADD_ONS)] },
+    ),
+    forbid(
+      'store-knows-no-nest',
+      'redis/ serves the core, and knows nothing above it.',
+      { path: within('redis/'), pathNot: TESTS },
+      { path: within('nest/', 'index\\.ts', ...ADD_ONS) },
+    ),
+    forbid(
+      'nest-only-at-the-edge',
+      'Only nest/, errors.ts and the add-on entry points import Nest.',
+      { path: LIBRARY, pathNot: [within('nest/', 'errors\\.ts', ...ADD_ONS), TESTS] },
+      { path: NEST },
+    ),
+    forbid(
+      'main-entry-needs-no-add-on',
+      'The main entry point loads without the optional peers.',
+      { path: LIBRARY, pathNot: [within(...ADD_ONS), TESTS] },
+      { path: [within(...ADD_ONS), 'node_modules/(@nestjs/terminus|@opentelemetry)/'] },
+    ),
+    forbid(
+      'library-ships-alone',
+      'The library imports nothing that its users will not have.',
+      { path: LIBRARY, pathNot: TESTS },
+      { pathNot: [LIBRARY, `^node_modules/(${shippedPackages()})/`], dependencyTypesNot: ['core'] },
+    ),
+    forbid(
+      'sample-uses-public-names',
+      "The sample imports the library as users do: from 'nestjs-with-lock' and its entry points.",
+      { path: '^apps/points-service/src/' },
+      { path: '^packages/', dependencyTypesNot: ['aliased-tsconfig-paths'] },
+    ),
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    // The package's consumers have dependencies of their own, installed outside the checkout.
+    exclude: { path: ['^packages/with-lock/(dist|test/package)/'] },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: 'tsconfig.json' },
+    enhancedResolveOptions: {
+      exportsFields: ['exports'],
+      conditionNames: ['import', 'require', 'node', 'default', 'types'],
+      mainFields: ['main', 'types'],
+    },
+  },
+};
+
+function shippedPackages() {
+  const { dependencies, peerDependencies } = require('./package.json');
+  return Object.keys({ ...dependencies, ...peerDependencies }).join('|');
+}

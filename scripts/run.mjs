@@ -1,0 +1,52 @@
+// Behind `npm start`, `test`, `demo`, `bench` and `chaos`. Each does all of its own set-up, so
+// nothing imported here may need an npm package.
+import { build, entryOf } from './setup/builds.mjs';
+import { installDependencies } from './setup/dependencies.mjs';
+import { installPrograms } from './setup/programs.mjs';
+import { main, run, ScriptError } from './shell.mjs';
+import { startSample } from './start-sample.mjs';
+
+const BENCH_PEERS = 'apps/bench';
+
+const COMMANDS = {
+  async start() {
+    await installPrograms([
+      ...(process.env.REDIS_URL ? [] : ['Redis']),
+      ...(process.env.DATABASE_URL ? [] : ['PostgreSQL']),
+    ]);
+    await build('points-service');
+    await startSample();
+  },
+
+  async test(args) {
+    await installDependencies(BENCH_PEERS);
+    await installPrograms(['Redis', 'PostgreSQL', 'OpenSSL']);
+    await run('npm', ['run', '--silent', 'build']);
+    await build('points-service', 'demo', 'bench', 'chaos');
+    await run('npm', ['run', '--silent', 'jest', '--', ...args]);
+  },
+
+  demo: (args) => runApp('demo', args, ['points-service']),
+
+  async bench(args) {
+    await installDependencies(BENCH_PEERS);
+    await runApp('bench', args, ['points-service']);
+  },
+
+  chaos: (args) => runApp('chaos', args, []),
+};
+
+async function runApp(app, args, appsItStarts) {
+  await installPrograms(['Redis', 'PostgreSQL']);
+  await build(...appsItStarts, app);
+  await run(process.execPath, [entryOf(app), ...args]);
+}
+
+await main(async () => {
+  const [command, ...args] = process.argv.slice(2);
+  if (!Object.hasOwn(COMMANDS, command)) {
+    throw new ScriptError(`Usage: run.mjs <${Object.keys(COMMANDS).join('|')}> [arguments]`, 2);
+  }
+  await installDependencies('.');
+  await COMMANDS[command](args);
+});
