@@ -1,0 +1,24 @@
+import type { Counts, Race } from './races/race.js';
+
+export interface Outcome {
+  race: Race;
+  unlocked: Counts;
+  locked: Counts;
+}
+
+const HEADINGS = ['race', 'count', 'without the lock', 'with the lock', 'right'];
+const TEXT_COLUMNS = 2;
+
+export function formatTable(outcomes: Outcome[]): string {
+  const rows = [HEADINGS, ...outcomes.flatMap(rowsOf)];
+  const widthOf = (column: number): number => Math.max(...rows.map((row) => row[column]!.length));
+  const align = (cell: string, column: number): string =>
+    column < TEXT_COLUMNS ? cell.padEnd(widthOf(column)) : cell.padStart(widthOf(column));
+  return rows.map((row) => row.map(align).join('  ')).join('\n');
+}
+
+function rowsOf({ race, unlocked, locked }: Outcome): string[][] {
+  return Object.entries(race.expected).map(([count, right], index) =>
+    [index === 0 ? race.name : '', count, unlocked[count], locked[count], right].map(String),
+  );
+}

@@ -1,0 +1,24 @@
+import pg from 'pg';
+
+/** A pool on which no wait outlasts `timeout`, whether PostgreSQL is down, frozen or cut off. */
+export function openPool(connectionString: string, timeout: number): pg.Pool {
+  // Every bigint in the schema is a safe integer.
+  const types = new pg.TypeOverrides();
+  types.setTypeParser(pg.types.builtins.INT8, Number);
+
+  const pool = new pg.Pool({
+    connectionString,
+    types,
+    connectionTimeoutMillis: timeout,
+    query_timeout: timeout,
+    statement_timeout: timeout,
+    // An instance that froze inside a transaction gives up its rows before the next holder times out.
+    idle_in_transaction_session_timeout: timeout / 2,
+  });
+
+  // A broken connection fails its queries and leaves the pool. Unheard, it would also end the process.
+  const ignore = (): void => {};
+  pool.on('error', ignore);
+  pool.on('connect', (client) => client.on('error', ignore));
+  return pool;
+}
