@@ -62,8 +62,9 @@ function publicPart(node) {
 
 function print(symbol) {
   const file = symbol.declarations[0].getSourceFile();
+  const keyword = symbol.flags & ts.SymbolFlags.Variable ? 'const ' : '';
   return declarationsOf(symbol)
     .map((node) => printer.printNode(ts.EmitHint.Unspecified, node, file))
-    .map((text) => text.replace(/^(export )?(declare )?/, ''))
+    .map((text) => text.replace(/^(export )?(declare )?/, keyword))
     .join('\n');
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import keySlot from 'cluster-key-slot';
 import { type Address, addressOf } from '../loopback.js';
 import { waitFor } from '../wait-for.js';
@@ -8,9 +9,15 @@ import { type FailoverMode, isInSync, type ReplicationOptions } from './replicat
 import { holdsForAll, startGroup, stopAll } from './server-group.js';
 import { moveSlot } from './slot-migration.js';
 
+const NODE_TIMEOUT = 2_000;
+/** A node stands for election no sooner than this after its last one. */
+const ELECTION_INTERVAL = 4 * NODE_TIMEOUT;
+/** Redis gives up on a manual failover after 5 s. */
+const MANUAL_FAILOVER_TIMEOUT = 6_000;
+
 const NODE_ARGS = [
   '--cluster-enabled yes',
-  '--cluster-node-timeout 2000',
+  `--cluster-node-timeout ${NODE_TIMEOUT}`,
   // A replica may always take over, and never wanders to another primary.
   '--cluster-replica-validity-factor 0',
   '--cluster-migration-barrier 99',
@@ -31,6 +38,7 @@ export function startCluster(options: ReplicationOptions = {}): Promise<RedisClu
 export class RedisCluster {
   /** For `new Cluster(nodes)`. */
   readonly nodes: Address[];
+  private readonly electableAt = new Map<RedisServer, number>();
 
   constructor(readonly servers: RedisServer[]) {
     this.nodes = servers.map(addressOf);
@@ -52,13 +60,26 @@ export class RedisCluster {
     const replica = view.find(({ primaryId }) => primaryId === former.id);
     if (!replica) throw new Error('A failover needs a replica.');
 
-    if (mode === 'crash') await former.server.kill();
-    else await replica.server.call('CLUSTER', 'FAILOVER');
-    await waitFor(
-      async () => (await this.primaryOf(redisKey)) !== former.server,
-      'the cluster to promote a replica',
-    );
-    if (mode === 'crash') await former.server.restart();
+    await sleep(Math.max(0, (this.electableAt.get(replica.server) ?? 0) - performance.now()));
+
+    const promotion = (timeout?: number): Promise<RedisServer> =>
+      waitFor(
+        async () => {
+          const primary = await this.primaryOf(redisKey);
+          return primary !== former.server && primary;
+        },
+        'the cluster to promote a replica',
+        timeout,
+      );
+    if (mode === 'crash') {
+      await former.server.kill();
+      this.recordElection(await promotion());
+      await former.server.restart();
+    } else {
+      const request = (): Promise<RedisServer> =>
+        replica.server.call('CLUSTER', 'FAILOVER').then(() => promotion(MANUAL_FAILOVER_TIMEOUT));
+      this.recordElection(await waitFor(request, 'a manual failover'));
+    }
     await this.whole();
   }
 
@@ -86,6 +107,10 @@ export class RedisCluster {
 
   stop(): Promise<void> {
     return stopAll(this.servers);
+  }
+
+  private recordElection(winner: RedisServer): void {
+    this.electableAt.set(winner, performance.now() + ELECTION_INTERVAL);
   }
 
   /** From the first node to answer, since any of them may be down or frozen. */

@@ -14,7 +14,7 @@ export function startSentinel(options: ReplicationOptions = {}): Promise<Sentine
     startGroup(SENTINEL_COUNT, startWatcher, async (sentinels) => {
       const primary = servers[0]!;
       for (const replica of servers.slice(1)) await follow(replica, primary);
-      for (const sentinel of sentinels) await monitor(sentinel, primary);
+      for (const [rank, sentinel] of sentinels.entries()) await monitor(sentinel, rank, primary);
       const set = new SentinelSet(servers, sentinels, password);
       await set.whole();
       return set;

@@ -3,9 +3,13 @@ import type { RedisServer } from './redis-server.js';
 
 export const SET_NAME = 'primary';
 export const SENTINEL_COUNT = 3;
-const QUORUM = 2;
 
-const TIMEOUTS = { 'down-after-milliseconds': 1_500, 'failover-timeout': 3_000 };
+// Sentinels that suspect at the same moment split the vote, and the next election is seconds away.
+// So they suspect one after the other, and the first may ask. It still needs a majority to lead.
+const QUORUM = 1;
+const DOWN_AFTER = 1_500;
+const DOWN_AFTER_STEP = 500;
+const FAILOVER_TIMEOUT = 3_000;
 
 // After a manual failover the old primary goes on taking writes for four publish periods.
 const PERIODS = {
@@ -17,9 +21,17 @@ const PERIODS = {
 
 type Report = Record<string, string | undefined>;
 
-export async function monitor(sentinel: RedisServer, primary: RedisServer): Promise<void> {
+export async function monitor(
+  sentinel: RedisServer,
+  rank: number,
+  primary: RedisServer,
+): Promise<void> {
   const { port, password } = primary;
-  const settings = { ...TIMEOUTS, ...(password !== undefined && { 'auth-pass': password }) };
+  const settings = {
+    'down-after-milliseconds': DOWN_AFTER + rank * DOWN_AFTER_STEP,
+    'failover-timeout': FAILOVER_TIMEOUT,
+    ...(password !== undefined && { 'auth-pass': password }),
+  };
   // Before Redis 7 the periods are fixed, and a failover only takes longer.
   await sentinel
     .call('SENTINEL', 'DEBUG', ...Object.entries(PERIODS).flat())
