@@ -1,0 +1,76 @@
+import type { Span } from '../clock.js';
+import type { FaultName } from '../faults/catalog.js';
+
+/** A number for each key: a counter's value, or a fence. */
+export type PerKey = Readonly<Record<string, number>>;
+
+export type Outcome = 'done' | 'busy' | 'unavailable' | 'lost' | 'unexpected';
+
+/** Every counter is kept twice: once behind the fence, and once with only the lock to guard it. */
+export interface Counters {
+  /** Absent when the fence refused the read or the write. */
+  readonly fenced?: PerKey;
+  readonly unfenced: PerKey;
+}
+
+export interface CallStart {
+  readonly worker: number;
+  /** A worker that was killed comes back as another process. */
+  readonly process: string;
+  readonly keys: readonly string[];
+  readonly wait: number;
+}
+
+export type CallEvent = { readonly call: string; readonly at: number } & (
+  | ({ readonly type: 'called' } & CallStart)
+  | { readonly type: 'entered'; readonly fences: PerKey }
+  /** `at` was read just before an `assertHeld()` that passed. */
+  | { readonly type: 'valid' }
+  /** `assertHeld()` threw. */
+  | { readonly type: 'told' }
+  | ({ readonly type: 'wrote' } & Counters)
+  | { readonly type: 'worked' }
+  | { readonly type: 'ended'; readonly outcome: Outcome; readonly detail?: string }
+);
+
+/** From the strike until the fault was healed. */
+export interface Fault extends Span {
+  readonly type: 'fault';
+  readonly name: FaultName;
+  readonly worker: number;
+  readonly key: string;
+  /** Why the fault could not be carried through as planned. */
+  readonly mishap?: string;
+}
+
+/** A process wanted to run and could not: it was frozen, or the machine was busy. */
+export interface Stall extends Span {
+  readonly type: 'stall';
+  readonly process: string;
+}
+
+export interface Exit {
+  readonly type: 'exit';
+  readonly process: string;
+  readonly at: number;
+  readonly how: 'killed' | 'by itself' | 'crashed' | 'would not exit';
+}
+
+/** A primary granted or renewed a key after its successor had been promoted. */
+export interface RivalLease {
+  readonly type: 'rival-lease';
+  readonly key: string;
+  readonly at: number;
+  readonly promotedAt: number;
+}
+
+/** A key that Redis still had when all work was over. */
+export interface Leftover {
+  readonly type: 'leftover';
+  readonly redisKey: string;
+  readonly at: number;
+  /** Null if it never expires. */
+  readonly expiresIn: number | null;
+}
+
+export type HistoryEvent = CallEvent | Fault | Stall | Exit | RivalLease | Leftover;

@@ -1,0 +1,79 @@
+import type {
+  CallEvent,
+  CallStart,
+  Counters,
+  Exit,
+  Fault,
+  HistoryEvent,
+  Leftover,
+  Outcome,
+  PerKey,
+  RivalLease,
+  Stall,
+} from './events.js';
+
+/** One call to the lock, as far as it got. */
+export interface Call extends CallStart {
+  readonly id: string;
+  readonly calledAt: number;
+  entered?: { readonly at: number; readonly fences: PerKey };
+  validUntil?: number;
+  toldAt?: number;
+  workedAt?: number;
+  write?: Write;
+  ended?: { readonly at: number; readonly outcome: Outcome; readonly detail?: string };
+}
+
+export interface Write extends Counters {
+  readonly call: string;
+  readonly at: number;
+}
+
+export interface History {
+  readonly calls: Call[];
+  /** In the order in which the database took them. */
+  readonly writes: Write[];
+  readonly faults: Fault[];
+  readonly stalls: Stall[];
+  readonly exits: Exit[];
+  readonly rivalLeases: RivalLease[];
+  readonly leftovers: Leftover[];
+}
+
+export async function assemble(
+  events: AsyncIterable<HistoryEvent> | Iterable<HistoryEvent>,
+): Promise<History> {
+  const calls = new Map<string, Call>();
+  const rest: Omit<History, 'calls'> = {
+    writes: [],
+    faults: [],
+    stalls: [],
+    exits: [],
+    rivalLeases: [],
+    leftovers: [],
+  };
+  for await (const event of events) {
+    if (event.type === 'fault') rest.faults.push(event);
+    else if (event.type === 'stall') rest.stalls.push(event);
+    else if (event.type === 'exit') rest.exits.push(event);
+    else if (event.type === 'rival-lease') rest.rivalLeases.push(event);
+    else if (event.type === 'leftover') rest.leftovers.push(event);
+    else if (event.type === 'called') {
+      const { call: id, at: calledAt, worker, process, keys, wait } = event;
+      calls.set(id, { id, calledAt, worker, process, keys, wait });
+    } else {
+      advance(calls.get(event.call)!, event);
+      if (event.type === 'wrote') rest.writes.push(event);
+    }
+  }
+  return { calls: [...calls.values()], ...rest };
+}
+
+function advance(call: Call, event: CallEvent): void {
+  if (event.type === 'entered') call.entered = event;
+  else if (event.type === 'valid') call.validUntil = event.at;
+  else if (event.type === 'told') call.toldAt = event.at;
+  else if (event.type === 'wrote') call.write = event;
+  else if (event.type === 'worked') call.workedAt = event.at;
+  else if (event.type === 'ended') call.ended = event;
+}

@@ -1,0 +1,27 @@
+import type { Verdict } from '../checks/verdict.js';
+import type { Span } from '../clock.js';
+import type { History } from '../history/history.js';
+import type { Settings } from '../settings.js';
+
+export interface Result {
+  readonly settings: Settings;
+  readonly history: History;
+  readonly verdict: Verdict;
+}
+
+/** From the first call to the end of the last. */
+export function spanOf({ calls }: History): Span {
+  return {
+    from: calls[0]?.calledAt ?? 0,
+    until: calls.reduce((last, { calledAt, ended }) => Math.max(last, ended?.at ?? calledAt), 0),
+  };
+}
+
+export function titleOf({ lock, topology, seed, ttl, confirmReplicas }: Settings): string {
+  return [
+    lock === 'ours' ? 'nestjs-with-lock' : 'A bare SET NX lock',
+    ` on ${{ single: 'a single Redis', sentinel: 'Sentinel', cluster: 'Cluster' }[topology]}`,
+    confirmReplicas > 0 ? ' with confirmReplicas' : '',
+    `, seed ${seed}, ${ttl / 1_000} s leases`,
+  ].join('');
+}

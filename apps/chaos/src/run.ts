@@ -1,0 +1,72 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { now } from './clock.js';
+import { FAULTS } from './faults/catalog.js';
+import { type Plan, schedule } from './faults/schedule.js';
+import type { Fault } from './history/events.js';
+import { assemble, type History } from './history/history.js';
+import { historyFile, openRecorder, readEvents } from './history/recorder.js';
+import { Random } from './random.js';
+import { redisKeyOf, type Settings } from './settings.js';
+import { Stage } from './stage/stage.js';
+import { startTopology } from './stage/topology.js';
+import { logFile } from './stage/worker.js';
+
+const CLASSIC_INTERVAL = 5_000;
+
+/** Starts everything, strikes until the time is up or `stop` aborts, and gives what happened. */
+export async function run(
+  settings: Settings,
+  stop: AbortSignal,
+  onHealed: (fault: Fault) => void,
+): Promise<History> {
+  const { out } = settings;
+  await mkdir(out, { recursive: true });
+  await Promise.all([historyFile(out), logFile(out)].map((file) => writeFile(file, '')));
+  const stage = new Stage(settings, await startTopology(settings.topology), openRecorder(out));
+  try {
+    await stage.open();
+    await followSchedule(stage, stop, onHealed);
+    await stage.windDown();
+  } finally {
+    await stage.stop();
+  }
+  return assemble(readEvents(out));
+}
+
+async function followSchedule(
+  stage: Stage,
+  stop: AbortSignal,
+  onHealed: (fault: Fault) => void,
+): Promise<void> {
+  const { duration, classic } = stage.settings;
+  let due = now();
+  const end = duration > 0 ? due + duration : Infinity;
+  for (const plan of schedule(stage.settings)) {
+    const fault = await strike(stage, plan);
+    stage.record(fault);
+    onHealed(fault);
+    await stage.progress();
+    if (classic) await sleep(Math.max(0, (due += CLASSIC_INTERVAL) - now()));
+    if (stop.aborted || Math.max(due, now()) >= end) return;
+  }
+}
+
+async function strike(stage: Stage, plan: Plan): Promise<Fault> {
+  const { name, worker, key, lead, works, lasts, seed } = plan;
+  const holder = stage.workers[worker]!;
+  const redisKey = redisKeyOf(key);
+  const { prepare, inflict } = FAULTS[name];
+  await prepare?.(stage.topology, redisKey);
+  await holder.hold(key, lead + works);
+  await sleep(lead);
+  const struck = { type: 'fault', name, worker, key, from: now() } as const;
+  try {
+    await inflict({ stage, holder, redisKey, lasts, random: new Random(seed) });
+    return { ...struck, until: now() };
+  } catch (error) {
+    // Redis may give up on a failover. The run goes on if the servers are well.
+    await stage.topology.whole();
+    return { ...struck, until: now(), mishap: String(error) };
+  }
+}

@@ -1,0 +1,78 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type RedisServer, startProxies, waitFor } from '@app/dev-servers';
+import { RECOVERY_LIMIT } from '../checks/progress.js';
+import { now } from '../clock.js';
+import type { Counters } from '../history/events.js';
+import type { Recorder } from '../history/recorder.js';
+import { type Settings, WORKER_COUNT } from '../settings.js';
+import type { Query } from '../worker/protocol.js';
+import { Database } from './database.js';
+import type { Topology } from './topology.js';
+import { Worker } from './worker.js';
+
+/** The workers, the database and Redis: all that the faults act on. */
+export class Stage {
+  readonly workers: Worker[] = [];
+  private readonly database: Database;
+  /** For each worker and each key, when its latest call with an accepted write had entered. */
+  private readonly served = new Map<number | string, number>();
+
+  constructor(
+    readonly settings: Settings,
+    readonly topology: Topology,
+    readonly record: Recorder,
+  ) {
+    this.database = new Database(record);
+  }
+
+  async open(): Promise<void> {
+    const { settings, topology, record } = this;
+    for (let worker = 0; worker < WORKER_COUNT; worker++) {
+      const network = await startProxies([...topology.servers, ...topology.sentinels]);
+      const briefing = { settings, worker, route: topology.routeThrough(network) };
+      const answer = (query: Query): Counters => this.answer(worker, query);
+      this.workers.push(new Worker(network, briefing, answer, record));
+    }
+    await Promise.all(this.workers.map((worker) => worker.start()));
+    await this.progress();
+  }
+
+  /** Waits until every worker and every key is served anew. The checks judge how long it took. */
+  async progress(): Promise<void> {
+    const since = now();
+    const all = [...this.workers.keys(), ...this.settings.keys];
+    const served = (): boolean => all.every((one) => (this.served.get(one) ?? 0) > since);
+    await waitFor(served, 'progress', RECOVERY_LIMIT).catch(() => undefined);
+  }
+
+  /** Ends the work, records what Redis has a lease later, and only then closes the workers. */
+  async windDown(): Promise<void> {
+    await Promise.all(this.workers.map((worker) => worker.rest()));
+    await sleep(this.settings.ttl);
+    for (const primary of await this.topology.primaries()) await this.recordLeftovers(primary);
+    await Promise.all(this.workers.map((worker) => worker.close()));
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.workers.map((worker) => worker.kill()));
+    await Promise.all(this.workers.map(({ network }) => network.stop()));
+    await this.topology.stop();
+  }
+
+  private answer(worker: number, query: Query): Counters {
+    const counters = this.database.answer(query);
+    if (query.type === 'write' && counters.fenced) {
+      for (const one of [worker, ...query.keys]) this.served.set(one, query.enteredAt);
+    }
+    return counters;
+  }
+
+  private async recordLeftovers(primary: RedisServer): Promise<void> {
+    for (const redisKey of (await primary.call('KEYS', '*')) as string[]) {
+      const left = Number(await primary.call('PTTL', redisKey));
+      // Redis says -2 for a key that has just expired, and -1 for one that never will.
+      if (left === -2) continue;
+      this.record({ type: 'leftover', redisKey, at: now(), expiresIn: left === -1 ? null : left });
+    }
+  }
+}

@@ -1,0 +1,83 @@
+import {
+  type FailoverMode,
+  type ProxySet,
+  type RedisServer,
+  startCluster,
+  startRedis,
+  startSentinel,
+} from '@app/dev-servers';
+import type { TopologyName } from '../settings.js';
+import type { Route } from '../worker/protocol.js';
+
+/** What the faults need from Redis, however it is deployed. */
+export interface Topology {
+  /** Those that hold data. */
+  readonly servers: RedisServer[];
+  readonly sentinels: RedisServer[];
+  /** `network` has a proxy for each server and each Sentinel. */
+  routeThrough(network: ProxySet): Route;
+  primaries(): Promise<RedisServer[]>;
+  primaryOf(redisKey: string): Promise<RedisServer>;
+  /** Resolves when every server is up, in sync, and agreed on its role. */
+  whole(): Promise<unknown>;
+  failover?(redisKey: string, mode: FailoverMode): Promise<void>;
+  /** Asks for a promotion now, without waiting for the primary's failure to be noticed. */
+  promote?(replica: RedisServer): Promise<unknown>;
+  migrateSlot?(redisKey: string, during: () => Promise<void>): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export function startTopology(name: TopologyName): Promise<Topology> {
+  return { single, sentinel, cluster }[name]();
+}
+
+async function single(): Promise<Topology> {
+  const server = await startRedis();
+  return {
+    servers: [server],
+    sentinels: [],
+    routeThrough: ({ nodes }) => ({ options: nodes[0]! }),
+    primaries: async () => [server],
+    primaryOf: async () => server,
+    whole: () => server.call('PING'),
+    stop: () => server.stop(),
+  };
+}
+
+async function sentinel(): Promise<Topology> {
+  const set = await startSentinel();
+  const { name, sentinels } = set.options;
+  return {
+    servers: set.servers,
+    sentinels: set.sentinels,
+    routeThrough: ({ natMap }) => ({
+      options: {
+        name,
+        natMap,
+        sentinels: sentinels.map(({ host, port }) => natMap[`${host}:${port}`]!),
+      },
+    }),
+    primaries: async () => [await set.primary()],
+    primaryOf: () => set.primary(),
+    whole: () => set.whole(),
+    failover: (_, mode) => set.failover(mode),
+    promote: () => set.sentinels[0]!.call('SENTINEL', 'FAILOVER', name),
+    stop: () => set.stop(),
+  };
+}
+
+async function cluster(): Promise<Topology> {
+  const set = await startCluster();
+  return {
+    servers: set.servers,
+    sentinels: [],
+    routeThrough: ({ nodes, natMap }) => ({ nodes, natMap }),
+    primaries: () => set.primaries(),
+    primaryOf: (redisKey) => set.primaryOf(redisKey),
+    whole: () => set.whole(),
+    failover: (redisKey, mode) => set.failover(redisKey, mode),
+    promote: (replica) => replica.call('CLUSTER', 'FAILOVER', 'TAKEOVER'),
+    migrateSlot: (redisKey, during) => set.migrateSlot(redisKey, during),
+    stop: () => set.stop(),
+  };
+}

@@ -1,0 +1,43 @@
+import type { Address } from '@app/dev-servers';
+import type { Counters, PerKey } from '../history/events.js';
+import type { Settings } from '../settings.js';
+
+type NatMap = Record<string, Address>;
+
+/** How a worker reaches Redis. Every address is one of its own proxies. */
+export type Route =
+  | { readonly options: Address | { sentinels: Address[]; name: string; natMap: NatMap } }
+  | { readonly nodes: Address[]; readonly natMap: NatMap };
+
+/** A worker's one argument, as JSON. */
+export interface Briefing {
+  readonly settings: Settings;
+  readonly worker: number;
+  readonly process: string;
+  readonly route: Route;
+}
+
+export interface Access {
+  readonly call: string;
+  readonly enteredAt: number;
+  readonly keys: readonly string[];
+  readonly fences: PerKey;
+}
+
+export type Query =
+  | ({ readonly type: 'read' } & Access)
+  | ({ readonly type: 'write'; readonly counters: Counters } & Access);
+
+export type Order =
+  /** Answered by `holding` once the call has entered, or has failed. */
+  | { readonly type: 'hold'; readonly key: string; readonly work: number }
+  /** Answered by `idle` once every call has ended. */
+  | { readonly type: 'rest' }
+  | { readonly type: 'close' };
+
+export type Signal = 'ready' | 'holding' | 'idle';
+
+export type ToWorker =
+  Order | { readonly type: 'answer'; readonly call: string; readonly counters: Counters };
+
+export type FromWorker = Query | { readonly type: Signal };

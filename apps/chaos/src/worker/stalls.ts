@@ -1,0 +1,26 @@
+import { now } from '../clock.js';
+import type { Recorder } from '../history/recorder.js';
+
+const INTERVAL = 50;
+const NOTEWORTHY = 25;
+
+/**
+ * Records when this process was kept from running. CPU time that it used is taken off, so a lock
+ * that blocks the event loop earns no excuse by it.
+ */
+export function recordStalls(name: string, record: Recorder): void {
+  let last = { at: now(), cpu: cpuTime() };
+  setInterval(() => {
+    const current = { at: now(), cpu: cpuTime() };
+    const from = last.at + INTERVAL + (current.cpu - last.cpu);
+    if (current.at - from > NOTEWORTHY) {
+      record({ type: 'stall', process: name, from, until: current.at });
+    }
+    last = current;
+  }, INTERVAL).unref();
+}
+
+function cpuTime(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1_000;
+}
