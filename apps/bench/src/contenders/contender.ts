@@ -1,0 +1,29 @@
+export type Work = () => Promise<void>;
+
+/** Where Redis is. A Cluster is named by any one of its nodes. */
+export interface RedisAddress {
+  readonly url: string;
+  readonly isCluster: boolean;
+}
+
+/** What a polling lock lets its user tune for speed. */
+export interface Setting {
+  readonly retryInterval?: number;
+  readonly autoPipelining?: boolean;
+}
+
+/** One lock library, connected. */
+export interface LockClient {
+  withLock(userId: string, work: Work): Promise<void>;
+  /** Redis commands that this process has sent so far. Those that a script runs do not count. */
+  commandsSent(): number;
+  close(): Promise<void>;
+}
+
+export type Connect = (redis: RedisAddress, setting: Setting) => Promise<LockClient>;
+
+/** The lease of every contender: our default. */
+export const TTL = 10_000;
+
+/** For workloads in which nobody waits, so that the interval does not matter. */
+export const DEFAULT_RETRY_INTERVAL = 10;

@@ -1,0 +1,55 @@
+import type { RedisAddress, Setting } from '../contenders/contender.js';
+import { CONTENDERS, type ContenderName } from '../contenders/contenders.js';
+import type { Load } from '../worker/closed-loop.js';
+import type { Site } from './site.js';
+import { Team } from './team.js';
+
+const RETRY_INTERVALS = [1, 10, 100];
+
+/** The part of `setting` that can make a difference to this contender, under this load, there. */
+export function applicable(
+  { retryInterval, autoPipelining }: Setting,
+  name: ContenderName,
+  load: Load,
+  { isCluster }: RedisAddress,
+): Setting {
+  const { polls, autoPipelines } = CONTENDERS[name];
+  const mayPipeline = autoPipelines === 'anywhere' || !isCluster;
+  return {
+    ...(polls && load.keys !== 'distinct' && { retryInterval }),
+    ...(autoPipelines && { autoPipelining: mayPipeline && autoPipelining }),
+  };
+}
+
+export function settingsToTry(name: ContenderName, load: Load, redis: RedisAddress): Setting[] {
+  const grid = [false, true].flatMap((autoPipelining) =>
+    RETRY_INTERVALS.map((retryInterval) =>
+      applicable({ retryInterval, autoPipelining }, name, load, redis),
+    ),
+  );
+  return [...new Map(grid.map((setting) => [JSON.stringify(setting), setting])).values()];
+}
+
+/** The setting with the highest rate, tried in processes that the measured rounds will not use. */
+export async function findBestSetting(
+  name: ContenderName,
+  load: Load,
+  site: Site,
+  seconds: number,
+): Promise<Setting> {
+  const trials = settingsToTry(name, load, site.address).map((setting) => ({ setting, rate: 0 }));
+  if (trials.length === 1) return trials[0]!.setting;
+
+  await using team = new Team(name, load.processes, site);
+  const runAndRank = async (entries: typeof trials): Promise<void> => {
+    for (const trial of entries) {
+      await team.connect(trial.setting);
+      trial.rate = Math.max(trial.rate, (await team.measure(load, seconds)).rate);
+    }
+    trials.sort((a, b) => b.rate - a.rate);
+  };
+  // The first and the last differ in pipelining, so they warm up both paths through the client.
+  await runAndRank([trials[0]!, trials.at(-1)!]);
+  await runAndRank([...trials]);
+  return trials[0]!.setting;
+}

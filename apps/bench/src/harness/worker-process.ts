@@ -1,0 +1,51 @@
+import { fork, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import type { Reply, Tasks } from '../worker/main.js';
+
+type Order<Task extends keyof Tasks> = Parameters<Tasks[Task]>[0];
+type Result<Task extends keyof Tasks> = Awaited<ReturnType<Tasks[Task]>>;
+
+/** How long a task may overrun its own length before it counts as stuck. */
+const PATIENCE = 60_000;
+
+/** The harness's handle on one process that takes locks. */
+export class WorkerProcess implements AsyncDisposable {
+  private readonly child: ChildProcess;
+  private readonly exited = new AbortController();
+
+  constructor(nodeFlags: readonly string[] = []) {
+    this.child = fork(new URL('../worker/main.js', import.meta.url), {
+      execArgv: ['--expose-gc', '--disable-warning=ExperimentalWarning', ...nodeFlags],
+      serialization: 'advanced',
+    });
+    this.child.once('exit', (code, signal) => {
+      this.exited.abort(new Error(`A worker ended with ${signal ?? `code ${code}`}`));
+    });
+  }
+
+  async run<Task extends keyof Tasks>(task: Task, order: Order<Task>): Promise<Result<Task>> {
+    const { signal } = this.exited;
+    signal.throwIfAborted();
+    const length = 'seconds' in order ? order.seconds * 1000 : 0;
+    const watchdog = setTimeout(() => {
+      this.exited.abort(new Error(`A worker was stuck in ${task}`));
+      this.child.kill('SIGKILL');
+    }, length + PATIENCE);
+    try {
+      this.child.send({ task, order });
+      const [reply] = (await once(this.child, 'message', { signal })) as [Reply<Result<Task>>];
+      if ('error' in reply) throw new Error(reply.error);
+      return reply.result;
+    } catch (error) {
+      throw signal.aborted ? signal.reason : error;
+    } finally {
+      clearTimeout(watchdog);
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    if (this.exited.signal.aborted) return;
+    if (this.child.connected) this.child.disconnect();
+    await once(this.child, 'exit');
+  }
+}

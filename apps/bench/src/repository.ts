@@ -1,0 +1,10 @@
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+
+/** A path from the repository's root. This file runs from dist/apps/bench/apps/bench/src. */
+export function inRepository(path: string): string {
+  return fileURLToPath(new URL(`../../../../../../${path}`, import.meta.url));
+}
+
+/** Loads a package of apps/bench/package.json, which an `import` in dist/ would not find. */
+export const requirePeer = createRequire(inRepository('apps/bench/package.json'));

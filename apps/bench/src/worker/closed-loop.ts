@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { now } from '../clock.js';
+import type { LockClient } from '../contenders/contender.js';
+import type { HoldLog, Holds } from '../harness/hold-log.js';
+import { Call, type WorkKind } from './call.js';
+import { keyPicker, type KeyPattern } from './key-pickers.js';
+
+/** Callers that each ask for their next lock as soon as the last is released. */
+export interface Load {
+  readonly processes: number;
+  /** In each process. */
+  readonly callers: number;
+  readonly keys: KeyPattern;
+  readonly work: WorkKind;
+}
+
+export interface ClosedLoopOrder {
+  readonly load: Load;
+  readonly processIndex: number;
+  /** The callers join one by one over the `leadIn` before `startAt`. */
+  readonly leadIn: number;
+  readonly startAt: number;
+  readonly seconds: number;
+}
+
+export interface ClosedLoopResult {
+  readonly holds: Holds;
+  readonly commandsSent: number;
+}
+
+/** A caller that is waiting when the time is up waits on, so that starvation shows in the log. */
+export async function runClosedLoop(
+  client: LockClient,
+  log: HoldLog,
+  { load, processIndex, leadIn, startAt, seconds }: ClosedLoopOrder,
+): Promise<ClosedLoopResult> {
+  const endAt = startAt + seconds * 1000;
+  const callers = Array.from({ length: load.callers }, (_, index) => {
+    const nextKey = keyPicker(load.keys, processIndex * load.callers + index);
+    const call = new Call(log);
+    const work = call.work(load.work);
+    const place = (index + processIndex / load.processes) / load.callers;
+    const joinAt = startAt - leadIn * (1 - place);
+    return async (): Promise<void> => {
+      await sleep(Math.max(0, joinAt - now()));
+      let time = now();
+      do {
+        await client.withLock(call.ask(nextKey(), time), work);
+        time = now();
+      } while (time < endAt);
+    };
+  });
+
+  const sentBefore = client.commandsSent();
+  await Promise.all(callers.map((run) => run()));
+  return { holds: log.take(), commandsSent: client.commandsSent() - sentBefore };
+}
