@@ -16,7 +16,7 @@ module.exports = {
       'imports-resolve',
       'The other rules are blind to an import that does not resolve.',
       {},
-      { couldNotResolve: true },
+      { couldNotResolve: true, pathNot: '/dist/libs/' },
     ),
     forbid(
       'core-stands-alone',
@@ -56,7 +56,7 @@ module.exports = {
     ),
   ],
   options: {
-    doNotFollow: { path: 'node_modules' },
+    doNotFollow: { path: ['node_modules', '^dist/'] },
     // The package's consumers have dependencies of their own, installed outside the checkout.
     exclude: { path: ['^packages/with-lock/(dist|test/package)/'] },
     tsPreCompilationDeps: true,
