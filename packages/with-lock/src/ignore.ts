@@ -1,0 +1,2 @@
+/** For an answer on which nothing depends. */
+export function ignore(): void {}

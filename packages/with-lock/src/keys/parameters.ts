@@ -1,0 +1,87 @@
+import type { ClassExpression, Expression, MethodDefinition, Pattern, Property } from 'acorn';
+import { parseExpressionAt } from 'acorn';
+
+/** A name that a method's parameter list declares, also one inside a destructuring. */
+export interface Binding {
+  readonly name: string;
+  /** The way to its value, starting at the array of arguments. */
+  readonly path: readonly string[];
+  /** Why its value can't be read from the arguments alone. */
+  readonly obstacle?: 'has a default value' | 'is a rest parameter' | 'has a computed name';
+}
+
+export interface Signature {
+  readonly bindings: readonly Binding[];
+  /** How many arguments it declares. `Infinity` with a rest parameter. */
+  readonly arity: number;
+}
+
+/**
+ * Reads a method's parameters from the source of its class, which still has them after another
+ * decorator has wrapped the method. Gives nothing for a method that is not in that source.
+ */
+export function readSignature(classSource: string, method: string): Signature | undefined {
+  const node = parseExpressionAt(classSource, 0, {
+    ecmaVersion: 'latest',
+    // The class was cut out of a module, and may use what was around it.
+    allowImportExportEverywhere: true,
+    checkPrivateFields: false,
+  });
+  if (node.type !== 'ClassExpression') return undefined;
+  const params = findMethod(node, method)?.value.params;
+  if (!params) return undefined;
+  return {
+    bindings: params.flatMap((param, index) => bindingsOf(param, [String(index)], undefined)),
+    arity: params.at(-1)?.type === 'RestElement' ? Infinity : params.length,
+  };
+}
+
+function findMethod(node: ClassExpression, name: string): MethodDefinition | undefined {
+  return node.body.body.findLast(
+    (member): member is MethodDefinition =>
+      member.type === 'MethodDefinition' &&
+      member.kind === 'method' &&
+      !member.static &&
+      nameOf(member) === name,
+  );
+}
+
+function bindingsOf(pattern: Pattern, path: string[], obstacle: Binding['obstacle']): Binding[] {
+  switch (pattern.type) {
+    case 'Identifier':
+      return [{ name: pattern.name, path, obstacle }];
+    case 'AssignmentPattern': {
+      // `{ id } = {}` gives `id` no value of its own.
+      const harmless = pattern.left.type === 'ObjectPattern' && isEmptyObject(pattern.right);
+      return bindingsOf(pattern.left, path, harmless ? obstacle : 'has a default value');
+    }
+    case 'RestElement':
+      return bindingsOf(pattern.argument, path, 'is a rest parameter');
+    case 'ArrayPattern':
+      return pattern.elements.flatMap((element, index) =>
+        element ? bindingsOf(element, [...path, String(index)], obstacle) : [],
+      );
+    case 'ObjectPattern':
+      return pattern.properties.flatMap((property) => {
+        if (property.type === 'RestElement') return bindingsOf(property, path, obstacle);
+        const name = nameOf(property);
+        return name === undefined
+          ? bindingsOf(property.value, path, 'has a computed name')
+          : bindingsOf(property.value, [...path, name], obstacle);
+      });
+    default:
+      return [];
+  }
+}
+
+function nameOf({
+  key,
+  computed,
+}: Pick<MethodDefinition | Property, 'key' | 'computed'>): string | undefined {
+  if (key.type === 'Literal') return String(key.value);
+  return key.type === 'Identifier' && !computed ? key.name : undefined;
+}
+
+function isEmptyObject(expression: Expression): boolean {
+  return expression.type === 'ObjectExpression' && expression.properties.length === 0;
+}

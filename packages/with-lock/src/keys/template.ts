@@ -1,0 +1,89 @@
+import { describeValue, quote } from '../text.js';
+import { keyError } from './key-list.js';
+import { toKeyPart } from './key-part.js';
+import type { Signature } from './parameters.js';
+
+interface Placeholder {
+  readonly source: string;
+  readonly path: readonly string[];
+  /** The text between this placeholder and the next. */
+  readonly suffix: string;
+}
+
+const PLACEHOLDER = /<([^<>]*)>/;
+const POSITION = /^(0|[1-9]\d*)$/;
+const OTHER_WAYS =
+  'If a minifier has renamed the parameters, use a position such as <0>, or a key function.';
+
+/** A key with placeholders, such as `balance:<dto.userId>`. */
+export class Template {
+  private readonly prefix: string;
+  private readonly placeholders: Placeholder[] = [];
+
+  /** Throws a `TypeError` for a template that could never be filled. */
+  constructor(text: string, signature: () => Signature | undefined) {
+    // Splitting on a pattern with a group alternates plain text and placeholders.
+    const pieces = text.split(PLACEHOLDER);
+    if (pieces.some((piece) => piece.includes('<'))) {
+      throw new TypeError(`The template ${quote(text)} has a "<" that is not closed.`);
+    }
+    this.prefix = pieces[0] as string;
+    for (let index = 1; index < pieces.length; index += 2) {
+      const source = pieces[index] as string;
+      const suffix = pieces[index + 1] as string;
+      this.placeholders.push({ source, path: pathOf(source, signature()), suffix });
+    }
+  }
+
+  /** Throws a `LockKeyError` for a value that can't be part of a key. */
+  fill(args: readonly unknown[]): string {
+    let key = this.prefix;
+    for (const { source, path, suffix } of this.placeholders) {
+      let value: unknown = args;
+      for (const step of path) value = (value as Record<string, unknown> | undefined)?.[step];
+      const part = toKeyPart(value);
+      if (part === undefined) {
+        throw keyError(
+          `<${source}> is ${describeValue(value)}. A key takes a non-empty string, a finite number, ` +
+            'a bigint, a boolean, or an id object with its own toString.',
+        );
+      }
+      key += part + suffix;
+    }
+    return key;
+  }
+}
+
+function pathOf(placeholder: string, signature: Signature | undefined): string[] {
+  const [head = '', ...tail] = placeholder.split('.');
+  if ([head, ...tail].some((step) => !/^[^\s[\]?]+$/.test(step))) {
+    throw new TypeError(
+      `<${placeholder}> is not a parameter's name or position, or a.path.into one.`,
+    );
+  }
+  const bindings = signature?.bindings ?? [];
+  const named = bindings.find(({ name }) => name === head);
+  const isPosition = POSITION.test(head) && Number(head) < (signature?.arity ?? Infinity);
+  if (!named && !isPosition) {
+    const names = bindings.map(({ name }) => name).join(', ') || 'none';
+    throw new TypeError(
+      `<${placeholder}> matches no parameter. There are: ${names}. ${OTHER_WAYS}`,
+    );
+  }
+  const path = [...(named?.path ?? [head]), ...tail];
+  const unreadable = named?.obstacle
+    ? named
+    : bindings.find(
+        (binding) =>
+          binding.obstacle === 'has a default value' &&
+          binding.path.every((step, index) => step === path[index]),
+      );
+  if (unreadable) {
+    const names = bindings.map(({ name }) => name).join(', ');
+    throw new TypeError(
+      `<${placeholder}> can't be read before the call, because ${unreadable.name} ${unreadable.obstacle}. ` +
+        `Use a key function. The parameters are: ${names}.`,
+    );
+  }
+  return path;
+}

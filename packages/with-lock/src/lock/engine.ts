@@ -1,0 +1,123 @@
+import type { LockKeyError } from '../errors.js';
+import { Alarms, CallbackAlarm } from './alarms.js';
+import type { CallHost, CallRequest } from './call.js';
+import { Call } from './call.js';
+import { firstRunning } from './holder.js';
+import { Journal } from './journal.js';
+import { KeyQueue } from './key-queue.js';
+import type { CallSite, EngineSettings, Runtime } from './runtime.js';
+import type { LockStore, Log } from './store.js';
+
+export interface Census {
+  holders: number;
+  waiters: number;
+}
+
+const SHUTTING_DOWN = 'the app is shutting down.';
+
+/** The locks of one app. */
+export class LockEngine implements CallHost {
+  readonly runtime: Runtime;
+  private state: 'open' | 'closing' | 'closed' = 'open';
+  private readonly queues = new Map<string, KeyQueue>();
+  private readonly calls = new Set<Call>();
+  private onSettled: ((call: Call) => void) | undefined;
+  private shutdownTimeLeft: number;
+
+  constructor(store: LockStore, settings: EngineSettings, log: Log) {
+    const { queues } = this;
+    this.shutdownTimeLeft = settings.shutdownTimeout;
+    this.runtime = {
+      settings,
+      alarms: new Alarms(),
+      journal: new Journal(log),
+      store: store.open({
+        log,
+        woken: (key) => queues.get(key)?.wake(),
+        revoked: (key, token) => queues.get(key)?.revoke(token),
+        wakeAll: () => [...queues.values()].forEach((queue) => queue.wake()),
+        renewAll: () => [...queues.values()].forEach((queue) => queue.renew()),
+      }),
+    };
+  }
+
+  run(request: CallRequest): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      const call = new Call(request, this, resolve, reject);
+      this.calls.add(call);
+      if (this.admits(call)) call.start();
+      else call.cancel(SHUTTING_DOWN);
+    });
+  }
+
+  /** Logs a call for which no key could be made, and gives its result. */
+  refuseKey(error: LockKeyError, site: CallSite): Promise<never> {
+    this.runtime.journal.write('badKey', `${site.caller} did not run: ${error.detail}`);
+    return Promise.reject(error);
+  }
+
+  /** Counts the calls of this moment, by name. */
+  census(): Map<string, Census> {
+    const counts = new Map<string, Census>();
+    for (const { request, isHolding, isWaiting } of this.calls) {
+      const count = counts.get(request.site.name) ?? { holders: 0, waiters: 0 };
+      count.holders += Number(isHolding);
+      count.waiters += Number(isWaiting);
+      counts.set(request.site.name, count);
+    }
+    return counts;
+  }
+
+  /** Cancels the present waiters and awaits the present holders. New calls still work. */
+  async drain(): Promise<void> {
+    const { alarms } = this.runtime;
+    const startedAt = performance.now();
+    const awaited = new Set(this.calls);
+    await new Promise<void>((drained) => {
+      const timeout = new CallbackAlarm(() => {
+        for (const call of awaited) call.abandon('it outlasted the shutdownTimeout');
+        drained();
+      });
+      const check = (): void => {
+        if (awaited.size > 0) return;
+        alarms.clear(timeout);
+        drained();
+      };
+      alarms.set(timeout, startedAt + this.shutdownTimeLeft);
+      this.onSettled = (call) => {
+        if (awaited.delete(call)) check();
+      };
+      // Latest first, or a cancelled list would hand its keys to a waiter that is about to go too.
+      for (const call of [...awaited].reverse()) if (!call.entered) call.cancel(SHUTTING_DOWN);
+      check();
+    });
+    this.shutdownTimeLeft -= performance.now() - startedAt;
+  }
+
+  async close(): Promise<void> {
+    if (this.state !== 'open') return;
+    this.state = 'closing';
+    await this.drain();
+    this.state = 'closed';
+    for (const call of this.calls) call.cancel(SHUTTING_DOWN);
+    for (const call of this.calls) call.abandon('the app has shut down');
+    await this.runtime.store.close();
+  }
+
+  queueFor(key: string): KeyQueue {
+    let queue = this.queues.get(key);
+    if (!queue) this.queues.set(key, (queue = new KeyQueue(key, this.queues, this.runtime)));
+    return queue;
+  }
+
+  settled(call: Call): void {
+    this.calls.delete(call);
+    this.onSettled?.(call);
+  }
+
+  /** While we wait for the last holders, they may still need locks of their own. */
+  private admits(call: Call): boolean {
+    if (this.state === 'closing') return firstRunning(call.enclosing) !== undefined;
+    return this.state === 'open';
+  }
+}

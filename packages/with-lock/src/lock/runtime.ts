@@ -1,0 +1,42 @@
+import type { Alarms } from './alarms.js';
+import type { Journal } from './journal.js';
+import type { StoreSession } from './store.js';
+
+export interface EngineSettings {
+  readonly ttl: number;
+  readonly wait: number;
+  readonly redisTimeout: number;
+  readonly maxWaiters: number;
+  readonly shutdownTimeout: number;
+}
+
+/** What the parts of one engine share. */
+export interface Runtime {
+  readonly settings: EngineSettings;
+  readonly store: StoreSession;
+  readonly alarms: Alarms;
+  readonly journal: Journal;
+}
+
+/** The place in the user's code that takes a lock. */
+export interface CallSite {
+  /** The label in events and metrics. */
+  readonly name: string;
+  /** How logs refer to it, such as `PointsService.earn`. */
+  readonly caller: string;
+  readonly ttl?: number;
+  readonly wait?: number;
+  readonly minHold?: number;
+  readonly maxHold?: number;
+  readonly reentrant?: boolean;
+  /** Gives an error to throw in place of a result that must not leave the lock. */
+  readonly refuseResult?: (result: unknown) => Error | undefined;
+}
+
+/** What a call asks for, with the engine's defaults filled in. */
+export interface Terms {
+  readonly site: CallSite;
+  readonly ttl: number;
+  readonly wait: number;
+  readonly minHold: number;
+}

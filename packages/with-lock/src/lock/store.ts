@@ -1,0 +1,115 @@
+/** What keeps leases: Redis, or memory in tests. */
+export interface LockStore {
+  /** Each app opens one session. To the store, a session is one process. */
+  open(listener: StoreListener): StoreSession;
+}
+
+/**
+ * Every request is answered once, and never from inside the call that made it. A store need not
+ * answer on time: callers keep their own deadlines. Times are read from `performance.now()`.
+ */
+export interface StoreSession {
+  /** Settles once the first attempt to connect has ended, either way. */
+  readonly opened: Promise<void>;
+
+  /** A session has at most one unanswered acquire a key. Any answer but a grant takes nothing. */
+  acquire(request: AcquireRequest, answer: (answer: AcquireAnswer) => void): void;
+  renew(lease: LeaseId, duration: number, answer: (answer: RenewAnswer) => void): void;
+  /** Ends a lease. The key stays taken for `keepFor` more. */
+  release(lease: LeaseId, keepFor: number, answer: (answer: ReleaseAnswer) => void): void;
+  /** Gives up this session's place in the key's queue. */
+  withdraw(key: string): void;
+
+  inspect(key: string): Promise<LockInfo | null>;
+  list(pattern: string): AsyncIterable<LockInfo>;
+  forceRelease(key: string): Promise<boolean>;
+
+  /** Why requests for this key can't be answered right now, if that is known. */
+  outage(key: string): Error | undefined;
+  /** One sentence for each promise that this store can't keep in full. */
+  weaknesses(): string[];
+  /** Unused keys, one on each server. */
+  probeKeys(): string[];
+  /** Lets requests that are under way finish, then closes all that the session opened. */
+  close(): Promise<void>;
+}
+
+export interface StoreListener {
+  readonly log: Log;
+  /** It may be this session's turn for the key. */
+  woken(key: string): void;
+  /** An operator took this lease away. */
+  revoked(key: string, token: string): void;
+  /** Wake-ups may have been missed. */
+  wakeAll(): void;
+  /** Leases may have been lost. */
+  renewAll(): void;
+}
+
+export interface Log {
+  log(message: string): void;
+  warn(message: string): void;
+  error(message: string): void;
+}
+
+export interface AcquireRequest {
+  readonly key: string;
+  readonly duration: number;
+  /** How many consecutive fences a grant reserves. */
+  readonly fences: number;
+  /** Whether to take, or keep, a place in the key's queue if it is busy. */
+  readonly queue: boolean;
+}
+
+export interface LeaseId {
+  readonly key: string;
+  readonly token: string;
+  readonly ttl: number;
+}
+
+export interface Grant {
+  readonly kind: 'granted';
+  readonly token: string;
+  /** The first of the reserved fences. */
+  readonly fence: number;
+  /** The lease began no earlier than this. */
+  readonly sentAt: number;
+}
+
+export interface Busy {
+  readonly kind: 'busy';
+  /** When to ask again if no wake-up comes. Asking is also what keeps a place in the queue. */
+  readonly recheckIn: number;
+  /** When the key frees itself unless it is renewed. */
+  readonly expiresIn: number;
+  /** The holder has ended, and only its `minHold` keeps the key. */
+  readonly resting: boolean;
+}
+
+export interface Failure {
+  readonly kind: 'failed';
+  readonly cause: Error;
+}
+
+export type AcquireAnswer = Grant | Busy | Failure;
+
+export type RenewAnswer =
+  { readonly kind: 'renewed'; readonly sentAt: number } | { readonly kind: 'gone' } | Failure;
+
+/** `gone` is certain: the lease was not there, and no earlier try of this release removed it. */
+export type ReleaseAnswer = { readonly kind: 'released' } | { readonly kind: 'gone' } | Failure;
+
+export interface LockInfo {
+  readonly key: string;
+  /** `host:pid`, or `unknown` for a holder that does not use this library. */
+  readonly holder: string;
+  /** In milliseconds. `Infinity` for another client's key that has no expiry. */
+  readonly expiresIn: number;
+  readonly waitingProcesses: number;
+}
+
+export const RELEASED = { kind: 'released' } as const;
+export const GONE = { kind: 'gone' } as const;
+
+/** How often a waiting process asks again when nothing wakes it. */
+export const RECHECK_INTERVAL = 500;
