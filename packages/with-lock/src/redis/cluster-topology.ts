@@ -1,0 +1,153 @@
+import type { Cluster } from 'ioredis';
+import { ignore } from '../ignore.js';
+import { plainError } from './errors.js';
+import { SLOTS } from './layout.js';
+import type { ServerSettings } from './server.js';
+import { Server } from './server.js';
+import type { Topology, TopologyListener } from './topology.js';
+
+const SHORTEST_REFRESH_GAP = 200;
+/** An idle process must learn of a failover too, or it would begin a grace long after. */
+const LONGEST_REFRESH_GAP = 10_000;
+
+type Refresh =
+  | { readonly is: 'due'; readonly timer: NodeJS.Timeout; readonly soon: boolean }
+  | { readonly is: 'running'; readonly scout: Cluster; again: boolean }
+  | { readonly is: 'closed' };
+
+/**
+ * The primaries of a Cluster, each on a connection of our own: ioredis's routing resends commands,
+ * and hides which server answered. A short-lived copy of the user's client only reads the slot map.
+ */
+export class ClusterTopology implements Topology {
+  readonly slots = SLOTS;
+  private readonly byAddress = new Map<string, Server>();
+  private bySlot: (Server | undefined)[] = [];
+  /** Replicas too. While this is empty, the user's startup nodes are asked. */
+  private knownNodes: string[] = [];
+  private mapError = new Error('The Cluster has not answered yet');
+  private refreshing: Refresh;
+  private refreshedAt = -Infinity;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly settings: ServerSettings,
+    private readonly listener: TopologyListener,
+  ) {
+    this.refreshing = this.startRefresh();
+  }
+
+  servers(): Server[] {
+    return [...new Set(this.bySlot)].filter((server) => server !== undefined);
+  }
+
+  serverFor(slot: number): Server | undefined {
+    return this.bySlot[slot];
+  }
+
+  serverAt(address: string): Server {
+    const { natMap } = this.cluster.options;
+    const mapped = typeof natMap === 'function' ? natMap(address) : natMap?.[address];
+    return this.connect(mapped ? `${mapped.host}:${mapped.port}` : address);
+  }
+
+  outage(slot: number): Error | undefined {
+    const server = this.bySlot[slot];
+    return server ? server.outage : this.mapError;
+  }
+
+  refresh(): void {
+    const { refreshing } = this;
+    if (refreshing.is === 'running') refreshing.again = true;
+    if (refreshing.is !== 'due' || refreshing.soon) return;
+    clearTimeout(refreshing.timer);
+    this.scheduleRefresh(true);
+  }
+
+  close(): void {
+    if (this.refreshing.is === 'due') clearTimeout(this.refreshing.timer);
+    if (this.refreshing.is === 'running') this.refreshing.scout.disconnect();
+    this.refreshing = { is: 'closed' };
+    for (const server of this.byAddress.values()) server.connection.close();
+  }
+
+  private scheduleRefresh(soon: boolean): void {
+    const gap = soon ? SHORTEST_REFRESH_GAP : LONGEST_REFRESH_GAP;
+    const delay = Math.max(this.refreshedAt + gap - performance.now(), 0);
+    const timer = setTimeout(() => (this.refreshing = this.startRefresh()), delay);
+    this.refreshing = { is: 'due', timer, soon };
+  }
+
+  private startRefresh(): Refresh {
+    const scout = this.cluster.duplicate(this.knownNodes.map(parseAddress), {
+      lazyConnect: true,
+      enableReadyCheck: false,
+      shardedSubscribers: false,
+      slotsRefreshInterval: undefined,
+      clusterRetryStrategy: null,
+    });
+    let nodeError: unknown;
+    scout.on('error', ignore).on('node error', (error) => (nodeError = error));
+    const refresh: Refresh = { is: 'running', scout, again: false };
+    const finish = (update: () => void): void => {
+      scout.disconnect();
+      if (this.refreshing !== refresh) return;
+      update();
+      this.refreshedAt = performance.now();
+      this.scheduleRefresh(refresh.again || !this.hasEverySlot());
+      this.listener.changed();
+    };
+    scout.connect().then(
+      () => finish(() => this.adopt(scout.slots)),
+      (error: unknown) =>
+        finish(() => {
+          this.mapError = plainError(nodeError ?? error);
+          this.knownNodes = [];
+          refresh.again = true;
+          this.listener.unreachable(this.mapError);
+        }),
+    );
+    return refresh;
+  }
+
+  /** @param slots For each slot, the addresses of its primary and then of its replicas. */
+  private adopt(slots: string[][]): void {
+    this.knownNodes = [...new Set([...new Set(slots)].flatMap((nodes) => nodes ?? []))];
+    this.mapError = new Error('No Cluster node serves the slot of this key');
+    this.bySlot = Array.from({ length: SLOTS }, (_, slot) => {
+      const primary = slots[slot]?.[0];
+      return primary === undefined ? undefined : this.connect(primary);
+    });
+    const primaries = this.servers();
+    for (const [address, server] of this.byAddress) {
+      if (primaries.includes(server)) continue;
+      this.byAddress.delete(address);
+      server.connection.close();
+    }
+  }
+
+  private hasEverySlot(): boolean {
+    return this.bySlot.length > 0 && !this.bySlot.includes(undefined);
+  }
+
+  private connect(address: string): Server {
+    let server = this.byAddress.get(address);
+    if (server) return server;
+    const options = { ...this.cluster.options.redisOptions, ...parseAddress(address) };
+    server = new Server(options, this.settings, {
+      up: (server) => this.listener.up(server),
+      down: (server, cause) => {
+        this.refresh();
+        this.listener.down(server, cause);
+      },
+    });
+    this.byAddress.set(address, server);
+    return server;
+  }
+}
+
+/** Redis writes an IPv6 host with no brackets, so this is not a URL. */
+function parseAddress(address: string): { host: string; port: number } {
+  const colon = address.lastIndexOf(':');
+  return { host: address.slice(0, colon), port: Number(address.slice(colon + 1)) };
+}

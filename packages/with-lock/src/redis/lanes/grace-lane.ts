@@ -1,0 +1,98 @@
+import type { Dispatcher } from '../dispatcher.js';
+import type { Batch, Request } from '../lane.js';
+import { Lane } from '../lane.js';
+import type { Layout } from '../layout.js';
+import { BEGIN_GRACE } from '../scripts/grace.js';
+import type { Server } from '../server.js';
+import type { Topology } from '../topology.js';
+
+interface GraceNotice extends Request {
+  readonly identity: string;
+}
+
+interface Tenure {
+  readonly server: Server;
+  readonly identity: string;
+}
+
+const NOT_TOLD_YET = new Error('Redis restarted or failed over, and has not begun its grace yet');
+
+/**
+ * A server that restarted, or took over from another, may lack leases whose holders still work.
+ * This lane notices such a server, and has it grant nothing until those leases would have ended.
+ */
+export class GraceLane extends Lane<GraceNotice> {
+  readonly script = BEGIN_GRACE;
+  /** For each slot, who had it when we last could use it. */
+  private readonly tenures: (Tenure | undefined)[] = [];
+  /** Slots whose grace Redis has not confirmed. This process asks them for nothing meanwhile. */
+  private readonly unconfirmed = new Map<number, GraceNotice>();
+
+  constructor(
+    private readonly restartGrace: number,
+    private readonly layout: Layout,
+    private readonly topology: Topology,
+    private readonly dispatcher: Dispatcher,
+  ) {
+    super();
+  }
+
+  embargo(slot: number): Error | undefined {
+    return this.unconfirmed.size > 0 && this.unconfirmed.has(slot) ? NOT_TOLD_YET : undefined;
+  }
+
+  /**
+   * To be called whenever a server comes up or a slot moves, before anything is sent there.
+   * Returns whether a grace begins.
+   */
+  review(): boolean {
+    if (this.restartGrace === 0) return false;
+    const current = new Map<Server | undefined, Tenure>();
+    for (const server of this.topology.servers()) {
+      if (!server.outage && server.info)
+        current.set(server, { server, identity: server.info.identity });
+    }
+    const notices: GraceNotice[] = [];
+    for (let slot = 0; slot < this.topology.slots; slot++) {
+      const before = this.tenures[slot];
+      const now = current.get(this.topology.serverFor(slot));
+      if (!now) continue;
+      this.tenures[slot] = now;
+      if (!before || before.identity === now.identity) continue;
+      // If the last owner is unharmed and still a primary, the slot migrated with all its keys.
+      if (current.get(before.server)?.identity === before.identity || !this.layout.uses(slot))
+        continue;
+      const key = this.layout.stateKey(slot);
+      notices.push({
+        key,
+        slot,
+        variant: 0,
+        patience: Infinity,
+        giveUpAt: undefined,
+        identity: now.identity,
+      });
+    }
+    for (const notice of notices) this.unconfirmed.set(notice.slot, notice);
+    for (const notice of notices) this.dispatcher.submit(this, notice);
+    return notices.length > 0;
+  }
+
+  encode(batch: Batch<GraceNotice>): string[] {
+    const { key, identity } = batch.at(-1) as GraceNotice;
+    return ['', '1', key, identity, String(this.restartGrace)];
+  }
+
+  answered(batch: Batch<GraceNotice>): void {
+    for (const notice of batch) {
+      if (this.unconfirmed.get(notice.slot) === notice) this.unconfirmed.delete(notice.slot);
+    }
+  }
+
+  /** A Redis that is full can't note the grace. It must not be used until it has. */
+  override rejected(batch: Batch<GraceNotice>, cause: Error): void {
+    this.dispatcher.holdBack(this, batch, cause);
+  }
+
+  /** Only closing ends a notice's patience. */
+  failed(): void {}
+}

@@ -1,0 +1,92 @@
+import type { LockInfo, StoreListener } from '../lock/store.js';
+import type { Dispatcher } from './dispatcher.js';
+import { plainError } from './errors.js';
+import { QueryLane } from './lanes/query-lane.js';
+import type { Layout } from './layout.js';
+import { holderOf } from './layout.js';
+import { FORCE_RELEASE, INSPECT } from './scripts/operate.js';
+import type { Server } from './server.js';
+import type { Topology } from './topology.js';
+
+const KEYS_PER_SCAN = '1000';
+
+/** Looks at locks and frees them, on behalf of a person. Rejects with what Redis said. */
+export class Operator {
+  readonly inspections: QueryLane<[] | [value: string, ttl: number, waiting: number]>;
+  readonly forcedReleases: QueryLane<[] | [value: string]>;
+
+  constructor(
+    private readonly layout: Layout,
+    private readonly topology: Topology,
+    private readonly dispatcher: Dispatcher,
+    private readonly listener: StoreListener,
+    private readonly patience: number,
+  ) {
+    this.inspections = new QueryLane(INSPECT, layout);
+    this.forcedReleases = new QueryLane(FORCE_RELEASE, layout);
+  }
+
+  async inspect(key: string): Promise<LockInfo | null> {
+    const reply = await this.query(this.inspections, key);
+    if (reply.length === 0) return null;
+    const [value, ttl, waitingProcesses] = reply;
+    return { key, holder: holderOf(value), expiresIn: ttl < 0 ? Infinity : ttl, waitingProcesses };
+  }
+
+  async forceRelease(key: string): Promise<boolean> {
+    const [token] = await this.query(this.forcedReleases, key);
+    // A holder in this process knows before the caller does.
+    if (token !== undefined) this.listener.revoked(key, token);
+    return token !== undefined;
+  }
+
+  async *list(pattern: string): AsyncIterable<LockInfo> {
+    const servers = this.topology.servers();
+    if (servers.length === 0) throw this.topology.outage(0);
+    const match = this.layout.prefix.replace(/[\\*?[\]]/g, '\\$&') + pattern;
+    // SCAN may return a key more than once.
+    const seen = new Set<string>();
+    for (const server of servers) {
+      let cursor = '0';
+      do {
+        const [next, redisKeys] = await scan(server, cursor, match);
+        const keys = redisKeys
+          .map((key) => this.layout.lockKey(key))
+          .filter((key) => !seen.has(key));
+        for (const key of keys) seen.add(key);
+        const found = await Promise.all([...new Set(keys)].map((key) => this.inspect(key)));
+        yield* found.filter((info) => info !== null);
+        cursor = next;
+      } while (cursor !== '0');
+    }
+  }
+
+  private query<Reply>(lane: QueryLane<Reply>, lockKey: string): Promise<Reply> {
+    const key = this.layout.redisKey(lockKey);
+    const slot = this.layout.slot(key);
+    const { patience } = this;
+    return new Promise((resolve, reject) =>
+      this.dispatcher.submit(lane, {
+        key,
+        slot,
+        variant: 0,
+        patience,
+        giveUpAt: undefined,
+        resolve,
+        reject,
+      }),
+    );
+  }
+}
+
+function scan(server: Server, cursor: string, match: string): Promise<[string, string[]]> {
+  return new Promise((resolve, reject) => {
+    if (server.outage) return reject(server.outage);
+    server.connection.call(
+      'scan',
+      [cursor, 'MATCH', match, 'COUNT', KEYS_PER_SCAN, 'TYPE', 'string'],
+      (reply) => resolve(reply as [string, string[]]),
+      (error) => reject(server.outage ?? plainError(error)),
+    );
+  });
+}

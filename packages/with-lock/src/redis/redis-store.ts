@@ -1,0 +1,153 @@
+import { randomUUID } from 'node:crypto';
+import type {
+  AcquireAnswer,
+  AcquireRequest,
+  LeaseId,
+  LockInfo,
+  LockStore,
+  ReleaseAnswer,
+  RenewAnswer,
+  StoreListener,
+  StoreSession,
+} from '../lock/store.js';
+import type { RedisStoreSettings } from './deployment.js';
+import { Deployment } from './deployment.js';
+import type { Dispatcher } from './dispatcher.js';
+import { AcquireLane } from './lanes/acquire-lane.js';
+import { ReleaseLane } from './lanes/release-lane.js';
+import { RenewLane } from './lanes/renew-lane.js';
+import { WithdrawLane } from './lanes/withdraw-lane.js';
+import type { Layout } from './layout.js';
+import { Operator } from './operator.js';
+
+/** Opens no connection until an engine opens a session. */
+export class RedisLockStore implements LockStore {
+  constructor(private readonly settings: RedisStoreSettings) {}
+
+  open(listener: StoreListener): StoreSession {
+    return new RedisSession(this.settings, listener);
+  }
+}
+
+/** Puts each of the engine's requests in its lane. */
+class RedisSession implements StoreSession {
+  readonly opened: Promise<void>;
+  private readonly deployment: Deployment;
+  private readonly layout: Layout;
+  private readonly dispatcher: Dispatcher;
+  private readonly operator: Operator;
+  private readonly withdrawals: WithdrawLane;
+  private readonly renewals: RenewLane;
+  private readonly releases: ReleaseLane;
+  private readonly acquisitions: AcquireLane;
+
+  constructor(
+    private readonly settings: RedisStoreSettings,
+    listener: StoreListener,
+  ) {
+    const deployment = (this.deployment = new Deployment(settings, listener));
+    const { layout, topology, dispatcher, graces } = deployment;
+    this.opened = deployment.opened;
+    this.layout = layout;
+    this.dispatcher = dispatcher;
+    this.operator = new Operator(layout, topology, dispatcher, listener, settings.redisTimeout);
+    this.withdrawals = new WithdrawLane(layout);
+    this.renewals = new RenewLane(dispatcher);
+    this.releases = new ReleaseLane(layout, dispatcher, this.renewals);
+    this.acquisitions = new AcquireLane(deployment, this.withdrawals, this.releases);
+    dispatcher.serve([
+      graces,
+      this.withdrawals,
+      this.releases,
+      this.renewals,
+      this.acquisitions,
+      this.operator.inspections,
+      this.operator.forcedReleases,
+    ]);
+  }
+
+  acquire(request: AcquireRequest, answer: (answer: AcquireAnswer) => void): void {
+    const { duration, fences, queue } = request;
+    const key = this.layout.redisKey(request.key);
+    this.dispatcher.submit(this.acquisitions, {
+      key,
+      slot: this.layout.slot(key),
+      variant: queue ? duration : -duration,
+      patience: this.settings.redisTimeout,
+      giveUpAt: undefined,
+      duration,
+      fences,
+      queue,
+      answer,
+    });
+  }
+
+  renew(lease: LeaseId, duration: number, answer: (answer: RenewAnswer) => void): void {
+    const key = this.layout.redisKey(lease.key);
+    this.dispatcher.submit(this.renewals, {
+      key,
+      slot: this.layout.slot(key),
+      variant: duration,
+      patience: lease.ttl,
+      giveUpAt: undefined,
+      token: lease.token,
+      answer,
+    });
+  }
+
+  release(lease: LeaseId, keepFor: number, answer: (answer: ReleaseAnswer) => void): void {
+    const key = this.layout.redisKey(lease.key);
+    this.dispatcher.submit(this.releases, {
+      key,
+      slot: this.layout.slot(key),
+      variant: keepFor,
+      patience: lease.ttl,
+      giveUpAt: undefined,
+      token: lease.token,
+      repeated: false,
+      answer,
+    });
+  }
+
+  withdraw(lockKey: string): void {
+    const key = this.layout.redisKey(lockKey);
+    this.dispatcher.submit(this.withdrawals, {
+      key,
+      slot: this.layout.slot(key),
+      variant: 0,
+      patience: 0,
+      giveUpAt: undefined,
+    });
+  }
+
+  inspect(key: string): Promise<LockInfo | null> {
+    return this.operator.inspect(key);
+  }
+
+  list(pattern: string): AsyncIterable<LockInfo> {
+    return this.operator.list(pattern);
+  }
+
+  forceRelease(key: string): Promise<boolean> {
+    return this.operator.forceRelease(key);
+  }
+
+  outage(key: string): Error | undefined {
+    return this.deployment.topology.outage(this.layout.slot(this.layout.redisKey(key)));
+  }
+
+  weaknesses(): string[] {
+    return this.deployment.weaknesses();
+  }
+
+  probeKeys(): string[] {
+    const { topology } = this.deployment;
+    const slots = new Map<unknown, number>();
+    for (let slot = 0; slot < topology.slots; slot++) slots.set(topology.serverFor(slot), slot);
+    return [...slots.values()].map((slot) => `health:${this.layout.tag(slot)}${randomUUID()}`);
+  }
+
+  close(): Promise<void> {
+    return this.deployment.close();
+  }
+}

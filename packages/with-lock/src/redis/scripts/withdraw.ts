@@ -1,0 +1,27 @@
+import { script } from './script.js';
+import { READ_CLOCK, STATE_FUNCTIONS, TOMBSTONE_LIFETIME } from './state.js';
+
+export const WITHDRAW = script(String.raw`
+-- KEYS   the state, then lock keys
+-- ARGV   the process, then for each key "" or the token of a request that was never answered
+-- reply  0
+-- Takes the process out of each queue. A token's lease is ended, or barred if it has not begun.
+${READ_CLOCK}
+${STATE_FUNCTIONS}
+for index = 2, #KEYS do
+  local key, token = KEYS[index], ARGV[index]
+  local queue = readQueue(redis.call('HMGET', KEYS[1], key)[1])
+  local changesTurn = firstWaiter(queue) == ARGV[1]
+  local place = placeOf(queue, ARGV[1])
+  if place then table.remove(queue, place) end
+  if token ~= '' and valueOf(key) == token then
+    redis.call('DEL', key)
+    changesTurn = true
+  elseif token ~= '' then
+    queue[#queue + 1] = { id = '!' .. token, ends = digits(now + ${TOMBSTONE_LIFETIME * 1000}) }
+  end
+  writeQueue(key, queue)
+  if changesTurn then wakeFirstWaiter(key, queue) end
+end
+return 0
+`);

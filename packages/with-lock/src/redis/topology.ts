@@ -1,0 +1,58 @@
+import type { RedisOptions } from 'ioredis';
+import type { ServerListener, ServerSettings } from './server.js';
+import { Server } from './server.js';
+
+/** Which server has which keys. */
+export interface Topology {
+  /** How many slots there are. */
+  readonly slots: number;
+  /** The primaries, as far as they are known. */
+  servers(): Server[];
+  serverFor(slot: number): Server | undefined;
+  /** The server that a Cluster node named in a redirection. */
+  serverAt(address: string): Server | undefined;
+  /** Why the slot can't be reached, or nothing if it can. */
+  outage(slot: number): Error | undefined;
+  /** A reply has shown that this picture is out of date. */
+  refresh(): void;
+  close(): void;
+}
+
+export interface TopologyListener extends ServerListener {
+  /** A slot may have another server. */
+  changed(): void;
+  /** The search for servers has failed. */
+  unreachable(cause: Error): void;
+}
+
+/** A single Redis, or a Sentinel set, whose primary ioredis finds at each connect. */
+export class SingleTopology implements Topology {
+  readonly slots = 1;
+  private readonly server: Server;
+
+  constructor(options: RedisOptions, settings: ServerSettings, listener: ServerListener) {
+    this.server = new Server(options, settings, listener);
+  }
+
+  servers(): Server[] {
+    return [this.server];
+  }
+
+  serverFor(): Server {
+    return this.server;
+  }
+
+  serverAt(): undefined {
+    return undefined;
+  }
+
+  outage(): Error | undefined {
+    return this.server.outage;
+  }
+
+  refresh(): void {}
+
+  close(): void {
+    this.server.connection.close();
+  }
+}
