@@ -1,0 +1,59 @@
+import type { Observer, Operator, Subscription } from 'rxjs';
+import { Observable, Subscriber } from 'rxjs';
+import type { LockEvent } from '../lock/events.js';
+import type { Journal } from '../lock/journal.js';
+
+export function eventStream(journal: Journal): Observable<LockEvent> {
+  const events = new Observable<LockEvent>((subscriber) =>
+    journal.observe((event) => subscriber.next(event)),
+  );
+  return new GuardedObservable(events, (error) => journal.listenerFailed(error));
+}
+
+/**
+ * rxjs rethrows a listener's error from a timer, which ends the process and every lock in it.
+ * This Observable, and all that is piped from it, reports such an error instead.
+ */
+class GuardedObservable<T> extends Observable<T> {
+  constructor(
+    events: Observable<T>,
+    private readonly report: (error: unknown) => void,
+  ) {
+    super((subscriber) => events.subscribe(subscriber));
+  }
+
+  override lift<R>(operator?: Operator<T, R>): Observable<R> {
+    return new GuardedObservable(super.lift(operator), this.report);
+  }
+
+  override subscribe(
+    listener?: Partial<Observer<T>> | ((value: T) => void) | null,
+    error?: ((error: unknown) => void) | null,
+    complete?: (() => void) | null,
+  ): Subscription {
+    if (listener instanceof Subscriber) return super.subscribe(listener);
+    const observer: Partial<Observer<T>> =
+      typeof listener === 'object' && listener !== null
+        ? listener
+        : {
+            next: listener ?? undefined,
+            error: error ?? undefined,
+            complete: complete ?? undefined,
+          };
+    return super.subscribe({
+      next: (value) => this.guard(() => observer.next?.(value)),
+      error: (cause: unknown) =>
+        this.guard(() => (observer.error ? observer.error(cause) : this.report(cause))),
+      complete: () => this.guard(() => observer.complete?.()),
+    });
+  }
+
+  private guard(notify: () => unknown): void {
+    try {
+      const result = notify();
+      if (result !== undefined) Promise.resolve(result).catch(this.report);
+    } catch (error) {
+      this.report(error);
+    }
+  }
+}

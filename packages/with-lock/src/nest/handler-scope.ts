@@ -1,0 +1,23 @@
+import type { Frame } from '../lock/context.js';
+import { context } from '../lock/context.js';
+
+/** What `LockInterceptor` tells the wrapper of the route or message handler that it intercepts. */
+export interface HandlerScope extends Frame {
+  readonly kind: 'handler';
+  /** Nothing once the wrapper has taken the scope. */
+  handler: unknown;
+  /** Ends the wait for the handler's own lock. */
+  readonly cancelled: AbortSignal | undefined;
+  /** Resolves when Nest has stopped listening to the handler. */
+  readonly finalized: Promise<void>;
+}
+
+/** The scope, if Nest is calling this very wrapper as a handler. Calls beneath it get nothing. */
+export function takeHandlerScope(wrapper: unknown): HandlerScope | undefined {
+  const frame = context.getStore();
+  if (frame?.kind !== 'handler') return undefined;
+  const scope = frame as HandlerScope;
+  if (scope.handler !== wrapper) return undefined;
+  scope.handler = undefined;
+  return scope;
+}

@@ -1,0 +1,54 @@
+import type { DynamicModule, Provider, Type } from '@nestjs/common';
+import { DiscoveryModule } from '@nestjs/core';
+import { LockEngine } from '../lock/engine.js';
+import type { LockStore } from '../lock/store.js';
+import { EngineLink } from './engine-link.js';
+import { LockExplorer } from './lock.explorer.js';
+import { LockLifecycle } from './lock.lifecycle.js';
+import { sealLockedMethods } from './locked-method.js';
+import { logger } from './logger.js';
+import { toSettings } from './option-rules.js';
+import type { RedisLockModuleOptions } from './options.js';
+import { RedisLockService } from './redis-lock.service.js';
+import { ENGINE_LINK, LOCK_ENGINE, LOCK_OPTIONS, LOCK_STORE } from './tokens.js';
+
+/** The global module around an engine. The given providers bring `LOCK_OPTIONS` and `LOCK_STORE`. */
+export function lockModule(
+  module: Type,
+  providers: Provider[],
+  imports: DynamicModule['imports'] = [],
+): DynamicModule {
+  return {
+    module,
+    global: true,
+    imports: [DiscoveryModule, ...imports],
+    providers: [
+      ...providers,
+      {
+        provide: ENGINE_LINK,
+        useFactory: (): EngineLink => {
+          // Before any annotated provider is constructed, and before Nest reads routes and jobs.
+          sealLockedMethods();
+          return new EngineLink();
+        },
+      },
+      {
+        provide: LOCK_ENGINE,
+        inject: [LOCK_STORE, LOCK_OPTIONS, ENGINE_LINK],
+        useFactory: (
+          store: LockStore,
+          options: RedisLockModuleOptions,
+          link: EngineLink,
+        ): LockEngine => {
+          const engine = new LockEngine(store, toSettings(options), logger);
+          link.connect(engine);
+          return engine;
+        },
+      },
+      LockExplorer,
+      LockLifecycle,
+      RedisLockService,
+    ],
+    exports: [RedisLockService, ENGINE_LINK, LOCK_ENGINE, LOCK_STORE],
+  };
+}

@@ -1,0 +1,131 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Observable } from 'rxjs';
+import type { LockBusyError, LockKeyError } from '../errors.js';
+import { LockUnavailableError } from '../errors.js';
+import { ignore } from '../ignore.js';
+import { toKey, toKeyList } from '../keys/key-list.js';
+import type { CallRequest } from '../lock/call.js';
+import type { LockEngine } from '../lock/engine.js';
+import type { LockEvent } from '../lock/events.js';
+import { openHandle } from '../lock/handle.js';
+import type { HeldLock, LockHandle } from '../lock/held-lock.js';
+import type { CallSite } from '../lock/runtime.js';
+import type { LockInfo } from '../lock/store.js';
+import { describeValue } from '../text.js';
+import { EngineLink } from './engine-link.js';
+import { eventStream } from './event-stream.js';
+import { ACQUIRE_RULES, checkOptions, WITH_LOCK_RULES } from './option-rules.js';
+import type { LockOptions } from './options.js';
+import { LOCK_ENGINE } from './tokens.js';
+
+type Keys = string | readonly string[];
+type BusyOption<Result> = 'skip' | ((error: LockBusyError) => Result | PromiseLike<Result>);
+/** What `onBusy` adds to a call's result. */
+type BusyResult<Busy> = Busy extends 'skip'
+  ? undefined
+  : Busy extends (error: LockBusyError) => infer Result
+    ? Awaited<Result>
+    : never;
+
+/** Locks for code that is not a whole method, and the operator's view of all locks. */
+@Injectable()
+export class RedisLockService {
+  /** What happens to this app's calls. A listener that throws is logged, and harms no lock. */
+  readonly events: Observable<LockEvent>;
+  private readonly engine: LockEngine;
+  private readonly link: EngineLink;
+
+  constructor(@Inject(LOCK_ENGINE) engine: unknown) {
+    this.engine = engine as LockEngine;
+    this.link = new EngineLink().connect(this.engine);
+    this.events = eventStream(this.engine.runtime.journal);
+  }
+
+  /** Runs the work under the lock, and gives its result after the release. */
+  withLock<T, Busy extends BusyOption<unknown> | undefined = undefined>(
+    keys: Keys,
+    work: (lock: HeldLock) => T | PromiseLike<T>,
+    options?: LockOptions & { onBusy?: Busy },
+  ): Promise<T | BusyResult<Busy>> {
+    try {
+      if (options !== undefined) checkOptions(options, WITH_LOCK_RULES);
+      if (typeof work !== 'function') {
+        throw new TypeError(
+          `The work of withLock must be a function, but is ${describeValue(work)}.`,
+        );
+      }
+    } catch (error) {
+      return Promise.reject(error);
+    }
+    const onBusy: BusyOption<unknown> | undefined = options?.onBusy;
+    const result = this.run('withLock', keys, work, options, onBusy === 'skip' ? ignore : onBusy);
+    return result as Promise<T | BusyResult<Busy>>;
+  }
+
+  /** Gives a handle that holds the lock until it is released. It suits `await using`. */
+  async acquire(keys: Keys, options: LockOptions = {}): Promise<LockHandle> {
+    checkOptions(options, ACQUIRE_RULES);
+    return openHandle<never>((work) => this.run('acquire', keys, work, options, undefined));
+  }
+
+  /** Like `acquire`, but `wait` is 0 unless given, and a busy key gives `null`. */
+  async tryAcquire(keys: Keys, options: LockOptions = {}): Promise<LockHandle | null> {
+    checkOptions(options, ACQUIRE_RULES);
+    const once = { ...options, wait: options.wait ?? 0 };
+    return openHandle<null>((work) => this.run('tryAcquire', keys, work, once, () => null));
+  }
+
+  /** Makes `@WithLock` work on an object that Nest did not construct. */
+  bind<T extends object>(instance: T): T {
+    return this.link.bind(instance);
+  }
+
+  /** Who holds the key, in any process, or `null` if it is free. */
+  async inspect(key: string): Promise<LockInfo | null> {
+    return this.engine.runtime.store.inspect(toKey(key)).catch(unavailable([key]));
+  }
+
+  /** The held locks whose keys match a glob. It scans, so it is not a snapshot. */
+  async *list(pattern = '*'): AsyncIterable<LockInfo> {
+    const { store } = this.engine.runtime;
+    await store.opened;
+    try {
+      yield* store.list(pattern);
+    } catch (error) {
+      unavailable([])(error as Error);
+    }
+  }
+
+  /** Takes the key from its holder, whose work may go on. Gives whether the key was held. */
+  async forceRelease(key: string): Promise<boolean> {
+    return this.engine.runtime.store.forceRelease(toKey(key)).catch(unavailable([key]));
+  }
+
+  private run(
+    method: string,
+    keys: Keys,
+    work: CallRequest['work'],
+    options: LockOptions | undefined,
+    onBusy: CallRequest['onBusy'],
+  ): Promise<unknown> {
+    const name = options?.name;
+    const site: CallSite = {
+      ...options,
+      name: name ?? 'unnamed',
+      caller: name ? `${method} (${name})` : method,
+    };
+    let keyList: string[];
+    try {
+      keyList = toKeyList(keys);
+    } catch (error) {
+      return this.engine.refuseKey(error as LockKeyError, site);
+    }
+    return this.engine.run({ keys: keyList, site, work, onBusy, signal: options?.signal });
+  }
+}
+
+function unavailable(keys: readonly string[]): (cause: Error) => never {
+  return (cause) => {
+    throw new LockUnavailableError({ keys, detail: cause.message, cause });
+  };
+}

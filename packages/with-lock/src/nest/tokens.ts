@@ -1,0 +1,8 @@
+// Under `Symbol.for`, so that the ESM and the CommonJS build agree in an app that loads both.
+
+/** The store of an app's locks. Override it with a `MemoryLockStore` in tests. */
+export const LOCK_STORE: unique symbol = Symbol.for('nestjs-with-lock:store');
+export const LOCK_OPTIONS: unique symbol = Symbol.for('nestjs-with-lock:options');
+export const LOCK_ENGINE: unique symbol = Symbol.for('nestjs-with-lock:engine');
+/** The token of the `EngineLink`, and the property that holds it on each annotated object. */
+export const ENGINE_LINK: unique symbol = Symbol.for('nestjs-with-lock:link');
