@@ -1,0 +1,1 @@
+export { LockTelemetryModule } from './lock-telemetry.module.js';

@@ -1,0 +1,19 @@
+import { LockEngine } from '../lock/engine.js';
+import { EngineLink } from '../nest/engine-link.js';
+import { logger } from '../nest/logger.js';
+import { toSettings } from '../nest/option-rules.js';
+import { MemoryLockStore } from './memory-lock-store.js';
+
+/** Objects that share a store act as parts of one app, so `reentrant` works between them. */
+const links = new WeakMap<MemoryLockStore, EngineLink>();
+
+/** Makes `@WithLock` work on an object made with `new`, with the default options and no Nest app. */
+export function withTestLocks<T extends object>(
+  instance: T,
+  store: MemoryLockStore = new MemoryLockStore(),
+): T {
+  const link =
+    links.get(store) ?? new EngineLink().connect(new LockEngine(store, toSettings({}), logger));
+  links.set(store, link);
+  return link.bind(instance);
+}
