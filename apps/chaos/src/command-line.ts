@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { type FaultName, faultsOf } from './faults/catalog.js';
+import { faultsOf } from './faults/catalog.js';
+import type { FaultName } from './faults/names.js';
 import { LOCKS, type Settings, TOPOLOGIES, type TopologyName } from './settings.js';
 
 export const USAGE = `Usage: npm run chaos -- [options]

@@ -1,4 +1,4 @@
-import type { FaultName } from './faults/catalog.js';
+import type { FaultName } from './faults/names.js';
 
 export const TOPOLOGIES = ['single', 'sentinel', 'cluster'] as const;
 export const LOCKS = ['ours', 'set-nx'] as const;

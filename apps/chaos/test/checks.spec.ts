@@ -176,14 +176,14 @@ describe('the check for leftovers', () => {
   const left = (redisKey: string, expiresIn: number | null) =>
     ({ type: 'leftover', redisKey, expiresIn, at: 0 }) as const;
 
-  it('passes helper keys that soon expire', async () => {
-    expect(await findings(left(`lock:\0q:${KEY}`, 3_000), left('lock:\0m', 70_000))).toEqual([]);
+  it('passes a helper key that soon expires', async () => {
+    expect(await findings(left('lock:\0state', 40_000))).toEqual([]);
   });
 
   it.each([
     ['a lock key', left(`lock:${KEY}`, 1_500)],
-    ["a key's helper that stays over a minute", left(`lock:\0q:${KEY}`, 70_000)],
-    ['a helper that never expires', left('lock:\0m', null)],
+    ['a helper that stays over a minute', left('lock:\0state', 70_000)],
+    ['a helper that never expires', left('lock:\0state', null)],
     [
       'a process that hangs on',
       { type: 'exit', process: 'w0', how: 'would not exit', at: 0 } as const,

@@ -1,18 +1,15 @@
 import { seconds } from '../clock.js';
 import type { History } from '../history/history.js';
-import { PREFIX, type Settings } from '../settings.js';
+import { PREFIX } from '../settings.js';
 import type { Finding } from './finding.js';
 
 const HELPER_PREFIX = `${PREFIX}\0`;
-const PER_KEY_LIFE = 60_000;
-const PER_PREFIX_LIFE = 120_000;
+const HELPER_LIFE = 60_000;
 
 /** A lease after the last call, Redis has only helper keys that expire. Each process then exits. */
-export function nothingLeft({ leftovers, exits }: History, { keys }: Settings): Finding[] {
-  const lifeOf = (redisKey: string): number => {
-    if (!redisKey.startsWith(HELPER_PREFIX)) return 0;
-    return keys.some((key) => redisKey.includes(key)) ? PER_KEY_LIFE : PER_PREFIX_LIFE;
-  };
+export function nothingLeft({ leftovers, exits }: History): Finding[] {
+  const lifeOf = (redisKey: string): number =>
+    redisKey.startsWith(HELPER_PREFIX) ? HELPER_LIFE : 0;
   const inRedis = leftovers
     .filter(({ redisKey, expiresIn }) => (expiresIn ?? Infinity) > lifeOf(redisKey))
     .map(({ redisKey, expiresIn, at }) => ({

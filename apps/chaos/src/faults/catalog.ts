@@ -2,6 +2,7 @@ import type { Range } from '../random.js';
 import type { TopologyName } from '../settings.js';
 import type { Topology } from '../stage/topology.js';
 import { promoteStarvedReplica, starveReplica } from './lossy-failover.js';
+import type { FaultName } from './names.js';
 import { blackHole, cut, delay, dropReplies } from './network-faults.js';
 import { freeze, kill } from './process-faults.js';
 import {
@@ -29,7 +30,7 @@ export interface FaultKind {
 
 const REPLICATED = ['sentinel', 'cluster'] as const;
 
-const KINDS = {
+export const FAULTS: Record<FaultName, FaultKind> = {
   kill: { inflict: kill, works: [1, 1] },
   freeze: { inflict: freeze, lasts: [1.3, 1.8], works: [0.5, 1] },
   cut: { inflict: cut, lasts: [0, 1.5], works: [0.2, 1.5] },
@@ -54,11 +55,7 @@ const KINDS = {
     works: [0.3, 1.5],
     only: ['cluster'],
   },
-} satisfies Record<string, FaultKind>;
-
-export type FaultName = keyof typeof KINDS;
-
-export const FAULTS: Record<FaultName, FaultKind> = KINDS;
+};
 
 export function faultsOf(topology: TopologyName): FaultName[] {
   const names = Object.keys(FAULTS) as FaultName[];

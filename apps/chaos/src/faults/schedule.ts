@@ -1,6 +1,7 @@
 import { Random, type Range } from '../random.js';
 import { type Settings, WORKER_COUNT } from '../settings.js';
-import { type FaultName, FAULTS } from './catalog.js';
+import { FAULTS } from './catalog.js';
+import type { FaultName } from './names.js';
 
 /** In leases. Long enough for a strike to land on either side of the first renewal. */
 const LEAD: Range = [0, 0.45];

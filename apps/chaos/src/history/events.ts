@@ -1,5 +1,5 @@
 import type { Span } from '../clock.js';
-import type { FaultName } from '../faults/catalog.js';
+import type { FaultName } from '../faults/names.js';
 
 /** A number for each key: a counter's value, or a fence. */
 export type PerKey = Readonly<Record<string, number>>;

@@ -1,0 +1,15 @@
+export type FaultName =
+  | 'kill'
+  | 'freeze'
+  | 'cut'
+  | 'black-hole'
+  | 'delay'
+  | 'dropped-reply'
+  | 'empty-restart'
+  | 'script-flush'
+  | 'out-of-memory'
+  | 'crash-failover'
+  | 'manual-failover'
+  | 'lossy-failover'
+  | 'deposed-primary'
+  | 'slot-migration';
