@@ -5,12 +5,14 @@ import type { HoldLog, Holds } from '../harness/hold-log.js';
 import { Call } from './call.js';
 import { liveHeap } from './heap.js';
 
-/** `calls` are made at once, spread over `keys`. The first on each key holds; the others wait. */
+/** `calls` are spread over `keys`. Once the first on each key holds it, the others come and wait. */
 export interface PileUpOrder {
   readonly calls: number;
   readonly keys: number;
   /** How long the pile stands. */
   readonly seconds: number;
+  /** Weighing the heap forces collections, which slow what follows. So a pile is for one or the other. */
+  readonly purpose: 'time' | 'heap';
 }
 
 export interface PileUpResult {
@@ -25,7 +27,7 @@ export interface PileUpResult {
 export async function runPileUp(
   client: LockClient,
   log: HoldLog,
-  { calls, keys, seconds }: PileUpOrder,
+  { calls, keys, seconds, purpose }: PileUpOrder,
 ): Promise<PileUpResult> {
   const everyKeyHeld = new Countdown(keys);
   const everyCallAnswered = new Countdown(calls);
@@ -47,14 +49,19 @@ export async function runPileUp(
     };
     return () => client.withLock(call.ask(index % keys, now()), work);
   });
-  const heapBefore = liveHeap();
+  const start = (call: () => Promise<void>): void => {
+    call().then(everyCallAnswered.tick, onFailure);
+  };
+  const weigh = purpose === 'heap' ? liveHeap : (): number => NaN;
+  const heapBefore = weigh();
 
   const buildingSince = now();
-  for (const start of starters) start().then(everyCallAnswered.tick, onFailure);
+  starters.slice(0, keys).forEach(start);
   await everyKeyHeld.done;
+  starters.slice(keys).forEach(start);
   const building = now() - buildingSince;
 
-  const heapGrowth = liveHeap() - heapBefore;
+  const heapGrowth = weigh() - heapBefore;
   await sleep(seconds * 1000);
 
   const clearingSince = now();

@@ -1,7 +1,7 @@
 import { TTL } from '../contenders/contender.js';
 import { assertExcluded } from '../harness/exclusion.js';
 import { Site } from '../harness/site.js';
-import { medianOf, summarize } from '../harness/statistics.js';
+import { summarize } from '../harness/statistics.js';
 import { Team } from '../harness/team.js';
 import { figure, spread } from '../report/format.js';
 import type { Section, Verdict } from '../report/section.js';
@@ -10,6 +10,7 @@ import type { Workload } from './workload.js';
 
 const FEW = 10_000;
 const MANY = 100_000;
+const KINDS = ['held lock', 'waiter'] as const;
 
 /** The fewest keys on which the default `maxWaiters` lets so many calls wait. */
 const WAITED_KEYS = 10;
@@ -17,12 +18,18 @@ const WAITED_KEYS = 10;
 /** Past the lease, so that every lock has either been renewed or been lost. */
 const RENEWAL_SECONDS = (1.1 * TTL) / 1000;
 
-type Kind = 'held lock' | 'waiter';
+/** A round takes seconds, whatever `--seconds` says. */
+const MOST_ROUNDS = 3;
 
-interface Pile {
-  readonly kind: Kind;
+interface Shape {
+  readonly kind: (typeof KINDS)[number];
   readonly size: number;
-  readonly rounds: PileUpResult[];
+}
+
+interface Pile extends Shape {
+  /** One for each round. */
+  readonly microsecondsEach: number[];
+  heapBytesEach: number;
 }
 
 export const growth: Workload = {
@@ -36,70 +43,93 @@ export const growth: Workload = {
     await using team = new Team('with-lock', 1, site, profiling);
     await team.connect();
 
-    const pileUp = async (order: PileUpOrder): Promise<PileUpResult> => {
-      const result = await team.workers[0]!.run('pileUp', order);
-      assertExcluded('nestjs-with-lock', result.holds);
-      return result;
-    };
-    const kinds: Kind[] = ['held lock', 'waiter'];
-    const piles = kinds.flatMap((kind) =>
-      [FEW, MANY].map((size): Pile => ({ kind, size, rounds: [] })),
+    const piles = KINDS.flatMap((kind) =>
+      [FEW, MANY].map((size): Pile => ({ kind, size, microsecondsEach: [], heapBytesEach: NaN })),
     );
-
-    for (const kind of kinds) await pileUp(orderFor(kind, 2 * FEW));
-    for (let round = 0; round < options.rounds; round++) {
-      for (const { kind, size, rounds } of piles) {
-        const result = await pileUp(orderFor(kind, size));
-        if (result.failures > 0) throw new Error(`${result.failures} of ${size} ${kind}s failed`);
-        rounds.push(result);
-      }
+    for (const kind of KINDS) await buildWhole(team, { kind, size: 2 * FEW }, 'time');
+    for (let round = 0; round < Math.min(options.rounds, MOST_ROUNDS); round++) {
+      for (const pile of piles) pile.microsecondsEach.push(await time(team, pile));
     }
-    const renewal = await pileUp({ ...orderFor('held lock', MANY), seconds: RENEWAL_SECONDS });
+    for (const pile of piles) {
+      pile.heapBytesEach = (await buildWhole(team, pile, 'heap')).heapBytesEach;
+    }
+    const { failures } = await build(
+      team,
+      { kind: 'held lock', size: MANY },
+      'time',
+      RENEWAL_SECONDS,
+    );
 
     return {
       table: [['at once', 'µs each', 'spread', 'heap each, bytes'], ...piles.map(toRow)],
       notes: [],
       verdicts: [
-        ...kinds.flatMap((kind) => judge(piles.filter((pile) => pile.kind === kind))),
+        ...KINDS.flatMap((kind) => judge(piles.filter((pile) => pile.kind === kind))),
         {
           target: `no lease lost with ${figure(MANY)} held for ${figure(RENEWAL_SECONDS)} s`,
-          measured: `${figure(renewal.failures)} lost`,
-          met: renewal.failures === 0,
+          measured: `${figure(failures)} lost`,
+          met: failures === 0,
         },
       ],
     };
   },
 };
 
-function orderFor(kind: Kind, size: number): PileUpOrder {
-  if (kind === 'held lock') return { calls: size, keys: size, seconds: 0 };
-  return { calls: size + WAITED_KEYS, keys: WAITED_KEYS, seconds: 0 };
+/** Both sizes make as many calls, so that each pays its share of garbage collection. */
+async function time(team: Team, shape: Shape): Promise<number> {
+  const repeats = MANY / shape.size;
+  let total = 0;
+  for (let repeat = 0; repeat < repeats; repeat++) {
+    total += (await buildWhole(team, shape, 'time')).microsecondsEach;
+  }
+  return total / repeats;
 }
 
-function toRow(pile: Pile): string[] {
-  const time = summarize(pile.rounds.map(({ microsecondsEach }) => microsecondsEach));
-  const label = `${figure(pile.size)} ${pile.kind}s`;
-  return [label, figure(time.median), spread(time), figure(heapEach(pile))];
+async function buildWhole(
+  team: Team,
+  shape: Shape,
+  purpose: PileUpOrder['purpose'],
+): Promise<PileUpResult> {
+  const result = await build(team, shape, purpose, 0);
+  if (result.failures > 0)
+    throw new Error(`${result.failures} of ${shape.size} ${shape.kind}s failed`);
+  return result;
 }
 
-function judge([few, many]: Pile[]): Verdict[] {
-  const timeEach = ({ rounds }: Pile): number => medianOf(rounds, (one) => one.microsecondsEach);
-  const slowdown = timeEach(many!) / timeEach(few!);
-  const heap = Math.max(heapEach(few!), heapEach(many!));
+async function build(
+  team: Team,
+  { kind, size }: Shape,
+  purpose: PileUpOrder['purpose'],
+  seconds: number,
+): Promise<PileUpResult> {
+  const counts =
+    kind === 'waiter'
+      ? { calls: size + WAITED_KEYS, keys: WAITED_KEYS }
+      : { calls: size, keys: size };
+  const result = await team.workers[0]!.run('pileUp', { ...counts, seconds, purpose });
+  assertExcluded('nestjs-with-lock', result.holds);
+  return result;
+}
+
+function toRow({ kind, size, microsecondsEach, heapBytesEach }: Pile): string[] {
+  const each = summarize(microsecondsEach);
+  return [`${figure(size)} ${kind}s`, figure(each.median), spread(each), figure(heapBytesEach)];
+}
+
+function judge(piles: Pile[]): Verdict[] {
+  const [few, many] = piles as [Pile, Pile];
+  const slowdown = summarize(many.microsecondsEach).median / summarize(few.microsecondsEach).median;
+  const heap = Math.max(few.heapBytesEach, many.heapBytesEach);
   return [
     {
-      target: `time a ${few!.kind} at ${figure(MANY)} within 1.5× that at ${figure(FEW)}`,
+      target: `time a ${few.kind} at ${figure(MANY)} within 1.5× that at ${figure(FEW)}`,
       measured: `${figure(slowdown)}×`,
       met: slowdown <= 1.5,
     },
     {
-      target: `under 2 KB of heap a ${few!.kind}`,
+      target: `under 2 KB of heap a ${few.kind}`,
       measured: `${figure(heap)} bytes`,
       met: heap < 2000,
     },
   ];
-}
-
-function heapEach({ rounds }: Pile): number {
-  return medianOf(rounds, ({ heapBytesEach }) => heapBytesEach);
 }
