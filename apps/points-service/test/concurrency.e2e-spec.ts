@@ -141,7 +141,12 @@ describe('an Idempotency-Key', () => {
     expect((await checkIn()).status).toBe(201);
   });
 
-  it.each(['', 'two words', 'é', 'k'.repeat(256)])('of "%s" is a 400', async (key) => {
+  it.each([
+    ['is empty', ''],
+    ['has a space', 'two words'],
+    ['is not ASCII', 'é'],
+    ['is too long', 'k'.repeat(256)],
+  ])('that %s is a 400', async (_, key) => {
     const { status, body } = await one.earn('oz', 1, key);
     expect([status, body.message]).toEqual([400, expect.stringContaining('Idempotency-Key')]);
   });

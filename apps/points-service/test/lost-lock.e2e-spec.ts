@@ -98,8 +98,8 @@ describe('a holder that loses its locks, when nobody else has claimed the accoun
   async function loseLocksDuring(request: () => Promise<Reply>) {
     const thaw = await freezeAfter('accounts', stale, request);
     await waitFor(async () => {
-      const keys = (await deployment.redis.call('KEYS', 'lock:*')) as string[];
-      return !keys.some((key) => /^lock:(balance|idempotency|check-in):[\w-]+$/.test(key));
+      const keys = (await deployment.redis.call('KEYS', 'lock:*:*')) as string[];
+      return keys.length === 0;
     }, 'the leases to end');
     return thaw();
   }

@@ -1,4 +1,5 @@
 import { Body, Controller, Param, Post } from '@nestjs/common';
+import { ApiBody } from '@nestjs/swagger';
 import { WithLock } from 'nestjs-with-lock';
 import { ApiWrite } from '../http/api-write.decorator.js';
 import { TooSoonError } from '../http/errors.js';
@@ -14,6 +15,7 @@ export class CheckInController {
 
   @Post()
   @ApiWrite('Check in for 1 point', { status: 201, type: Entry }, { 429: 'Within 2 s of the last' })
+  @ApiBody({ type: NoFields, required: false })
   @WithLock('check-in:<userId>', {
     wait: 0,
     minHold: PAUSE,

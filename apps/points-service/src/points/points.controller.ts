@@ -1,5 +1,5 @@
 import { Body, Controller, Delete, Get, Param, Post, Put, Query } from '@nestjs/common';
-import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
+import { ApiBody, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { ApiWrite } from '../http/api-write.decorator.js';
 import { NoFields } from '../http/fields.js';
 import { LedgerRepository } from './ledger.repository.js';
@@ -51,6 +51,7 @@ export class PointsController {
     { status: 200, type: Entry },
     { 404: 'The user has no such entry', 422: 'It cannot be reversed, or has been already' },
   )
+  @ApiBody({ type: NoFields, required: false })
   reverse(@Param() { userId, id }: EntryRef, @Body() _body: NoFields): Promise<Entry> {
     return this.points.reverse(userId, id);
   }
