@@ -57,10 +57,11 @@ async function strike(stage: Stage, plan: Plan): Promise<Fault> {
   const holder = stage.workers[worker]!;
   const redisKey = redisKeyOf(key);
   const { prepare, inflict } = FAULTS[name];
+  const plannedAt = now();
   await prepare?.(stage.topology, redisKey);
   await holder.hold(key, lead + works);
   await sleep(lead);
-  const struck = { type: 'fault', name, worker, key, from: now() } as const;
+  const struck = { type: 'fault', name, worker, key, plannedAt, from: now() } as const;
   try {
     await inflict({ stage, holder, redisKey, lasts, random: new Random(seed) });
     return { ...struck, until: now() };

@@ -145,7 +145,15 @@ describe('the check for true outcomes', () => {
 
 describe('the check for progress', () => {
   const findings = findingsOf(progressResumes);
-  const fault: Fault = { type: 'fault', name: 'cut', worker: 0, key: KEY, from: 0, until: 100 };
+  const fault: Fault = {
+    type: 'fault',
+    name: 'cut',
+    worker: 0,
+    key: KEY,
+    plannedAt: 0,
+    from: 0,
+    until: 100,
+  };
   const served = (worker: number, at: number, refused = false) =>
     call(`c${worker}`, { worker, holds: [at, at + 10], wrote: 1, refused });
   const fourServed = [0, 1, 2, 3].flatMap((worker) => served(worker, 200));

@@ -39,6 +39,8 @@ export interface Fault extends Span {
   readonly name: FaultName;
   readonly worker: number;
   readonly key: string;
+  /** When the run began to set it up. */
+  readonly plannedAt: number;
   /** Why the fault could not be carried through as planned. */
   readonly mishap?: string;
 }

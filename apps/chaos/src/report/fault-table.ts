@@ -2,26 +2,34 @@ import { lostUpdates } from '../checks/lost-updates.js';
 import { recoveryFrom } from '../checks/progress.js';
 import { seconds } from '../clock.js';
 import type { Fault, Outcome } from '../history/events.js';
+import type { Call } from '../history/history.js';
 import { type Cell, table } from './markdown.js';
 import type { Result } from './result.js';
 
-/** Each event counts for the latest fault that struck before it, and early ones for the first. */
+/** An event counts for the fault in whose time it fell: from its set-up until the next one's. */
 export function faultTable({ settings, history, verdict }: Result): string {
-  const { calls, writes, faults } = history;
+  const { calls, faults } = history;
+  // A holder may work on into the next fault, so it counts where it was told of its loss.
+  const timesOf = (matches: (call: Call) => boolean): { at: number }[] =>
+    calls
+      .filter(matches)
+      .map(({ toldAt, ended, calledAt }) => ({ at: toldAt ?? ended?.at ?? calledAt }));
   const endings = (outcome: Outcome): { at: number }[] =>
-    calls.flatMap(({ ended }) => (ended?.outcome === outcome ? [ended] : []));
+    timesOf(({ ended }) => ended?.outcome === outcome);
   const columns = Object.entries({
     Done: endings('done'),
     Busy: endings('busy'),
     Unavailable: endings('unavailable'),
-    Lost: endings('lost'),
-    'Fenced off': writes.filter(({ fenced }) => !fenced),
-    'Lost unfenced': lostUpdates('unfenced', history, settings).map(({ write }) => write),
+    'Lock lost': endings('lost'),
+    'Fenced off': timesOf(({ write }) => write !== undefined && !write.fenced),
+    'Lost without fence': lostUpdates('unfenced', history, settings).map(({ write }) => write),
     Uncovered: verdict.uncovered,
     Violations: verdict.violations,
   }).map(([title, events]) => ({
     title,
-    blamed: events.map(({ at }) => faults.findLast(({ from }) => from <= at) ?? faults[0]!),
+    blamed: events.map(
+      ({ at }) => faults.findLast(({ plannedAt }) => plannedAt <= at) ?? faults[0]!,
+    ),
   }));
   const recoveries = new Map(faults.map((one) => [one, recoveryFrom(one, history, settings)]));
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type RedisServer, startProxies, waitFor } from '@app/dev-servers';
+import { startProxies, waitFor } from '@app/dev-servers';
 import { RECOVERY_LIMIT } from '../checks/progress.js';
 import { now } from '../clock.js';
 import type { Counters } from '../history/events.js';
@@ -7,6 +7,7 @@ import type { Recorder } from '../history/recorder.js';
 import { type Settings, WORKER_COUNT } from '../settings.js';
 import type { Query } from '../worker/protocol.js';
 import { Database } from './database.js';
+import { survey } from './survey.js';
 import type { Topology } from './topology.js';
 import { Worker } from './worker.js';
 
@@ -49,7 +50,8 @@ export class Stage {
   async windDown(): Promise<void> {
     await Promise.all(this.workers.map((worker) => worker.rest()));
     await sleep(this.settings.ttl);
-    for (const primary of await this.topology.primaries()) await this.recordLeftovers(primary);
+    const surveys = await Promise.all((await this.topology.primaries()).map(survey));
+    for (const leftover of surveys.flat()) this.record(leftover);
     await Promise.all(this.workers.map((worker) => worker.close()));
   }
 
@@ -65,14 +67,5 @@ export class Stage {
       for (const one of [worker, ...query.keys]) this.served.set(one, query.enteredAt);
     }
     return counters;
-  }
-
-  private async recordLeftovers(primary: RedisServer): Promise<void> {
-    for (const redisKey of (await primary.call('KEYS', '*')) as string[]) {
-      const left = Number(await primary.call('PTTL', redisKey));
-      // Redis says -2 for a key that has just expired, and -1 for one that never will.
-      if (left === -2) continue;
-      this.record({ type: 'leftover', redisKey, at: now(), expiresIn: left === -1 ? null : left });
-    }
   }
 }
