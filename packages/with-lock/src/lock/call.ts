@@ -11,6 +11,7 @@ import type { LockEventType } from './events.js';
 import type { HeldLock } from './held-lock.js';
 import { enclosingHolder, Holder } from './holder.js';
 import { KEY_GONE } from './lease.js';
+import type { Linked } from './linked-list.js';
 import { Refusals } from './refusals.js';
 import type { CallSite, Runtime, Terms } from './runtime.js';
 import type { ReleaseAnswer } from './store.js';
@@ -62,7 +63,9 @@ const REFUSAL_EVENTS = {
 } as Partial<Record<LockError['code'], LockEventType>>;
 
 /** One locked call: wait, run, release, settle. Its alarm is the deadline of the current phase. */
-export class Call extends Alarm implements ClaimSetOwner {
+export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
+  previous: Call | undefined = undefined;
+  next: Call | undefined = undefined;
   private phase: Phase;
   private readonly since = performance.now();
   private readonly terms: Terms;

@@ -152,6 +152,6 @@ export class ClaimSet implements Claimant {
   };
 }
 
-function endsWait({ kind }: Obstacle): boolean {
-  return kind === 'full' || kind === 'lost';
+function endsWait(obstacle: Obstacle): boolean {
+  return obstacle.kind === 'failed' ? obstacle.final === true : obstacle.kind !== 'busy';
 }

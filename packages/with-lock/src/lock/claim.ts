@@ -1,4 +1,5 @@
 import type { Lease } from './lease.js';
+import type { Linked } from './linked-list.js';
 import type { Terms } from './runtime.js';
 import type { Failure, ReleaseAnswer } from './store.js';
 
@@ -43,10 +44,9 @@ export type ClaimState =
 export const UNDECIDED: ClaimState = { is: 'undecided' };
 
 /** One call's claim on one key, from the queue to the release. */
-export class Claim {
+export class Claim implements Linked<Claim> {
   state: ClaimState = UNDECIDED;
   inner: InnerGate | undefined = undefined;
-  /** Links of the `WaiterList` that it stands in. */
   previous: Claim | undefined = undefined;
   next: Claim | undefined = undefined;
 

@@ -5,6 +5,7 @@ import { Call } from './call.js';
 import { firstRunning } from './holder.js';
 import { Journal } from './journal.js';
 import { KeyQueue } from './key-queue.js';
+import { LinkedList } from './linked-list.js';
 import type { CallSite, EngineSettings, Runtime } from './runtime.js';
 import type { LockStore, Log } from './store.js';
 
@@ -20,7 +21,7 @@ export class LockEngine implements CallHost {
   readonly runtime: Runtime;
   private state: 'open' | 'closing' | 'closed' = 'open';
   private readonly queues = new Map<string, KeyQueue>();
-  private readonly calls = new Set<Call>();
+  private readonly calls = new LinkedList<Call>();
   private onSettled: ((call: Call) => void) | undefined;
   private shutdownTimeLeft: number;
 
@@ -59,7 +60,7 @@ export class LockEngine implements CallHost {
   /** Counts the calls of this moment, by name. */
   census(): Map<string, Census> {
     const counts = new Map<string, Census>();
-    for (const { request, isHolding, isWaiting } of this.calls) {
+    for (const { request, isHolding, isWaiting } of this.calls.toArray()) {
       const count = counts.get(request.site.name) ?? { holders: 0, waiters: 0 };
       count.holders += Number(isHolding);
       count.waiters += Number(isWaiting);
@@ -72,7 +73,7 @@ export class LockEngine implements CallHost {
   async drain(): Promise<void> {
     const { alarms } = this.runtime;
     const startedAt = performance.now();
-    const awaited = new Set(this.calls);
+    const awaited = new Set(this.calls.toArray());
     await new Promise<void>((drained) => {
       const timeout = new CallbackAlarm(() => {
         for (const call of awaited) call.abandon('it outlasted the shutdownTimeout');
@@ -99,8 +100,8 @@ export class LockEngine implements CallHost {
     this.state = 'closing';
     await this.drain();
     this.state = 'closed';
-    for (const call of this.calls) call.cancel(SHUTTING_DOWN);
-    for (const call of this.calls) call.abandon('the app has shut down');
+    for (const call of this.calls.toArray()) call.cancel(SHUTTING_DOWN);
+    for (const call of this.calls.toArray()) call.abandon('the app has shut down');
     await this.runtime.store.close();
   }
 
@@ -111,7 +112,7 @@ export class LockEngine implements CallHost {
   }
 
   settled(call: Call): void {
-    this.calls.delete(call);
+    this.calls.remove(call);
     this.onSettled?.(call);
   }
 

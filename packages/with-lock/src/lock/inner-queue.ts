@@ -3,11 +3,11 @@ import { HELD_BY_ANOTHER } from './claim.js';
 import type { Lease } from './lease.js';
 import type { ReleaseAnswer } from './store.js';
 import { RELEASED } from './store.js';
-import { WaiterList } from './waiter-list.js';
+import { LinkedList } from './linked-list.js';
 
 /** Lets a reentrant holder's inner calls use its lease and its fence, one at a time. */
 export class InnerQueue implements InnerGate {
-  private readonly waiters = new WaiterList();
+  private readonly waiters = new LinkedList<Claim>();
   private holder: Claim | undefined;
   private onEmpty: (() => void) | undefined;
 

@@ -8,7 +8,7 @@ import type { Runtime, Terms } from './runtime.js';
 import type { AcquireAnswer, Busy, Failure, Grant, ReleaseAnswer } from './store.js';
 import { RELEASED } from './store.js';
 import { FEWEST_FENCES, Turn } from './turn.js';
-import { WaiterList } from './waiter-list.js';
+import { LinkedList } from './linked-list.js';
 
 const RETRY_AFTER_FAILURE = 250;
 const FORCED = 'it was released by force';
@@ -38,7 +38,7 @@ const IDLE = { is: 'idle' } as const;
  */
 export class KeyQueue extends Alarm implements Gate, LeaseOwner {
   private state: typeof IDLE | Asking | Parked | Turn = IDLE;
-  private readonly waiters = new WaiterList();
+  private readonly waiters = new LinkedList<Claim>();
   private hasPlaceInStore = false;
   private fences = FEWEST_FENCES;
 
@@ -164,6 +164,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
 
   private refuse(asking: Asking, answer: Busy | Failure, now: number): void {
     if (answer.kind === 'busy' && asking.terms.wait > 0) this.hasPlaceInStore = true;
+    if (answer.kind === 'failed' && answer.final) asking.polled = this.waiters.toArray();
     const parked = parkedBy(answer, now);
     this.state = parked;
     this.runtime.alarms.set(

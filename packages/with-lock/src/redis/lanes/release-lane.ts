@@ -28,15 +28,15 @@ export class ReleaseLane extends Lane<Release> {
 
   encode(batch: Batch<Release>): string[] {
     const args = keyArguments(batch, this.layout.stateKey(batch[0].slot));
-    args.push(String(batch[0].variant));
-    for (const { token } of batch) args.push(token);
+    args.push(batch.map(({ token }) => token).join(' '));
+    if (batch[0].variant > 0) args.push(String(batch[0].variant));
     return args;
   }
 
   answered(batch: Batch<Release>, reply: unknown): void {
-    const gone = reply as 0 | number[];
+    const gone = typeof reply === 'number' ? undefined : (reply as number[]);
     batch.forEach(({ answer, repeated }, index) =>
-      answer(gone !== 0 && !repeated && gone.includes(index) ? GONE : RELEASED),
+      answer(!repeated && gone?.includes(index) ? GONE : RELEASED),
     );
   }
 

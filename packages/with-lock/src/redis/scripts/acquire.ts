@@ -1,6 +1,12 @@
 import { RECHECK_INTERVAL } from '../../lock/store.js';
 import { script } from './script.js';
-import { READ_CLOCK, RESTING_MARK, STATE_FUNCTIONS, WAITER_LIFETIME } from './state.js';
+import {
+  READ_CLOCK,
+  RESTING_MARK,
+  STATE_FUNCTIONS,
+  STATE_LIFETIME,
+  WAITER_LIFETIME,
+} from './state.js';
 
 /** How often the first waiter asks when the release won't wake it. */
 export const POLL_INTERVAL = 50;
@@ -14,13 +20,18 @@ export const ACQUIRE = script(String.raw`
 -- reply  the first fence, if every key was granted
 --        minus the milliseconds left, during a restart grace
 --        else { fence, then for each busy key: its index from 0, recheck in, PTTL, 1 if resting }
-local state = redis.call('HMGET', KEYS[1], '\0fence', '\0grace', unpack(KEYS, 2))
+local state
+if #KEYS == 2 or call('HLEN', KEYS[1]) > 1 then
+  state = call('HMGET', KEYS[1], '\0fence', '\0grace', unpack(KEYS, 2))
+else
+  state = call('HMGET', KEYS[1], '\0fence')
+end
 ${READ_CLOCK}
 if state[2] and tonumber(state[2]) > now then return -math.ceil((state[2] - now) / 1000) end
 
 local contended
 for index = 2, #KEYS do
-  if state[index + 1] or not redis.call('SET', KEYS[index], ARGV[1], 'NX', 'PX', ARGV[2]) then
+  if state[index + 1] or not call('SET', KEYS[index], ARGV[1], 'NX', 'PX', ARGV[2]) then
     contended = contended or {}
     contended[#contended + 1] = index
   end
@@ -31,7 +42,7 @@ local fence = math.max(now, mark + 1, tonumber(ARGV[4]))
 local newMark = fence + ARGV[3] - 1
 local upkeepIsDue = newMark - mark > newMark % ${UPKEEP_PERIOD}
 if not contended and not upkeepIsDue then
-  redis.call('HSET', KEYS[1], '\0fence', string.format('%.0f', newMark))
+  call('HSET', KEYS[1], '\0fence', string.format('%.0f', newMark))
   return fence
 end
 
@@ -58,7 +69,7 @@ end
 
 local function takeTurn(key, queue)
   if placeOf(queue, '!' .. ARGV[1]) or (firstWaiter(queue) or process) ~= process then return false end
-  return redis.call('SET', key, ARGV[1], 'NX', 'PX', ARGV[2])
+  return call('SET', key, ARGV[1], 'NX', 'PX', ARGV[2])
 end
 
 local reply = { fence }
@@ -77,7 +88,7 @@ for _, index in ipairs(contended or {}) do
       queue[place or #queue + 1] = { id = process, ends = ends, waits = true }
       writeQueue(key, queue)
     end
-    local holder, ttl = valueOf(key) or '', redis.call('PTTL', key)
+    local holder, ttl = valueOf(key) or '', call('PTTL', key)
     local resting = processOf(holder) and string.sub(holder, -1) == '${RESTING_MARK}'
     for _, value in ipairs({ index - 2, recheckIn(queue, holder, ttl), ttl, resting and 1 or 0 }) do
       reply[#reply + 1] = value
@@ -86,14 +97,17 @@ for _, index in ipairs(contended or {}) do
 end
 
 if granted > 0 then
-  redis.call('HSET', KEYS[1], '\0fence', digits(newMark))
+  call('HSET', KEYS[1], '\0fence', digits(newMark))
   if upkeepIsDue then
     keepState()
     -- Only a process that died while waiting leaves a queue behind.
-    local fields = redis.call('HRANDFIELD', KEYS[1], ${FIELDS_SWEPT}, 'WITHVALUES')
+    local fields = call('HRANDFIELD', KEYS[1], ${FIELDS_SWEPT}, 'WITHVALUES')
     for index = 1, #fields, 2 do
       local isQueue = string.byte(fields[index]) ~= 0
       if isQueue and #readQueue(fields[index + 1]) == 0 then writeQueue(fields[index], {}) end
+    end
+    if state[2] and now - state[2] > ${STATE_LIFETIME * 1000} then
+      call('HDEL', KEYS[1], '\0grace', '\0server')
     end
   end
 end

@@ -6,14 +6,14 @@ export const INSPECT = script(`
 -- reply  for each key { value, PTTL, waiting processes }, or {} if it is not held
 ${READ_CLOCK}
 ${STATE_FUNCTIONS}
-local queues = redis.call('HMGET', KEYS[1], unpack(KEYS, 2))
+local queues = call('HMGET', KEYS[1], unpack(KEYS, 2))
 local reply = {}
 for index = 2, #KEYS do
   local value, waiting = valueOf(KEYS[index]), 0
   for _, entry in ipairs(readQueue(queues[index - 1])) do
     if entry.waits then waiting = waiting + 1 end
   end
-  reply[index - 1] = value and { value, redis.call('PTTL', KEYS[index]), waiting } or {}
+  reply[index - 1] = value and { value, call('PTTL', KEYS[index]), waiting } or {}
 end
 return reply
 `);
@@ -23,13 +23,13 @@ export const FORCE_RELEASE = script(`
 -- reply  for each key { the value that it had }, or {} if it was not held
 ${READ_CLOCK}
 ${STATE_FUNCTIONS}
-local queues = redis.call('HMGET', KEYS[1], unpack(KEYS, 2))
+local queues = call('HMGET', KEYS[1], unpack(KEYS, 2))
 local reply = {}
 for index = 2, #KEYS do
   local key = KEYS[index]
   local value = valueOf(key)
   if value then
-    redis.call('DEL', key)
+    call('DEL', key)
     tell(processOf(value), value .. ' ' .. key)
     wakeFirstWaiter(key, readQueue(queues[index - 1]))
   end

@@ -5,6 +5,10 @@ export interface Script {
   readonly sha: string;
 }
 
-export function script(source: string): Script {
+/** Lua reads a local faster than a global. */
+const PREAMBLE = 'local call, KEYS, ARGV = redis.call, KEYS, ARGV';
+
+export function script(body: string): Script {
+  const source = PREAMBLE + body;
   return { source, sha: createHash('sha1').update(source).digest('hex') };
 }

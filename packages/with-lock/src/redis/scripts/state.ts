@@ -1,6 +1,7 @@
 // KEYS[1] of every script but the renewal is the state hash of the keys' slot. Its fields:
 //
-//   \0fence      the highest fence reserved so far, the "mark"
+//   \0fence      the highest fence reserved so far, the "mark". Always there, so a hash with
+//                one field has no queue and no grace.
 //   \0grace      nothing is granted before this time
 //   \0server     "<identity> <time>": the server for which a grace began, and when
 //   <lock key>   the key's queue: entries "<id>=<time>" joined by spaces, each void after its time
@@ -13,25 +14,27 @@ export const WAITER_LIFETIME = 1000;
 /** How long a request that was given up may still arrive over an old socket. */
 export const TOMBSTONE_LIFETIME = 30_000;
 /** How long the hash outlives the mark, the grace and the last write to a queue. */
-const STATE_LIFETIME = 40_000;
+export const STATE_LIFETIME = 40_000;
 /** Marks the value of a key that only its `minHold` keeps. */
 export const RESTING_MARK = '+';
 
 export const READ_CLOCK = `
-local time = redis.call('TIME')
+local time = call('TIME')
 local now = time[1] * 1000000 + time[2]
 `;
 
 /** Functions for the slow paths. Defining them costs time, so scripts put them after a fast exit. */
 export const STATE_FUNCTIONS = String.raw`
+-- Lua's own conversion loses digits from 1e14.
 local function digits(number)
   return string.format('%.0f', number)
 end
 
 local function keepState()
-  local times = redis.call('HMGET', KEYS[1], '\0fence', '\0grace')
+  local times = call('HMGET', KEYS[1], '\0fence', '\0grace')
+  if not times[1] then call('HSET', KEYS[1], '\0fence', '0') end
   local latest = math.max(now, tonumber(times[1]) or 0, tonumber(times[2]) or 0)
-  redis.call('PEXPIRE', KEYS[1], digits((latest - now) / 1000 + ${STATE_LIFETIME}))
+  call('PEXPIRE', KEYS[1], digits((latest - now) / 1000 + ${STATE_LIFETIME}))
 end
 
 local function readQueue(text)
@@ -45,10 +48,10 @@ local function readQueue(text)
 end
 
 local function writeQueue(key, queue)
-  if #queue == 0 then return redis.call('HDEL', KEYS[1], key) end
+  if #queue == 0 then return call('HDEL', KEYS[1], key) end
   local entries = {}
   for place, entry in ipairs(queue) do entries[place] = entry.id .. '=' .. entry.ends end
-  redis.call('HSET', KEYS[1], key, table.concat(entries, ' '))
+  call('HSET', KEYS[1], key, table.concat(entries, ' '))
   keepState()
 end
 
@@ -79,6 +82,6 @@ end
 
 -- Unlike GET, this does not fail on a key of another type.
 local function valueOf(key)
-  return redis.call('MGET', key)[1]
+  return call('MGET', key)[1]
 end
 `;

@@ -10,12 +10,12 @@ ${READ_CLOCK}
 ${STATE_FUNCTIONS}
 for index = 2, #KEYS do
   local key, token = KEYS[index], ARGV[index]
-  local queue = readQueue(redis.call('HMGET', KEYS[1], key)[1])
+  local queue = readQueue(call('HMGET', KEYS[1], key)[1])
   local changesTurn = firstWaiter(queue) == ARGV[1]
   local place = placeOf(queue, ARGV[1])
   if place then table.remove(queue, place) end
   if token ~= '' and valueOf(key) == token then
-    redis.call('DEL', key)
+    call('DEL', key)
     changesTurn = true
   elseif token ~= '' then
     queue[#queue + 1] = { id = '!' .. token, ends = digits(now + ${TOMBSTONE_LIFETIME * 1000}) }

@@ -1,0 +1,43 @@
+/** Something that stands in one list at a time, and carries the links itself. */
+export interface Linked<T> {
+  previous: T | undefined;
+  next: T | undefined;
+}
+
+/**
+ * Items in order of arrival, any of which can leave in constant time. A `Set` would do, but V8
+ * links each table that a Set outgrows to the next, and so keeps removed items until a full GC.
+ */
+export class LinkedList<T extends Linked<T>> {
+  first: T | undefined = undefined;
+  size = 0;
+  private last: T | undefined = undefined;
+
+  has(item: T): boolean {
+    return item === this.first || item.previous !== undefined;
+  }
+
+  add(item: T): void {
+    item.previous = this.last;
+    if (this.last) this.last.next = item;
+    else this.first = item;
+    this.last = item;
+    this.size++;
+  }
+
+  remove(item: T): void {
+    if (!this.has(item)) return;
+    if (item.previous) item.previous.next = item.next;
+    else this.first = item.next;
+    if (item.next) item.next.previous = item.previous;
+    else this.last = item.previous;
+    item.previous = item.next = undefined;
+    this.size--;
+  }
+
+  toArray(): T[] {
+    const items: T[] = [];
+    for (let item = this.first; item; item = item.next) items.push(item);
+    return items;
+  }
+}
