@@ -1,0 +1,28 @@
+export const HELP = `Usage: nestjs-with-lock <command> [options]
+
+Commands
+  list [pattern]     The held locks whose keys match a glob, such as 'balance:*'.
+  show <key>         Who holds a key.
+  release <key>      Takes a key from its holder, who is told, but whose work may go on.
+
+Options
+  --url <url>        redis[s]://[[user]:password@]host[:port][/db] of a Redis, of any Cluster
+                     node or of a Sentinel. Repeat it to name spares. Default: $REDIS_URL.
+  --prefix <text>    The client's keyPrefix, then the module's prefix. Default: lock:
+  --json             Prints JSON.
+  --escaped          The key or pattern is written as tables and logs show it: '"a\\nb"'.
+  --master <name>    Which primary, if the Sentinel watches several.
+  --tls-ca <file>    The authority to trust for a rediss:// URL.
+  --tls-cert <file>  A client certificate, with
+  --tls-key <file>   its private key.
+  --timeout <ms>     How long to wait for each answer. Default: 5000.
+  -h, --help         Prints this text.
+
+A Sentinel that asks for a password gets $REDIS_SENTINEL_PASSWORD, or else the URL's.
+
+Exit codes
+  0  Done.
+  1  The key is not held.
+  2  The command is wrong.
+  3  Redis could not be reached, or refused.
+`;

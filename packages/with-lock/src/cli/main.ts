@@ -1,0 +1,33 @@
+#!/usr/bin/env node
+import { ignore } from '../ignore.js';
+import { escapeInvisible } from '../text.js';
+import { runCommand } from './commands.js';
+import { EXIT, UsageError } from './exit.js';
+import { HELP } from './help.js';
+import { readInvocation } from './invocation.js';
+import { note, print } from './output.js';
+import { openSession } from './session.js';
+
+async function main(): Promise<number> {
+  const invocation = readInvocation(process.argv.slice(2), process.env);
+  if (invocation === 'help') {
+    await print(HELP);
+    return EXIT.done;
+  }
+  const session = await openSession(invocation);
+  try {
+    return await runCommand(invocation, session);
+  } finally {
+    await session.close();
+  }
+}
+
+function fail(error: Error): number {
+  note(`nestjs-with-lock: ${escapeInvisible(error.message)}`);
+  return error instanceof UsageError ? EXIT.usage : EXIT.failed;
+}
+
+// A failed write is reported to its writer. Unheard, it would also be thrown.
+process.stdout.on('error', ignore);
+process.stderr.on('error', ignore);
+process.exitCode = await main().catch(fail);

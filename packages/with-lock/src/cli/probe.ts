@@ -1,0 +1,89 @@
+import type { RedisOptions } from 'ioredis';
+import { Redis } from 'ioredis';
+import { ownOptions } from '../redis/client-options.js';
+import { isReply, plainError, replyCode } from '../redis/errors.js';
+
+/** One connection, tried once, to a server of unknown kind. Its errors are safe to print. */
+export class Probe {
+  private readonly client: Redis;
+  private socketError: unknown;
+
+  constructor(
+    private readonly server: RedisOptions,
+    timeout: number,
+  ) {
+    const onlyInVersion6 = { protocol: 2 } as const;
+    this.client = new Redis({
+      ...ownOptions(server, timeout),
+      ...onlyInVersion6,
+      // These are the primary's, and this may be a Sentinel.
+      username: undefined,
+      password: undefined,
+      db: 0,
+      disableClientInfo: true,
+      enableOfflineQueue: true,
+      commandTimeout: timeout,
+      retryStrategy: null,
+    }).on('error', (error) => (this.socketError = error));
+  }
+
+  /** `standalone`, `cluster` or `sentinel`. It asks with `HELLO`, which no ACL can forbid. */
+  async mode(sentinelPassword: string | undefined): Promise<string | undefined> {
+    const hello = (): Promise<unknown> => this.client.call('HELLO', 2);
+    try {
+      const reply = await hello().catch(async (error: unknown) => {
+        if (!isReply(error) || replyCode(error) !== 'NOAUTH') throw error;
+        await this.logIn(sentinelPassword);
+        return hello();
+      });
+      return field(reply, 'mode');
+    } catch (error) {
+      // A proxy in front of Redis may not know the command.
+      if (isReply(error) && /unknown command/i.test(error.message)) return 'standalone';
+      throw this.explain(error);
+    }
+  }
+
+  async primaryNames(): Promise<string[]> {
+    const primaries = (await this.askSentinel('MASTERS')) as unknown[];
+    return primaries.flatMap((primary) => field(primary, 'name') ?? []);
+  }
+
+  async primaryAddress(name: string): Promise<{ host: string; port: number } | null> {
+    const reply = await this.askSentinel('GET-MASTER-ADDR-BY-NAME', name);
+    const address = reply as [host: string, port: string] | null;
+    return address && { host: address[0], port: Number(address[1]) };
+  }
+
+  close(): void {
+    this.client.disconnect();
+  }
+
+  private async logIn(sentinelPassword: string | undefined): Promise<unknown> {
+    const { username, password } = this.server;
+    const asInUrl = (): Promise<unknown> =>
+      password
+        ? this.client.call('AUTH', username || 'default', password)
+        : Promise.reject(new Error('It needs a password. Put that in the URL.'));
+    if (sentinelPassword === undefined) return asInUrl();
+    const asSentinel = this.client.call('AUTH', sentinelPassword);
+    return password ? asSentinel.catch(asInUrl) : asSentinel;
+  }
+
+  private askSentinel(...args: string[]): Promise<unknown> {
+    return this.client.call('SENTINEL', args).catch((error: unknown) => {
+      throw this.explain(error);
+    });
+  }
+
+  /** After a socket's error, a command only says that the connection is closed. */
+  private explain(error: unknown): Error {
+    return plainError(this.socketError ?? error);
+  }
+}
+
+/** Reads a reply that alternates names and values. */
+function field(reply: unknown, name: string): string | undefined {
+  const items = reply as string[];
+  return items.find((_, index) => index % 2 === 1 && items[index - 1] === name);
+}

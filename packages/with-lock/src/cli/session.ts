@@ -1,0 +1,37 @@
+import { ignore } from '../ignore.js';
+import type { StoreListener, StoreSession } from '../lock/store.js';
+import { isCluster } from '../redis/client-options.js';
+import { RedisLockStore } from '../redis/redis-store.js';
+import { discover, unusable } from './discovery.js';
+import { fromUser } from './exit.js';
+import type { Invocation } from './invocation.js';
+
+/** The command line holds no lock and waits for none. What goes wrong reaches it as an error. */
+const BYSTANDER: StoreListener = {
+  log: { log: ignore, warn: ignore, error: ignore },
+  woken: ignore,
+  revoked: ignore,
+  wakeAll: ignore,
+  renewAll: ignore,
+};
+
+export async function openSession(invocation: Invocation): Promise<StoreSession> {
+  const { prefix, timeout, subject } = invocation;
+  const redis = await discover(invocation);
+  const store = new RedisLockStore({
+    redis,
+    prefix,
+    redisTimeout: timeout,
+    // Looking at locks must never stop the apps from getting them.
+    restartGrace: 0,
+    confirmReplicas: 0,
+  });
+  const session = fromUser(() => store.open(BYSTANDER));
+  await session.opened;
+  // A Cluster with a primary away can still answer for the keys of the others.
+  if (isCluster(redis)) return session;
+  const outage = session.outage(subject);
+  if (!outage) return session;
+  await session.close();
+  throw unusable(redis, outage);
+}
