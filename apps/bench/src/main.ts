@@ -60,7 +60,7 @@ async function runWorkload(workload: Workload, options: Options): Promise<NamedS
   for (const verdict of section.verdicts) {
     console.log(`${outcome(verdict).toUpperCase()}: ${verdict.target}: ${verdict.measured}`);
   }
-  console.log(`No two holds of a key overlapped. Took ${Math.round((now() - startAt) / 1000)} s.`);
+  console.log(`Every lock excluded. Took ${Math.round((now() - startAt) / 1000)} s.`);
   return { name, title, ...section };
 }
 

@@ -21,7 +21,7 @@ export function usage(workloadNames: readonly string[]): string {
   -w, --workloads a,b    ${workloadNames.join(', ')}
   -c, --contenders a,b   ${CONTENDER_NAMES.join(', ')}
   -r, --rounds N         Rounds for each contender (5)
-  -s, --seconds N        Length of a round (1). Warm-ups, trials and the steady load scale with it.
+  -s, --seconds N        Length of a round (0.75). Warm-ups, trials and the steady load scale with it.
       --skip-trials      Give each peer its usual best setting, without trying the others
       --profile DIR      Write a V8 CPU profile of each worker to DIR
       --write-docs       Rewrite the figures and charts of docs/performance.md from this run
@@ -35,7 +35,7 @@ export function parseOptions(args: string[], workloadNames: readonly string[]): 
       workloads: { type: 'string', short: 'w' },
       contenders: { type: 'string', short: 'c' },
       rounds: { type: 'string', short: 'r', default: '5' },
-      seconds: { type: 'string', short: 's', default: '1' },
+      seconds: { type: 'string', short: 's', default: '0.75' },
       'skip-trials': { type: 'boolean', default: false },
       profile: { type: 'string' },
       'write-docs': { type: 'boolean', default: false },

@@ -8,8 +8,8 @@ import { Team } from './team.js';
 import { applicable, findBestSetting } from './trials.js';
 
 /** As shares of `--seconds`. */
-const TRIAL_LENGTH = 0.3;
-const WARM_UP_LENGTH = 0.6;
+const TRIAL_LENGTH = 0.4;
+const WARM_UP_LENGTH = 1;
 
 export interface Race {
   readonly name: string;

@@ -37,19 +37,20 @@ export async function findBestSetting(
   site: Site,
   seconds: number,
 ): Promise<Setting> {
-  const trials = settingsToTry(name, load, site.address).map((setting) => ({ setting, rate: 0 }));
-  if (trials.length === 1) return trials[0]!.setting;
+  const settings = settingsToTry(name, load, site.address);
+  let best = { setting: settings[0]!, rate: 0 };
+  if (settings.length === 1) return best.setting;
 
   await using team = new Team(name, load.processes, site);
-  const runAndRank = async (entries: typeof trials): Promise<void> => {
-    for (const trial of entries) {
-      await team.connect(trial.setting);
-      trial.rate = Math.max(trial.rate, (await team.measure(load, seconds)).rate);
-    }
-    trials.sort((a, b) => b.rate - a.rate);
-  };
   // The first and the last differ in pipelining, so they warm up both paths through the client.
-  await runAndRank([trials[0]!, trials.at(-1)!]);
-  await runAndRank([...trials]);
-  return trials[0]!.setting;
+  for (const setting of [settings[0]!, settings.at(-1)!]) {
+    await team.connect(setting);
+    await team.run({ ...load, keys: 'distinct', work: 'empty' }, seconds);
+  }
+  for (const setting of settings) {
+    await team.connect(setting);
+    const { rate } = await team.measure(load, seconds);
+    if (rate > best.rate) best = { setting, rate };
+  }
+  return best.setting;
 }

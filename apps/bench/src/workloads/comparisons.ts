@@ -41,8 +41,8 @@ const definitions: Comparison[] = [
     name: 'hot-work',
     title: 'One key, 3 processes of 50 callers, 1 ms of work',
     load: { processes: 3, callers: 50, keys: 'one', work: '1 ms' },
-    usualSetting: { retryInterval: 10, autoPipelining: false },
-    roundLength: 1.5, // Even a fair lock takes a fifth of a second to serve each caller once.
+    usualSetting: { retryInterval: 100, autoPipelining: false },
+    roundLength: 2, // Even a fair lock takes a fifth of a second to serve each caller once.
     contenders: [...FIELD, 'no-lock'],
     targets: [rateAtLeast(1.1), shareOfUnlockedRate(0.9), p99WaitAtMost(0.2), underOneCommand],
   },
@@ -50,7 +50,7 @@ const definitions: Comparison[] = [
     name: 'zipf',
     title: '1,000 keys with Zipf skew, 2 processes of 64 callers, 1 ms of work',
     load: { processes: 2, callers: 64, keys: 'zipf', work: '1 ms' },
-    usualSetting: { retryInterval: 10, autoPipelining: false },
+    usualSetting: { retryInterval: 1, autoPipelining: true },
     targets: [rateAtLeast(1.5)],
   },
   {
@@ -66,14 +66,14 @@ const definitions: Comparison[] = [
     title: 'One caller, 1 ms from Redis',
     ...ONE_CALLER,
     topology: 'distant',
-    roundLength: 0.4, // The distance sets the rate, and it hardly varies.
+    roundLength: 0.5, // The distance sets the rate, and it hardly varies.
   },
   {
     name: 'far-distinct',
     title: '256 callers, distinct keys, 1 ms from Redis',
     ...MANY_CALLERS,
     topology: 'distant',
-    roundLength: 0.6,
+    roundLength: 0.75,
   },
   {
     name: 'replica',

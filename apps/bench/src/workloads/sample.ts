@@ -8,7 +8,16 @@ import { requirePeer } from '../repository.js';
 import { seededRandom } from '../worker/key-pickers.js';
 import type { Workload } from './workload.js';
 
-const CONNECTIONS = [1, 32];
+interface Pace {
+  readonly connections: number;
+  readonly amount: number;
+}
+
+/** A count, not a duration, ends a round: requests cut off would run on into the next one's metrics. */
+const PACES: readonly Pace[] = [
+  { connections: 1, amount: 300 },
+  { connections: 32, amount: 800 },
+];
 const USERS = 10_000;
 
 interface Round {
@@ -31,12 +40,13 @@ export const sample: Workload = {
 
     const random = seededRandom(0);
     const anyUser = (): string => `user-${Math.floor(random() * USERS)}`;
-    await earn(service, anyUser, { connections: 32, duration: 3 * seconds });
+    await earn(service, anyUser, { connections: 32, amount: Math.ceil(2000 * seconds) });
 
-    const series = CONNECTIONS.map((connections) => ({ connections, measured: [] as Round[] }));
+    const series = PACES.map((pace) => ({ ...pace, measured: [] as Round[] }));
     for (let round = 0; round < rounds; round++) {
-      for (const { connections, measured } of series) {
-        measured.push(await measure(service, anyUser, { connections, duration: seconds }));
+      for (const { connections, amount, measured } of series) {
+        const pace = { connections, amount: Math.ceil(amount * seconds) };
+        measured.push(await measure(service, anyUser, pace));
       }
     }
     const header = ['connections', 'requests a second', 'spread', 'mean, ms', 'p99, ms'];
@@ -50,8 +60,6 @@ export const sample: Workload = {
     };
   },
 };
-
-type Pace = Pick<Barrage, 'connections' | 'duration' | 'amount'>;
 
 async function proveExclusion(service: SampleService): Promise<void> {
   const amount = 200;

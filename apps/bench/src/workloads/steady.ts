@@ -3,10 +3,14 @@ import { Site } from '../harness/site.js';
 import { Team } from '../harness/team.js';
 import { figure, percent } from '../report/format.js';
 import type { Section } from '../report/section.js';
+import type { OpenLoopResult } from '../worker/open-loop.js';
 import type { Workload } from './workload.js';
 
 const LOAD = { rate: 20_000, users: 100_000 };
 const MEGABYTE = 2 ** 20;
+
+/** As a multiple of `--seconds`: 60 s by default. */
+const LENGTH = 80;
 
 /** The rate falls short of the schedule by the last call's latency, however well it is held. */
 const HELD_RATE = 0.995 * LOAD.rate;
@@ -27,12 +31,12 @@ export const steady: Workload = {
     await Promise.all([withLock.connect(), without.connect()]);
     await withLock.proveExclusion();
 
-    const offer = ({ workers }: Team, length: number) =>
+    const offer = ({ workers }: Team, length: number): Promise<OpenLoopResult> =>
       workers[0]!.run('openLoop', { ...LOAD, seconds: length * options.seconds });
     await offer(without, 1);
     const bare = await offer(without, 3);
     await offer(withLock, 2);
-    const [locked, usage] = await site.meter(() => offer(withLock, 60));
+    const [locked, usage] = await site.meter(() => offer(withLock, LENGTH));
     assertExcluded('nestjs-with-lock', locked.holds);
 
     const heapGrowth = locked.heapAfter - locked.heapBefore;
@@ -58,7 +62,7 @@ export const steady: Workload = {
       ],
       verdicts: [
         {
-          target: `held by one process for ${figure(60 * options.seconds)} s`,
+          target: `held by one process for ${figure(LENGTH * options.seconds)} s`,
           measured: `${figure(locked.rate)} a second`,
           met: locked.rate >= HELD_RATE,
         },
