@@ -66,9 +66,12 @@ const REFUSAL_EVENTS = {
 export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
   previous: Call | undefined = undefined;
   next: Call | undefined = undefined;
+  readonly terms: Terms;
+  private readonly keys: readonly string[];
+  /** Dropped when the work starts, and with it the method's arguments. */
+  private request: CallRequest | undefined;
   private phase: Phase;
   private readonly since = performance.now();
-  private readonly terms: Terms;
   private readonly runtime: Runtime;
   private readonly claims: ClaimSet;
   /** The caller's async context. The grant arrives in somebody else's. */
@@ -80,13 +83,13 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
   entered: Holder | undefined = undefined;
 
   constructor(
-    readonly request: CallRequest,
+    request: CallRequest,
     private readonly host: CallHost,
     private readonly resolve: (result: unknown) => void,
-    private readonly reject: (error: unknown) => void,
   ) {
     super();
-    const { site } = request;
+    const { keys, site } = (this.request = request);
+    this.keys = keys;
     const { settings } = (this.runtime = host.runtime);
     this.terms = {
       site,
@@ -95,7 +98,7 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
       minHold: site.minHold ?? 0,
     };
     this.phase = this.terms.wait === 0 ? OVERTIME : WAITING;
-    this.claims = new ClaimSet(request.keys, this.terms, this);
+    this.claims = new ClaimSet(keys, this.terms, this);
   }
 
   get isWaiting(): boolean {
@@ -107,7 +110,7 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
   }
 
   start(): void {
-    const { signal } = this.request;
+    const signal = this.request?.signal;
     if (signal) {
       this.onAbort = () => this.cancel('its signal was aborted.', signal.reason);
       if (signal.aborted) return this.onAbort();
@@ -130,7 +133,7 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
   }
 
   override ring(now: number): void {
-    const { keys, site } = this.request;
+    const { keys } = this;
     const { alarms, journal, store } = this.runtime;
     switch (this.phase.is) {
       case 'waiting':
@@ -145,7 +148,7 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
         if (this.phase.holder.deadline <= now) return this.phase.holder.checkLeases(now);
         return journal.write(
           'longHold',
-          `${site.caller} has held ${quoteKeys(keys)} for a minute. Set maxHold to bound such work.`,
+          `${this.terms.site.caller} has held ${quoteKeys(keys)} for a minute. Set maxHold to bound such work.`,
         );
       default:
         return this.released({ kind: 'failed', cause: noAnswer() });
@@ -163,15 +166,16 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
   }
 
   acquired(claims: readonly Claim[], now: number): void {
-    const { keys, site } = this.request;
+    const { keys, site, work } = this.request as CallRequest;
     const deadline = Math.min(now + (site.maxHold ?? Infinity), this.entered?.deadline ?? Infinity);
     const holder = new Holder(keys, claims, site, deadline, this.runtime, this.enclosing);
     this.stopWaiting();
+    this.request = undefined;
     this.phase = { is: 'running', holder, since: now };
     this.runtime.alarms.set(this, deadline === Infinity ? now + LONG_HOLD : deadline);
     if (site.minHold) holder.keepUntil(now + site.minHold);
     this.emit('acquired', 'waited', now - this.since);
-    this.scope.runInAsyncScope(() => this.run(holder, now));
+    this.scope.runInAsyncScope(() => this.run(work, holder, now));
   }
 
   refused(key: string, obstacle: Obstacle): void {
@@ -196,10 +200,10 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
     this.host.settled(this);
   }
 
-  private run(holder: Holder, since: number): void {
+  private run(work: CallRequest['work'], holder: Holder, since: number): void {
     let running: Promise<unknown>;
     try {
-      running = Promise.resolve(context.run(holder, this.request.work, holder));
+      running = Promise.resolve(context.run(holder, work, holder));
     } catch (error) {
       running = Promise.reject(error);
     }
@@ -245,7 +249,7 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
   }
 
   private settleRefusal(error: LockError): void {
-    const { onBusy } = this.request;
+    const onBusy = this.request?.onBusy;
     const type = REFUSAL_EVENTS[error.code];
     if (type === 'unavailable') this.runtime.journal.write('unavailable', error.detail);
     if (type) this.emit(type, 'waited', performance.now() - this.since);
@@ -272,15 +276,14 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
   }
 
   private stopWaiting(): void {
-    if (this.onAbort) this.request.signal?.removeEventListener('abort', this.onAbort);
+    if (this.onAbort) this.request?.signal?.removeEventListener('abort', this.onAbort);
     if (this.ownCaller) this.runtime.alarms.clear(this.ownCaller.warning);
   }
 
   private emit(type: LockEventType, measure: 'waited' | 'held', time: number): void {
     const { journal } = this.runtime;
     if (!journal.observed) return;
-    const { keys, site } = this.request;
-    const event = { type, keys, name: site.name, [measure]: time };
+    const event = { type, keys: this.keys, name: this.terms.site.name, [measure]: time };
     this.scope.runInAsyncScope(() => journal.emit(event));
   }
 
@@ -288,8 +291,13 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
     return time + this.runtime.settings.redisTimeout * TIMEOUT_SHARE;
   }
 
+  /** Keeping one function of the promise, not two, counts when there are 100,000 calls. */
+  private reject(error: unknown): void {
+    this.resolve(Promise.reject(error));
+  }
+
   private refusals(): Refusals {
-    return new Refusals(this.request.keys, this.terms);
+    return new Refusals(this.keys, this.terms);
   }
 }
 

@@ -1,7 +1,7 @@
 import { ignore } from '../ignore.js';
 import type { Claimant, ClaimState, Gate, Obstacle } from './claim.js';
 import { Claim, UNDECIDED } from './claim.js';
-import type { Lease } from './lease.js';
+import type { Lease, ReleaseListener } from './lease.js';
 import type { Terms } from './runtime.js';
 import type { ReleaseAnswer } from './store.js';
 import { RELEASED } from './store.js';
@@ -14,6 +14,8 @@ export interface ClaimSetOwner {
   released(answer: ReleaseAnswer): void;
 }
 
+const NOBODY: ReleaseListener = { released: ignore };
+
 /**
  * Takes all of a call's keys, and gives them back.
  *
@@ -21,9 +23,9 @@ export interface ClaimSetOwner {
  * in, it keeps the keys before the first busy one, gives back those after it, and waits. Keys are
  * sorted, so no call waits for a key while it holds a later one, and lists can't deadlock.
  */
-export class ClaimSet implements Claimant {
+export class ClaimSet implements Claimant, ReleaseListener {
   private phase: 'taking' | 'holding' | 'releasing' = 'taking';
-  private readonly claims: Claim[] = [];
+  private claims: Claim[] = [];
   private waitIsOver: boolean;
   private undecided = 0;
   private reviewing = false;
@@ -59,7 +61,7 @@ export class ClaimSet implements Claimant {
     this.phase = 'releasing';
     this.pendingReleases++;
     this.drop(this.claims, now);
-    this.onRelease(RELEASED);
+    this.released(RELEASED);
   }
 
   granted(claim: Claim, lease: Lease, fence: number): void {
@@ -75,6 +77,13 @@ export class ClaimSet implements Claimant {
   lost(reason: string): void {
     if (this.phase === 'holding') this.owner.lost(reason);
     else this.review();
+  }
+
+  released(answer: ReleaseAnswer): void {
+    if (answer.kind !== 'released' && this.worstRelease.kind !== 'gone') this.worstRelease = answer;
+    if (--this.pendingReleases === 0 && this.phase === 'releasing') {
+      this.owner.released(this.worstRelease);
+    }
   }
 
   private setState(claim: Claim, state: ClaimState): void {
@@ -120,12 +129,14 @@ export class ClaimSet implements Claimant {
   }
 
   private claimMissingKeys(now: number): void {
-    const { claims, keys } = this;
+    const { keys } = this;
     const needsVerdicts = this.waitIsOver || keys.length > 1;
-    while (claims.length < keys.length && this.phase === 'taking') {
-      const key = keys[claims.length] as string;
+    while (this.claims.length < keys.length && this.phase === 'taking') {
+      const key = keys[this.claims.length] as string;
       const claim = new Claim(key, this, this.owner.gateFor(key));
-      claims.push(claim);
+      // A first push would reserve room for 17, and most calls have one key.
+      if (this.claims.length === 0) this.claims = [claim];
+      else this.claims.push(claim);
       this.undecided++;
       claim.gate.join(claim);
       if (needsVerdicts && claim.state === UNDECIDED) claim.gate.poll(claim, now);
@@ -138,18 +149,11 @@ export class ClaimSet implements Claimant {
     for (const claim of claims) if (claim.state.is !== 'held') claim.gate.leave(claim);
     for (const { state, gate, inner } of claims) {
       if (state.is !== 'held') continue;
-      if (inner?.whenEmpty(() => gate.release(state.lease, performance.now(), ignore))) continue;
+      if (inner?.whenEmpty(() => gate.release(state.lease, performance.now(), NOBODY))) continue;
       this.pendingReleases++;
-      gate.release(state.lease, now, this.onRelease);
+      gate.release(state.lease, now, this);
     }
   }
-
-  private readonly onRelease = (answer: ReleaseAnswer): void => {
-    if (answer.kind !== 'released' && this.worstRelease.kind !== 'gone') this.worstRelease = answer;
-    if (--this.pendingReleases === 0 && this.phase === 'releasing') {
-      this.owner.released(this.worstRelease);
-    }
-  };
 }
 
 function endsWait(obstacle: Obstacle): boolean {

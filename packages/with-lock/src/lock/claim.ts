@@ -1,7 +1,7 @@
-import type { Lease } from './lease.js';
+import type { Lease, ReleaseListener } from './lease.js';
 import type { Linked } from './linked-list.js';
 import type { Terms } from './runtime.js';
-import type { Failure, ReleaseAnswer } from './store.js';
+import type { Failure } from './store.js';
 
 /** Why a claim has to wait. `full` and `lost` end the wait, however long it may be. */
 export type Obstacle =
@@ -26,7 +26,7 @@ export interface Gate {
   /** Asks for a verdict on a waiting claim: `granted` or `blocked`, as soon as one is known. */
   poll(claim: Claim, now: number): void;
   leave(claim: Claim): void;
-  release(lease: Lease, now: number, done: (answer: ReleaseAnswer) => void): void;
+  release(lease: Lease, now: number, listener: ReleaseListener): void;
 }
 
 /** The gate of a reentrant holder's inner calls. */

@@ -43,8 +43,8 @@ export class LockEngine implements CallHost {
   }
 
   run(request: CallRequest): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      const call = new Call(request, this, resolve, reject);
+    return new Promise((resolve) => {
+      const call = new Call(request, this, resolve);
       this.calls.add(call);
       if (this.admits(call)) call.start();
       else call.cancel(SHUTTING_DOWN);
@@ -60,11 +60,11 @@ export class LockEngine implements CallHost {
   /** Counts the calls of this moment, by name. */
   census(): Map<string, Census> {
     const counts = new Map<string, Census>();
-    for (const { request, isHolding, isWaiting } of this.calls.toArray()) {
-      const count = counts.get(request.site.name) ?? { holders: 0, waiters: 0 };
+    for (const { terms, isHolding, isWaiting } of this.calls.toArray()) {
+      const count = counts.get(terms.site.name) ?? { holders: 0, waiters: 0 };
       count.holders += Number(isHolding);
       count.waiters += Number(isWaiting);
-      counts.set(request.site.name, count);
+      counts.set(terms.site.name, count);
     }
     return counts;
   }

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { LockLostError } from '../errors.js';
 import { quote, quoteKeys } from '../text.js';
 import type { Claim, ClaimState, Gate } from './claim.js';
@@ -17,7 +18,8 @@ export class Holder implements HeldLock, Frame {
   running = true;
   lossReason: string | undefined = undefined;
   private controller: AbortController | undefined = undefined;
-  private readonly fences: readonly number[];
+  /** Copied from the claims when it lets go of them. */
+  private fences: readonly number[] | undefined = undefined;
 
   /**
    * @param claims One for each key, in the same order, all held.
@@ -30,19 +32,17 @@ export class Holder implements HeldLock, Frame {
     readonly deadline: number,
     private readonly runtime: Runtime,
     public enclosing: Holder | undefined,
-  ) {
-    this.fences = claims.map((claim) => held(claim).fence);
-  }
+  ) {}
 
   get fence(): number {
-    if (this.keys.length === 1) return this.fences[0] as number;
+    if (this.keys.length === 1) return this.fenceAt(0);
     throw new TypeError('A lock on several keys has a fence for each. Use fenceOf(key).');
   }
 
   fenceOf(key: string): number {
     const holder = this.holderOf(key, this.runtime);
     if (holder && (holder === this || holder.running)) {
-      return holder.fences[holder.keys.indexOf(key)] as number;
+      return holder.fenceAt(holder.keys.indexOf(key));
     }
     throw new TypeError(
       `No fence for ${quote(key)}: this call holds ${quoteKeys(this.keys)}, and no enclosing call holds it.`,
@@ -66,6 +66,10 @@ export class Holder implements HeldLock, Frame {
   /** What loggers and `JSON.stringify` show in place of the engine's internals. */
   toJSON(): { keys: readonly string[] } {
     return { keys: this.keys };
+  }
+
+  [inspect.custom](): object {
+    return this.toJSON();
   }
 
   /** The innermost call of this chain, running or not, that took the key in the same app. */
@@ -104,6 +108,7 @@ export class Holder implements HeldLock, Frame {
   end(): void {
     this.running = false;
     // A job that schedules its next run from inside the lock must not keep all its forebears.
+    this.fences = this.claims.map(fenceOfClaim);
     this.claims = NO_CLAIMS;
     this.enclosing = firstRunning(this.enclosing);
   }
@@ -113,6 +118,14 @@ export class Holder implements HeldLock, Frame {
     const detail = `${this.site.caller} lost the lock on ${quoteKeys(this.keys)}: ${reason}.`;
     return new LockLostError({ keys: this.keys, detail, ...work });
   }
+
+  private fenceAt(index: number): number {
+    return this.fences?.[index] ?? fenceOfClaim(this.claims[index] as Claim);
+  }
+}
+
+function fenceOfClaim(claim: Claim): number {
+  return held(claim).fence;
 }
 
 function held(claim: Claim): Held {
@@ -122,7 +135,7 @@ function held(claim: Claim): Held {
 /** The innermost holder of this call chain, though it may have ended. */
 export function enclosingHolder(): Holder | undefined {
   const frame = context.getStore();
-  return frame?.kind === 'holder' ? (frame as Holder) : undefined;
+  return frame?.kind === 'holder' ? (frame as Holder) : (frame?.enclosing as Holder | undefined);
 }
 
 export function firstRunning(holder: Holder | undefined): Holder | undefined {

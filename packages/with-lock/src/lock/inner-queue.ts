@@ -1,7 +1,6 @@
 import type { Claim, InnerGate } from './claim.js';
 import { HELD_BY_ANOTHER } from './claim.js';
-import type { Lease } from './lease.js';
-import type { ReleaseAnswer } from './store.js';
+import type { Lease, ReleaseListener } from './lease.js';
 import { RELEASED } from './store.js';
 import { LinkedList } from './linked-list.js';
 
@@ -34,11 +33,11 @@ export class InnerQueue implements InnerGate {
     this.waiters.remove(claim);
   }
 
-  release(_lease: Lease, now: number, done: (answer: ReleaseAnswer) => void): void {
+  release(_lease: Lease, now: number, listener: ReleaseListener): void {
     this.holder = undefined;
     if (this.onEmpty && this.waiters.size === 0) this.onEmpty();
     else this.proceed(now);
-    done(RELEASED);
+    listener.released(RELEASED);
   }
 
   lose(reason: string): void {

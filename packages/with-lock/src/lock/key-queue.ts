@@ -2,10 +2,10 @@ import { ignore } from '../ignore.js';
 import { Alarm } from './alarms.js';
 import type { Claim, Gate, Obstacle } from './claim.js';
 import { HELD_BY_ANOTHER } from './claim.js';
-import type { LeaseOwner } from './lease.js';
+import type { LeaseOwner, ReleaseListener } from './lease.js';
 import { Lease, leaseDuration } from './lease.js';
 import type { Runtime, Terms } from './runtime.js';
-import type { AcquireAnswer, Busy, Failure, Grant, ReleaseAnswer } from './store.js';
+import type { AcquireAnswer, Busy, Failure, Grant } from './store.js';
 import { RELEASED } from './store.js';
 import { FEWEST_FENCES, Turn } from './turn.js';
 import { LinkedList } from './linked-list.js';
@@ -71,17 +71,17 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     if (this.state.is === 'parked' && this.waiters.size === 0) this.proceed();
   }
 
-  release(lease: Lease, now: number, done: (answer: ReleaseAnswer) => void): void {
+  release(lease: Lease, now: number, listener: ReleaseListener): void {
     const turn = lease.isValid(now) ? this.state : IDLE;
-    if (turn.is !== 'held') return lease.release(now, done);
+    if (turn.is !== 'held') return lease.release(now, listener);
     const next = this.waiters.first;
     if (next && turn.admits(next, now)) {
       this.waiters.remove(next);
       turn.passTo(next);
-      return done(RELEASED);
+      return listener.released(RELEASED);
     }
     this.fences = turn.fencesForNextTurn();
-    lease.release(now, done);
+    lease.release(now, listener);
     this.proceed();
   }
 

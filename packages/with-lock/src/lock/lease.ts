@@ -7,6 +7,10 @@ export interface LeaseOwner {
   leaseLost(reason: string): void;
 }
 
+export interface ReleaseListener {
+  released(answer: ReleaseAnswer): void;
+}
+
 export const KEY_GONE = 'Redis no longer has its lease';
 
 /** A `minHold` starts a moment after its lease. That moment is not worth a renewal. */
@@ -84,12 +88,12 @@ export class Lease extends Alarm implements LeaseId {
   }
 
   /** A lost lease is released too: the store may still have it, and only our token can match. */
-  release(now: number, done: (answer: ReleaseAnswer) => void): void {
+  release(now: number, listener: ReleaseListener): void {
     this.state = 'released';
     this.runtime.alarms.clear(this);
     this.runtime.store.release(this, this.keptFor(now), (answer) => {
       const expiredOnTheWay = answer.kind === 'gone' && performance.now() >= this.validUntil;
-      done(expiredOnTheWay ? RELEASED : answer);
+      listener.released(expiredOnTheWay ? RELEASED : answer);
     });
   }
 

@@ -19,8 +19,8 @@ export class Dispatcher {
   private retryTimer: NodeJS.Timeout | undefined;
   private closedBy: Error | undefined;
   private onQuiet: (() => void) | undefined;
-  /** What Redis last said of a request that is held back. */
-  private readonly lastReplies = new WeakMap<Request, Error>();
+  /** The reply for which requests were last held back, while any still are. */
+  private lastRefusal: Error | undefined;
 
   constructor(private readonly topology: Topology) {}
 
@@ -63,6 +63,11 @@ export class Dispatcher {
     }
     this.flush();
   };
+
+  /** Why requests for the slot are not getting through, if that is known. */
+  outage(slot: number): Error | undefined {
+    return this.closedBy ?? this.topology.outage(slot) ?? this.lastRefusal;
+  }
 
   /** Resolves when nothing is on its way. What waits for an absent server is not waited for. */
   async quiet(): Promise<void> {
@@ -115,17 +120,14 @@ export class Dispatcher {
       asking,
       (reply) => {
         this.unanswered--;
+        if (!this.retryTimer) this.lastRefusal = undefined;
         lane.answered(batch, reply, delivery);
         this.checkQuiet();
       },
       (error) => {
         this.unanswered--;
         if (isReply(error)) this.redirect(lane, batch, plainError(error), delivery);
-        else
-          this.holdBack(
-            lane,
-            lane.interrupted(batch, server.outage ?? plainError(error), delivery),
-          );
+        else this.holdBack(lane, lane.interrupted(batch, server.outage ?? broken(), delivery));
         this.checkQuiet();
       },
     );
@@ -172,23 +174,17 @@ export class Dispatcher {
 
   holdBack(lane: Lane<Request>, requests: readonly Request[], reply?: Error): void {
     if (requests.length === 0) return;
+    if (reply) this.lastRefusal = reply;
     const now = performance.now();
     for (const request of requests) {
       request.giveUpAt ??= now + request.patience;
-      if (reply) this.lastReplies.set(request, reply);
       lane.heldBack.push(request);
     }
     this.retryTimer ??= setTimeout(this.retry, this.closedBy ? 0 : RETRY_INTERVAL);
   }
 
-  private whyHeldBack(lane: Lane<Request>, request: Request): Error {
-    return (
-      this.closedBy ??
-      this.topology.outage(request.slot) ??
-      lane.obstacle(request.slot) ??
-      this.lastReplies.get(request) ??
-      new Error('Redis was away for too long')
-    );
+  private whyHeldBack(lane: Lane<Request>, { slot }: Request): Error {
+    return this.outage(slot) ?? lane.obstacle(slot) ?? new Error('Redis was away for too long');
   }
 
   private checkQuiet(): void {
@@ -211,4 +207,8 @@ function toBatches(requests: Request[]): Batch<Request>[] {
     }
   }
   return batches;
+}
+
+function broken(): Error {
+  return new Error('The connection to Redis broke');
 }

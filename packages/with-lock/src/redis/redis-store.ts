@@ -133,7 +133,7 @@ class RedisSession implements StoreSession {
   }
 
   outage(key: string): Error | undefined {
-    return this.deployment.topology.outage(this.layout.slot(this.layout.redisKey(key)));
+    return this.dispatcher.outage(this.layout.slot(this.layout.redisKey(key)));
   }
 
   weaknesses(): string[] {

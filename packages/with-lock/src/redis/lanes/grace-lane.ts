@@ -8,6 +8,8 @@ import type { Topology } from '../topology.js';
 
 interface GraceNotice extends Request {
   readonly identity: string;
+  /** The notices of the same review that have not been sent yet. */
+  readonly backlog: GraceNotice[];
 }
 
 interface Tenure {
@@ -15,6 +17,8 @@ interface Tenure {
   readonly identity: string;
 }
 
+/** A Cluster node needs a notice for each of its slots. Renewals must not queue behind them all. */
+const NOTICES_AT_ONCE = 128;
 const NOT_TOLD_YET = new Error('Redis restarted or failed over, and has not begun its grace yet');
 
 /**
@@ -70,11 +74,13 @@ export class GraceLane extends Lane<GraceNotice> {
         patience: Infinity,
         giveUpAt: undefined,
         identity: now.identity,
+        backlog: notices,
       });
     }
     for (const notice of notices) this.unconfirmed.set(notice.slot, notice);
-    for (const notice of notices) this.dispatcher.submit(this, notice);
-    return notices.length > 0;
+    const first = notices.splice(0, NOTICES_AT_ONCE);
+    for (const notice of first) this.dispatcher.submit(this, notice);
+    return first.length > 0;
   }
 
   encode(batch: Batch<GraceNotice>): string[] {
@@ -85,6 +91,8 @@ export class GraceLane extends Lane<GraceNotice> {
   answered(batch: Batch<GraceNotice>): void {
     for (const notice of batch) {
       if (this.unconfirmed.get(notice.slot) === notice) this.unconfirmed.delete(notice.slot);
+      const next = notice.backlog.pop();
+      if (next) this.dispatcher.submit(this, next);
     }
   }
 

@@ -11,7 +11,7 @@ import {
 /** How often the first waiter asks when the release won't wake it. */
 export const POLL_INTERVAL = 50;
 /** The state's expiry is pushed on, and dead queues are swept, when the mark enters a new period. */
-const UPKEEP_PERIOD = 5_000_000;
+const UPKEEP_PERIOD = 15_000_000;
 const FIELDS_SWEPT = 1000;
 
 export const ACQUIRE = script(String.raw`
