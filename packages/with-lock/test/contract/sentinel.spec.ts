@@ -1,0 +1,5 @@
+import { RedisStage } from '../support/redis-stage.js';
+import { sentinel } from '../support/topologies.js';
+import { describeContract } from './suite/contract.js';
+
+describeContract(new RedisStage(sentinel), { manyKeys: 20_000 });

@@ -1,0 +1,84 @@
+import { startProxies } from '@app/dev-servers';
+import { afterAll, beforeAll, beforeEach } from '@jest/globals';
+import { RedisLockModule } from 'nestjs-with-lock';
+import { LockProcess } from './lock-process.js';
+import type { AppOptions } from './stage.js';
+import { Stage } from './stage.js';
+import type { Target } from './target.js';
+import { clientOf, sourceOf } from './target.js';
+import type { Topology } from './topologies.js';
+
+const START_TIMEOUT = 60_000;
+
+/** Starts its servers once, and keeps tests apart by giving each a prefix of its own. */
+export class RedisStage<T extends Topology = Topology> extends Stage {
+  topology!: T;
+  prefix = '';
+
+  constructor(start: () => Promise<T>) {
+    super();
+    let tests = 0;
+    beforeAll(async () => void (this.topology = await start()), START_TIMEOUT);
+    beforeEach(() => void (this.prefix = `test${++tests}:`));
+    afterAll(() => this.topology.stop());
+  }
+
+  /** Somebody else's client. */
+  client(target: Target = this.topology.target()) {
+    const client = clientOf(target);
+    this.afterTest(() => client.disconnect());
+    return client;
+  }
+
+  async process(options: AppOptions = {}): Promise<LockProcess> {
+    const child = await LockProcess.start(this.topology.target(), {
+      prefix: this.prefix,
+      ...options,
+    });
+    this.afterTest(() => child.kill());
+    return child;
+  }
+
+  /** An app whose network can fail. `proxy` stands before the primary of the key `'key'`. */
+  async proxiedApp(options: AppOptions = {}) {
+    const proxies = await startProxies(this.topology.servers);
+    this.afterTest(() => proxies.stop());
+    const locks = await this.app({ redis: sourceOf(this.topology.target(proxies)), ...options });
+    this.afterTest(() => proxies.proxies.forEach((proxy) => proxy.heal()));
+    return { locks, proxies, proxy: proxies.proxyOf(await this.primaryOf('key')) };
+  }
+
+  primaryOf(key: string) {
+    return this.topology.primaryOf(this.prefix + key);
+  }
+
+  /** Runs a command on the Redis key of a lock's key. */
+  async command(name: string, key: string, ...args: (string | number)[]): Promise<unknown> {
+    return (await this.primaryOf(key)).call(name, this.prefix + key, ...args);
+  }
+
+  async onPrimaries(name: string, ...args: (string | number)[]): Promise<unknown[]> {
+    const primaries = await this.topology.primaries();
+    return Promise.all(primaries.map((server) => server.call(name, ...args)));
+  }
+
+  /** How many scripts the primaries run while the action lasts. */
+  async scriptsDuring(action: () => Promise<unknown>): Promise<number> {
+    const count = async () => {
+      const stats = (await this.onPrimaries('INFO', 'commandstats')).join('\n');
+      const counts = [...stats.matchAll(/^cmdstat_eval(?:sha)?:calls=(\d+)/gm)];
+      return counts.reduce((sum, [, calls]) => sum + Number(calls), 0);
+    };
+    const before = await count();
+    await action();
+    return (await count()) - before;
+  }
+
+  evict(key: string) {
+    return this.command('DEL', key);
+  }
+
+  protected lockModule({ redis = sourceOf(this.topology.target()), ...options }: AppOptions) {
+    return RedisLockModule.forRoot({ redis, prefix: this.prefix, ...options });
+  }
+}
