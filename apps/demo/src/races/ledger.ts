@@ -1,7 +1,7 @@
 import { atRate, countRepeats, withStatus } from './load.js';
 import type { Race } from './race.js';
 
-const LOAD = { perSecond: 200, calls: 600 };
+const LOAD = { perSecond: 200, calls: 400 };
 
 interface Page {
   entries: { amount: number; balanceAfter: number }[];
