@@ -44,3 +44,20 @@ describe('an overlap beside a replaced primary', () => {
     expect(judge(history, { ...settings, confirmReplicas: 1 }).violations).toHaveLength(1);
   });
 });
+
+describe('a fence that falls beside a replaced primary', () => {
+  const lease: RivalLease = { type: 'rival-lease', key: KEY, promotedAt: 0, at: 2_100 };
+  const high = call('high', { holds: [2_100, 2_110], fence: 2, wrote: 1 });
+  const low = (refused: boolean) =>
+    call('low', { holds: [2_200, 2_210], fence: 1, wrote: 2, refused });
+
+  it('is counted apart only with a rival lease and a refused write', async () => {
+    const counts = async (...events: Parameters<typeof historyOf>) => {
+      const { violations, uncovered } = judge(await historyOf(...events), settings);
+      return { violations: violations.length, uncovered: uncovered.length };
+    };
+    expect(await counts(lease, high, low(true))).toEqual({ violations: 0, uncovered: 1 });
+    expect(await counts(high, low(true))).toEqual({ violations: 1, uncovered: 0 });
+    expect(await counts(lease, high, low(false))).toEqual({ violations: 1, uncovered: 0 });
+  });
+});

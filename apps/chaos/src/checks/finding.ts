@@ -2,7 +2,7 @@ import type { Span } from '../clock.js';
 import type { History } from '../history/history.js';
 import type { Settings } from '../settings.js';
 
-/** Why an overlap did the fenced data no harm. */
+/** Why a clash of two holders did the fenced data no harm. */
 export type Rescue = 'write refused' | 'no stale write';
 
 export interface Finding {
@@ -10,7 +10,7 @@ export interface Finding {
   readonly text: string;
   /** Set for two holders at once. */
   readonly overlap?: Span & { readonly key: string };
-  /** Set where the lock makes no promise. Such an overlap is counted apart, and fails no run. */
+  /** Set where the lock makes no promise. Such a finding is counted apart, and fails no run. */
   readonly uncovered?: Rescue;
 }
 

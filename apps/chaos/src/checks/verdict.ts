@@ -19,26 +19,28 @@ const CHECKS: Record<string, Check> = {
   'Nothing is left behind': nothingLeft,
 };
 
-/** Findings are in the order of time. */
-export interface Verdict {
-  readonly checks: { readonly title: string; readonly violations: Finding[] }[];
+/** In the order of time. */
+export interface Findings {
   readonly violations: Finding[];
   readonly uncovered: Finding[];
 }
 
-export function judge(history: History, settings: Settings): Verdict {
-  const uncovered: Finding[] = [];
-  const checks = Object.entries(CHECKS)
-    .filter(([, check]) => check !== fencesRise || settings.lock === 'ours')
-    .map(([title, check]) => {
-      const findings = check(history, settings).sort(byTime);
-      uncovered.push(...findings.filter((finding) => finding.uncovered));
-      return { title, violations: findings.filter((finding) => !finding.uncovered) };
-    });
-  const violations = checks.flatMap((check) => check.violations).sort(byTime);
-  return { checks, violations, uncovered };
+export interface Verdict extends Findings {
+  readonly checks: (Findings & { readonly title: string })[];
 }
 
-function byTime(a: Finding, b: Finding): number {
-  return a.at - b.at;
+export function judge(history: History, settings: Settings): Verdict {
+  const checks = Object.entries(CHECKS)
+    .filter(([, check]) => check !== fencesRise || settings.lock === 'ours')
+    .map(([title, check]) => ({ title, ...separate(check(history, settings)) }));
+  const all = checks.flatMap(({ violations, uncovered }) => [...violations, ...uncovered]);
+  return { checks, ...separate(all) };
+}
+
+function separate(findings: Finding[]): Findings {
+  const sorted = findings.toSorted((a, b) => a.at - b.at);
+  return {
+    violations: sorted.filter(({ uncovered }) => !uncovered),
+    uncovered: sorted.filter(({ uncovered }) => uncovered),
+  };
 }

@@ -14,6 +14,7 @@ import {
   restartEmpty,
   switchPrimary,
 } from './redis-faults.js';
+import { watched } from './rival-leases.js';
 import type { Inflict } from './strike.js';
 
 /** Times are in leases, and count from the strike. */
@@ -40,15 +41,20 @@ export const FAULTS: Record<FaultName, FaultKind> = {
   'empty-restart': { inflict: restartEmpty, works: [1, 1.5] },
   'script-flush': { inflict: flushScripts, lasts: [0.6, 1], works: [0.1, 0.6] },
   'out-of-memory': { inflict: exhaustMemory, lasts: [0.5, 1.5], works: [0.3, 1.3] },
-  'crash-failover': { inflict: crashPrimary, works: [1, 2.5], only: REPLICATED },
-  'manual-failover': { inflict: switchPrimary, works: [0.5, 2], only: REPLICATED },
+  'crash-failover': { inflict: watched(crashPrimary), works: [1, 2.5], only: REPLICATED },
+  'manual-failover': { inflict: watched(switchPrimary), works: [0.5, 2], only: REPLICATED },
   'lossy-failover': {
     prepare: starveReplica,
-    inflict: promoteStarvedReplica,
+    inflict: watched(promoteStarvedReplica),
     works: [1, 1.5],
     only: REPLICATED,
   },
-  'deposed-primary': { inflict: deposePrimary, lasts: [2, 2], works: [2, 2], only: ['sentinel'] },
+  'deposed-primary': {
+    inflict: watched(deposePrimary),
+    lasts: [2, 2],
+    works: [2, 2],
+    only: ['sentinel'],
+  },
   'slot-migration': {
     inflict: migrateSlot,
     lasts: [0.5, 1.5],

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../clock.js';
-import { recordRivalLeases } from './rival-leases.js';
 import type { Strike } from './strike.js';
 
 const FLUSH_INTERVAL = 200;
@@ -29,9 +28,7 @@ export function crashPrimary({ stage, redisKey }: Strike): Promise<void> {
 }
 
 export function switchPrimary({ stage, redisKey }: Strike): Promise<void> {
-  const failover = (): Promise<void> => stage.topology.failover!(redisKey, 'manual');
-  // Cluster stops the old primary's writes before it promotes. Sentinel does not.
-  return stage.settings.topology === 'sentinel' ? recordRivalLeases(stage, failover) : failover();
+  return stage.topology.failover!(redisKey, 'manual');
 }
 
 /** The holder can't hear the Sentinels, so it stays with a primary that they have replaced. */

@@ -19,7 +19,10 @@ export function report(result: Result): string {
     const more = findings.length - MOST_EXAMPLES;
     const lines = findings
       .slice(0, MOST_EXAMPLES)
-      .map(({ at, text }) => `- At ${seconds(at - from)}: ${text}.`);
+      .map(
+        ({ at, text, uncovered }) =>
+          `- At ${seconds(at - from)}: ${text}${uncovered ? ` (${uncovered})` : ''}.`,
+      );
     return [
       `${title}:`,
       [...lines, ...(more > 0 ? [`- And ${count(more)} more.`] : [])].join('\n'),
@@ -35,8 +38,12 @@ export function report(result: Result): string {
     faultTable(result),
     updateTable(result),
     table(
-      ['Check', 'Violations'],
-      verdict.checks.map(({ title, violations }) => [title, violations.length]),
+      ['Check', 'Violations', 'Uncovered'],
+      verdict.checks.map(({ title, violations, uncovered }) => [
+        title,
+        violations.length,
+        uncovered.length,
+      ]),
     ),
     ...list('Faults that did not go as planned', mishaps),
     ...list(uncoveredTitle(verdict.uncovered), verdict.uncovered),
@@ -45,11 +52,11 @@ export function report(result: Result): string {
   ].join('\n\n');
 }
 
-function uncoveredTitle(overlaps: Finding[]): string {
-  const refused = overlaps.filter(({ uncovered }) => uncovered === 'write refused').length;
+function uncoveredTitle(findings: Finding[]): string {
+  const refused = findings.filter(({ uncovered }) => uncovered === 'write refused').length;
   return (
-    `Uncovered overlaps: ${count(overlaps.length)}. The fence refused the stale write in ` +
-    `${count(refused)}, and there was none to refuse in ${count(overlaps.length - refused)}`
+    `Uncovered, beside a replaced primary: ${count(findings.length)}. The fence refused the ` +
+    `stale write in ${count(refused)}, and there was none in ${count(findings.length - refused)}`
   );
 }
 
