@@ -1,21 +1,29 @@
-/** Reads a glob as Redis does: `*`, `?`, `[a-c]`, `[^a]`, and `\` before a literal character. */
-export function globToRegExp(glob: string): RegExp {
-  const source = glob.replace(
-    /\\(.)|\[(\^?)((?:\\.|[^\]])*)\]|./gsu,
+const TOKEN = /\*+|\\(.)|\[(\^?)((?:\\.|[^\]]-.|[^\]])*)\]?|./gs;
+const SET_MEMBER = /\\(.)|(.)-(.)|./gs;
+
+/** Reads a glob as Redis does, byte by byte: `*`, `?`, `[a-c]`, `[^a]`, and `\` before a literal. */
+export function globMatcher(glob: string): (key: string) => boolean {
+  const source = toBytes(glob).replace(
+    TOKEN,
     (token, escaped?: string, not?: string, set?: string) => {
-      if (set !== undefined) {
-        const members = set.replace(/\\(.)|[^-]/gsu, (member, inner?: string) =>
-          literal(inner ?? member),
-        );
-        return `[${not}${members}]`;
-      }
-      if (token === '*') return '.*';
+      if (set !== undefined) return `[${not}${set.replace(SET_MEMBER, toRange)}]`;
+      if (token.startsWith('*')) return '.*';
       return token === '?' ? '.' : literal(escaped ?? token);
     },
   );
-  return new RegExp(`^${source}$`, 'su');
+  const expression = new RegExp(`^${source}$`, 's');
+  return (key) => expression.test(toBytes(key));
 }
 
-function literal(character: string): string {
-  return `\\u{${character.codePointAt(0)?.toString(16)}}`;
+function toRange(member: string, escaped?: string, from?: string, to?: string): string {
+  if (from === undefined || to === undefined) return literal(escaped ?? member);
+  return [from, to].sort().map(literal).join('-');
+}
+
+function literal(byte: string): string {
+  return `\\x${byte.charCodeAt(0).toString(16).padStart(2, '0')}`;
+}
+
+function toBytes(text: string): string {
+  return Buffer.from(text).toString('latin1');
 }

@@ -10,7 +10,6 @@ export interface MemoryLease {
 /** The data that the sessions of one `MemoryLockStore` share. It sets no timer. */
 export class MemoryKeys {
   available = true;
-  lastFence = 0;
   readonly sessions = new Set<StoreListener>();
   private readonly leases = new Map<string, MemoryLease>();
   /** For each key, the sessions that wait for it, in order. */

@@ -16,12 +16,14 @@ export class MemoryLockStore implements LockStore {
     return this.#data.revoke(key);
   }
 
-  /** While it is unavailable, calls fail as they do without Redis, and no lease is renewed. */
+  /**
+   * While it is unavailable, no lease is renewed or released, and a call that needs the store fails
+   * with `LockUnavailableError`. It does so at once, where with Redis it would first use its `wait`.
+   */
   setAvailable(available: boolean): void {
     this.#data.available = available;
-    if (!available) return;
     for (const session of this.#data.sessions) {
-      session.renewAll();
+      if (available) session.renewAll();
       session.wakeAll();
     }
   }

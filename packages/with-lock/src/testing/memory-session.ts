@@ -12,7 +12,8 @@ import type {
   StoreSession,
 } from '../lock/store.js';
 import { GONE, RECHECK_INTERVAL, RELEASED } from '../lock/store.js';
-import { globToRegExp } from './glob.js';
+import { reserveFences } from './fences.js';
+import { globMatcher } from './glob.js';
 import type { MemoryKeys, MemoryLease } from './memory-keys.js';
 
 /** Answers through promises alone, so that fake timers need not be advanced for an answer. */
@@ -35,9 +36,7 @@ export class MemorySession implements StoreSession {
       const now = performance.now();
       const token = randomUUID();
       if (data.grant(key, { token, holder, expiresAt: now + duration, resting: false })) {
-        const fence = data.lastFence + 1;
-        data.lastFence += fences;
-        return { kind: 'granted', token, fence, sentAt: now };
+        return { kind: 'granted', token, fence: reserveFences(fences), sentAt: now };
       }
       if (queue) data.enqueue(key, holder);
       const lease = data.lease(key);
@@ -84,9 +83,9 @@ export class MemorySession implements StoreSession {
 
   async *list(pattern: string): AsyncIterable<LockInfo> {
     this.assertAvailable();
-    const glob = globToRegExp(pattern);
+    const matches = globMatcher(pattern);
     for (const key of this.data.keys()) {
-      const info = glob.test(key) && (await this.inspect(key));
+      const info = matches(key) && (await this.inspect(key));
       if (info) yield info;
     }
   }
@@ -123,7 +122,7 @@ export class MemorySession implements StoreSession {
   ): void {
     void Promise.resolve().then(() => {
       const cause = this.outage();
-      answer(cause ? { kind: 'failed', cause } : decide());
+      answer(cause ? { kind: 'failed', cause, final: true } : decide());
     });
   }
 
