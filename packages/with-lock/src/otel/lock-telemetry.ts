@@ -17,7 +17,7 @@ const SECONDS = {
 /** Turns the engine's events into metrics and spans, through OpenTelemetry's global providers. */
 @Injectable()
 export class LockTelemetry implements OnModuleInit, OnApplicationShutdown {
-  private stops: (() => void)[] = [];
+  private stopCensus: (() => void) | undefined;
 
   constructor(@Inject(LOCK_ENGINE) private readonly engine: LockEngine) {}
 
@@ -25,15 +25,14 @@ export class LockTelemetry implements OnModuleInit, OnApplicationShutdown {
     const meter = metrics.getMeter(SCOPE);
     const tracer = trace.getTracer(SCOPE);
     const { journal } = this.engine.runtime;
-    this.stops = [
-      journal.observe(eventRecorder(meter)),
-      journal.observe((event) => traceWait(tracer, event)),
-      observeCensus(meter, this.engine),
-    ];
+    journal.observe(eventRecorder(meter));
+    journal.observe((event) => traceWait(tracer, event));
+    this.stopCensus = observeCensus(meter, this.engine);
   }
 
+  /** The listeners stay: the engine closes after this module, and may still report a loss. */
   onApplicationShutdown(): void {
-    for (const stop of this.stops) stop();
+    this.stopCensus?.();
   }
 }
 
@@ -70,11 +69,11 @@ function observeCensus(meter: Meter, engine: LockEngine): () => void {
     description: 'Calls that hold a lock',
   });
   const waiters = meter.createObservableGauge('lock.waiters', {
-    description: 'Calls that wait for one',
+    description: 'Calls that wait for a lock',
   });
   // A gauge that is no longer observed keeps its last value, so each name goes on reporting zero.
   const names = new Set<string>();
-  const forget = engine.runtime.journal.observe(({ name }) => names.add(name));
+  engine.runtime.journal.observe(({ name }) => names.add(name));
   const observe: BatchObservableCallback = (result) => {
     const census = engine.census();
     for (const name of census.keys()) names.add(name);
@@ -84,8 +83,5 @@ function observeCensus(meter: Meter, engine: LockEngine): () => void {
     }
   };
   meter.addBatchObservableCallback(observe, [holders, waiters]);
-  return () => {
-    forget();
-    meter.removeBatchObservableCallback(observe, [holders, waiters]);
-  };
+  return () => meter.removeBatchObservableCallback(observe, [holders, waiters]);
 }
