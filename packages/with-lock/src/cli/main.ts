@@ -17,6 +17,8 @@ async function main(): Promise<number> {
   const session = await openSession(invocation);
   try {
     return await runCommand(invocation, session);
+  } catch (cause) {
+    throw new Error(`${invocation.command} failed: ${(cause as Error).message}`, { cause });
   } finally {
     await session.close();
   }
