@@ -1,4 +1,4 @@
-import { AsyncResource } from 'node:async_hooks';
+import type { AsyncResource } from 'node:async_hooks';
 
 /** Something with one deadline at a time. Only `Alarms` writes its fields. */
 export abstract class Alarm {
@@ -19,10 +19,11 @@ const LONGEST_TIMEOUT = 2 ** 31 - 1;
 /** All deadlines of an engine, in a binary heap behind one timer. */
 export class Alarms {
   private readonly heap: Alarm[] = [];
-  /** Keeps the timer out of the async context of whichever call happens to set it. */
-  private readonly scope = new AsyncResource('LockAlarms');
   private timer: NodeJS.Timeout | undefined;
   private timerAt = Infinity;
+
+  /** @param scope Keeps the timer out of the async context of whichever call sets it. */
+  constructor(private readonly scope: AsyncResource) {}
 
   set(alarm: Alarm, at: number): void {
     alarm.ringsAt = at;
@@ -42,13 +43,18 @@ export class Alarms {
     if (this.heap.length === 0) this.stopTimer();
   }
 
+  /** Replaces the timer with one for the earliest alarm. */
+  restart(): void {
+    if (this.heap[0]) this.startTimer(this.heap[0].ringsAt);
+  }
+
   private readonly ringDue = (): void => {
     const now = performance.now();
     for (let next = this.heap[0]; next && next.ringsAt <= now; next = this.heap[0]) {
       this.clear(next);
       next.ring(now);
     }
-    if (this.heap[0]) this.startTimer(this.heap[0].ringsAt);
+    this.restart();
   };
 
   private startTimer(at: number): void {

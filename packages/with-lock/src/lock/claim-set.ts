@@ -24,16 +24,17 @@ const NOBODY: ReleaseListener = { released: ignore };
  * sorted, so no call waits for a key while it holds a later one, and lists can't deadlock.
  */
 export class ClaimSet implements Claimant, ReleaseListener {
+  /** Once it is, the first obstacle is a refusal. An answer that is under way still counts. */
+  waitIsOver: boolean;
   private phase: 'taking' | 'holding' | 'releasing' = 'taking';
   private claims: Claim[] = [];
-  private waitIsOver: boolean;
   private undecided = 0;
   private reviewing = false;
   private pendingReleases = 0;
   private worstRelease: ReleaseAnswer = RELEASED;
 
   constructor(
-    private readonly keys: readonly string[],
+    readonly keys: readonly string[],
     readonly terms: Terms,
     private readonly owner: ClaimSetOwner,
   ) {
@@ -47,7 +48,6 @@ export class ClaimSet implements Claimant, ReleaseListener {
     this.review();
   }
 
-  /** From now on the first obstacle is a refusal. An answer that is under way still counts. */
   endWait(now: number): void {
     this.waitIsOver = true;
     const waiting = this.claims.filter(({ state }) => state.is !== 'held');

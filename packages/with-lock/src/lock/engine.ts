@@ -1,12 +1,13 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { LockKeyError } from '../errors.js';
 import { Alarms, CallbackAlarm } from './alarms.js';
 import type { CallHost, CallRequest } from './call.js';
 import { Call } from './call.js';
-import { firstRunning } from './holder.js';
+import { enclosingHolder, firstRunning } from './holder.js';
 import { Journal } from './journal.js';
 import { KeyQueue } from './key-queue.js';
 import { LinkedList } from './linked-list.js';
-import type { CallSite, EngineSettings, Runtime } from './runtime.js';
+import type { CallSite, EngineSettings, Runtime, Terms } from './runtime.js';
 import type { LockStore, Log } from './store.js';
 
 export interface Census {
@@ -24,13 +25,16 @@ export class LockEngine implements CallHost {
   private readonly calls = new LinkedList<Call>();
   private onSettled: ((call: Call) => void) | undefined;
   private shutdownTimeLeft: number;
+  private latestTerms: Terms | undefined;
 
   constructor(store: LockStore, settings: EngineSettings, log: Log) {
     const { queues } = this;
+    const ownScope = new AsyncResource('LockEngine');
     this.shutdownTimeLeft = settings.shutdownTimeout;
     this.runtime = {
       settings,
-      alarms: new Alarms(),
+      ownScope,
+      alarms: new Alarms(ownScope),
       journal: new Journal(log),
       store: store.open({
         log,
@@ -44,9 +48,9 @@ export class LockEngine implements CallHost {
 
   run(request: CallRequest): Promise<unknown> {
     return new Promise((resolve) => {
-      const call = new Call(request, this, resolve);
+      const call = new Call(request, this.termsOf(request.site), this, resolve);
       this.calls.add(call);
-      if (this.admits(call)) call.start();
+      if (this.admitsCall()) call.start();
       else call.cancel(SHUTTING_DOWN);
     });
   }
@@ -60,11 +64,11 @@ export class LockEngine implements CallHost {
   /** Counts the calls of this moment, by name. */
   census(): Map<string, Census> {
     const counts = new Map<string, Census>();
-    for (const { terms, isHolding, isWaiting } of this.calls.toArray()) {
-      const count = counts.get(terms.site.name) ?? { holders: 0, waiters: 0 };
-      count.holders += Number(isHolding);
-      count.waiters += Number(isWaiting);
-      counts.set(terms.site.name, count);
+    for (const { name, phase } of this.calls.toArray()) {
+      const count = counts.get(name) ?? { holders: 0, waiters: 0 };
+      count.holders += Number(phase.kind === 'holder');
+      count.waiters += Number(phase.kind === 'wait');
+      counts.set(name, count);
     }
     return counts;
   }
@@ -85,11 +89,15 @@ export class LockEngine implements CallHost {
         drained();
       };
       alarms.set(timeout, startedAt + this.shutdownTimeLeft);
+      // A test may have thrown away the fake timer that was running.
+      alarms.restart();
       this.onSettled = (call) => {
         if (awaited.delete(call)) check();
       };
       // Latest first, or a cancelled list would hand its keys to a waiter that is about to go too.
-      for (const call of [...awaited].reverse()) if (!call.entered) call.cancel(SHUTTING_DOWN);
+      for (const call of [...awaited].reverse()) {
+        if (call.phase.kind === 'wait' && !call.phase.entered) call.cancel(SHUTTING_DOWN);
+      }
       check();
     });
     this.shutdownTimeLeft -= performance.now() - startedAt;
@@ -116,9 +124,20 @@ export class LockEngine implements CallHost {
     this.onSettled?.(call);
   }
 
+  /** Calls come in runs from one site, and share their terms. */
+  private termsOf(site: CallSite): Terms {
+    if (this.latestTerms?.site === site) return this.latestTerms;
+    const {
+      ttl = this.runtime.settings.ttl,
+      wait = this.runtime.settings.wait,
+      minHold = 0,
+    } = site;
+    return (this.latestTerms = { site, ttl, wait, minHold });
+  }
+
   /** While we wait for the last holders, they may still need locks of their own. */
-  private admits(call: Call): boolean {
-    if (this.state === 'closing') return firstRunning(call.enclosing) !== undefined;
+  private admitsCall(): boolean {
+    if (this.state === 'closing') return firstRunning(enclosingHolder()) !== undefined;
     return this.state === 'open';
   }
 }

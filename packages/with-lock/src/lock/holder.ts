@@ -29,6 +29,7 @@ export class Holder implements HeldLock, Frame {
     readonly keys: readonly string[],
     private claims: readonly Claim[],
     readonly site: CallSite,
+    readonly since: number,
     readonly deadline: number,
     private readonly runtime: Runtime,
     public enclosing: Holder | undefined,

@@ -17,7 +17,7 @@ const FORCED = 'it was released by force';
 interface Asking {
   readonly is: 'asking';
   readonly terms: Terms;
-  askAgain: boolean;
+  woken: boolean;
   revokedToken: string | undefined;
   polled: Claim[] | undefined;
 }
@@ -93,7 +93,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
 
   wake(): void {
     if (this.state.is === 'parked') this.proceed();
-    else if (this.state.is === 'asking') this.state.askAgain = true;
+    else if (this.state.is === 'asking') this.state.woken = true;
   }
 
   revoke(token: string): void {
@@ -125,7 +125,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     const asking: Asking = {
       is: 'asking',
       terms,
-      askAgain: !queue,
+      woken: false,
       revokedToken: undefined,
       polled: undefined,
     };
@@ -172,7 +172,10 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
       now + (answer.kind === 'busy' ? answer.recheckIn : RETRY_AFTER_FAILURE),
     );
     this.giveVerdicts(asking, now);
-    if (this.state === parked && (asking.askAgain || this.waiters.size === 0)) this.proceed();
+    if (this.state !== parked) return;
+    const next = this.waiters.first;
+    const needsPlace = asking.terms.wait === 0 && next?.claimant.terms.wait !== 0;
+    if (!next || needsPlace || asking.woken) this.proceed();
   }
 
   private giveVerdicts({ polled }: Asking, now: number): void {

@@ -1,3 +1,4 @@
+import type { AsyncResource } from 'node:async_hooks';
 import type { Alarms } from './alarms.js';
 import type { Journal } from './journal.js';
 import type { StoreSession } from './store.js';
@@ -16,6 +17,8 @@ export interface Runtime {
   readonly store: StoreSession;
   readonly alarms: Alarms;
   readonly journal: Journal;
+  /** An async context that belongs to no call. */
+  readonly ownScope: AsyncResource;
 }
 
 /** The place in the user's code that takes a lock. */

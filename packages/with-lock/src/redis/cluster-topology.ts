@@ -1,9 +1,9 @@
 import type { Cluster } from 'ioredis';
 import { ignore } from '../ignore.js';
 import { plainError } from './errors.js';
-import { SLOTS } from './layout.js';
 import type { ServerSettings } from './server.js';
 import { Server } from './server.js';
+import { SLOTS } from './slots.js';
 import type { Topology, TopologyListener } from './topology.js';
 
 const SHORTEST_REFRESH_GAP = 200;

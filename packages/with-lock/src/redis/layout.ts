@@ -1,12 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import slotOf from 'cluster-key-slot';
+import { slotOf, tagOf } from './slots.js';
 
 // The names here, and the fields in scripts/state.ts, are a stored format: processes of different
 // releases must agree on them. docs/deployment.md describes it.
 
-export const SLOTS = 16_384;
-export const TOKEN_MARK = 'wl:';
+const TOKEN_MARK = 'wl:';
 const HOLDER = new RegExp(`^${TOKEN_MARK}([^:]*):(\\d+):`);
 /** Braces must either be absent or form a hash tag, or no name of ours could choose its slot. */
 const CLUSTER_PREFIX = /^[^{]*(\{[^}]+\}.*)?$/s;
@@ -61,7 +60,7 @@ export class Layout {
 
   /** A hash tag that puts a name in the slot, unless the prefix has chosen one for all names. */
   tag(slot: number): string {
-    return this.clustered && !this.prefix.includes('{') ? `{${slotTags()[slot]}}` : '';
+    return this.clustered && !this.prefix.includes('{') ? `{${tagOf(slot)}}` : '';
   }
 
   /** Whether any key of ours can be in the slot. */
@@ -74,20 +73,4 @@ export class Layout {
 export function holderOf(token: string): string {
   const [, host, pid] = HOLDER.exec(token) ?? [];
   return pid === undefined ? 'unknown' : `${host}:${pid}`;
-}
-
-let tags: string[] | undefined;
-
-/** For each slot, the lowest base-36 number that hashes to it. */
-function slotTags(): string[] {
-  if (tags) return tags;
-  tags = Array.from({ length: SLOTS }, () => '');
-  for (let number = 0, missing = SLOTS; missing > 0; number++) {
-    const tag = number.toString(36);
-    const slot = slotOf(tag);
-    if (tags[slot]) continue;
-    tags[slot] = tag;
-    missing--;
-  }
-  return tags;
 }

@@ -9,6 +9,7 @@ import type { Server } from './server.js';
 import type { Topology } from './topology.js';
 
 const KEYS_PER_SCAN = '1000';
+const KEYS_REMEMBERED = 50_000;
 
 /** Looks at locks and frees them, on behalf of a person. Rejects with what Redis said. */
 export class Operator {
@@ -44,17 +45,13 @@ export class Operator {
     const servers = this.topology.servers();
     if (servers.length === 0) throw this.topology.outage(0);
     const match = this.layout.prefix.replace(/[\\*?[\]]/g, '\\$&') + pattern;
-    // SCAN may return a key more than once.
-    const seen = new Set<string>();
+    const isNew = repeatFilter();
     for (const server of servers) {
       let cursor = '0';
       do {
         const [next, redisKeys] = await scan(server, cursor, match);
-        const keys = redisKeys
-          .map((key) => this.layout.lockKey(key))
-          .filter((key) => !seen.has(key));
-        for (const key of keys) seen.add(key);
-        const found = await Promise.all([...new Set(keys)].map((key) => this.inspect(key)));
+        const keys = redisKeys.filter(isNew).map((key) => this.layout.lockKey(key));
+        const found = await Promise.all(keys.map((key) => this.inspect(key)));
         yield* found.filter((info) => info !== null);
         cursor = next;
       } while (cursor !== '0');
@@ -89,4 +86,15 @@ function scan(server: Server, cursor: string, match: string): Promise<[string, s
       (error) => reject(server.outage ?? plainError(error)),
     );
   });
+}
+
+/** SCAN repeats keys from around its cursor when the table shrinks, so the latest keys are enough. */
+function repeatFilter(): (key: string) => boolean {
+  let older = new Set<string>();
+  let newer = new Set<string>();
+  return (key) => {
+    if (newer.has(key) || older.has(key)) return false;
+    if (newer.add(key).size === KEYS_REMEMBERED) [older, newer] = [newer, new Set()];
+    return true;
+  };
 }

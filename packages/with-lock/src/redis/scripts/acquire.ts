@@ -67,23 +67,20 @@ local function recheckIn(queue, holder, ttl)
   return ${RECHECK_INTERVAL}
 end
 
-local function takeTurn(key, queue)
-  if placeOf(queue, '!' .. ARGV[1]) or (firstWaiter(queue) or process) ~= process then return false end
-  return call('SET', key, ARGV[1], 'NX', 'PX', ARGV[2])
-end
-
 local reply = { fence }
 local granted = #KEYS - 1
 for _, index in ipairs(contended or {}) do
   local key = KEYS[index]
   local queue = readQueue(state[index + 1])
   local place = placeOf(queue, process)
-  if state[index + 1] and takeTurn(key, queue) then
+  local givenUp = placeOf(queue, '!' .. ARGV[1])
+  local hasTurn = state[index + 1] and not givenUp and (firstWaiter(queue) or process) == process
+  if hasTurn and call('SET', key, ARGV[1], 'NX', 'PX', ARGV[2]) then
     if place then table.remove(queue, place) end
     writeQueue(key, queue)
   else
     granted = granted - 1
-    if ARGV[5] == '1' then
+    if ARGV[5] == '1' and not givenUp then
       local ends = digits(now + ${WAITER_LIFETIME * 1000})
       queue[place or #queue + 1] = { id = process, ends = ends, waits = true }
       writeQueue(key, queue)
