@@ -11,6 +11,7 @@ export type { LockEvent, LockEventType } from './lock/events.js';
 export type { HeldLock, LockHandle } from './lock/held-lock.js';
 export { currentLock } from './lock/holder.js';
 export type { LockInfo } from './lock/store.js';
+export type { LockDecorator, LockKey } from './nest/decorator-types.js';
 export { LockInterceptor } from './nest/lock.interceptor.js';
 export type {
   LockOptions,
@@ -22,4 +23,3 @@ export type {
 export { RedisLockModule } from './nest/redis-lock.module.js';
 export { RedisLockService } from './nest/redis-lock.service.js';
 export { WithLock } from './nest/with-lock.decorator.js';
-export type { LockDecorator, LockKey } from './nest/with-lock.decorator.js';

@@ -1,4 +1,4 @@
-import type { ClassExpression, Expression, MethodDefinition, Pattern, Property } from 'acorn';
+import type { ClassBody, Expression, MethodDefinition, Pattern, Property } from 'acorn';
 import { parseExpressionAt } from 'acorn';
 
 /** A name that a method's parameter list declares, also one inside a destructuring. */
@@ -16,34 +16,49 @@ export interface Signature {
   readonly arity: number;
 }
 
+const signaturesByClass = new WeakMap<object, ReadonlyMap<string, Signature>>();
+
 /**
  * Reads a method's parameters from the source of its class, which still has them after another
  * decorator has wrapped the method. Gives nothing for a method that is not in that source.
  */
-export function readSignature(classSource: string, method: string): Signature | undefined {
-  const node = parseExpressionAt(classSource, 0, {
-    ecmaVersion: 'latest',
-    // The class was cut out of a module, and may use what was around it.
-    allowImportExportEverywhere: true,
-    checkPrivateFields: false,
-  });
-  if (node.type !== 'ClassExpression') return undefined;
-  const params = findMethod(node, method)?.value.params;
-  if (!params) return undefined;
-  return {
-    bindings: params.flatMap((param, index) => bindingsOf(param, [String(index)], undefined)),
-    arity: params.at(-1)?.type === 'RestElement' ? Infinity : params.length,
-  };
+export function signatureOf(owner: object, method: string | symbol): Signature | undefined {
+  const signatures =
+    signaturesByClass.get(owner) ?? readSignatures(Function.prototype.toString.call(owner));
+  signaturesByClass.set(owner, signatures);
+  return typeof method === 'string' ? signatures.get(method) : undefined;
 }
 
-function findMethod(node: ClassExpression, name: string): MethodDefinition | undefined {
-  return node.body.body.findLast(
-    (member): member is MethodDefinition =>
-      member.type === 'MethodDefinition' &&
-      member.kind === 'method' &&
-      !member.static &&
-      nameOf(member) === name,
-  );
+/** The signatures of a class's instance methods, by name. */
+export function readSignatures(classSource: string): Map<string, Signature> {
+  const signatures = new Map<string, Signature>();
+  for (const member of membersOf(classSource)) {
+    if (member.type !== 'MethodDefinition' || member.kind !== 'method' || member.static) continue;
+    const name = nameOf(member);
+    if (name === undefined) continue;
+    const { params } = member.value;
+    signatures.set(name, {
+      bindings: params.flatMap((param, index) => bindingsOf(param, [String(index)], undefined)),
+      arity: params.at(-1)?.type === 'RestElement' ? Infinity : params.length,
+    });
+  }
+  return signatures;
+}
+
+function membersOf(classSource: string): ClassBody['body'] {
+  try {
+    const node = parseExpressionAt(classSource, 0, {
+      ecmaVersion: 'latest',
+      // The class was cut out of a module, and may use what was around it.
+      allowImportExportEverywhere: true,
+      allowAwaitOutsideFunction: true,
+      checkPrivateFields: false,
+    });
+    return node.type === 'ClassExpression' ? node.body.body : [];
+  } catch {
+    // Bytecode has no source, and Node may know newer syntax than acorn. Positions still work.
+    return [];
+  }
 }
 
 function bindingsOf(pattern: Pattern, path: string[], obstacle: Binding['obstacle']): Binding[] {

@@ -12,8 +12,7 @@ interface Placeholder {
 
 const PLACEHOLDER = /<([^<>]*)>/;
 const POSITION = /^(0|[1-9]\d*)$/;
-const OTHER_WAYS =
-  'If a minifier has renamed the parameters, use a position such as <0>, or a key function.';
+const OTHER_WAYS = 'A position such as <0>, or a key function, needs no names.';
 
 /** A key with placeholders, such as `balance:<dto.userId>`. */
 export class Template {
@@ -61,13 +60,18 @@ function pathOf(placeholder: string, signature: Signature | undefined): string[]
       `<${placeholder}> is not a parameter's name or position, or a.path.into one.`,
     );
   }
-  const bindings = signature?.bindings ?? [];
-  const named = bindings.find(({ name }) => name === head);
-  const isPosition = POSITION.test(head) && Number(head) < (signature?.arity ?? Infinity);
-  if (!named && !isPosition) {
-    const names = bindings.map(({ name }) => name).join(', ') || 'none';
+  if (!signature) {
+    if (POSITION.test(head)) return [head, ...tail];
     throw new TypeError(
-      `<${placeholder}> matches no parameter. There are: ${names}. ${OTHER_WAYS}`,
+      `<${placeholder}> can't be matched, because the source of the class does not show this method. ${OTHER_WAYS}`,
+    );
+  }
+  const { bindings, arity } = signature;
+  const names = bindings.map(({ name }) => name).join(', ') || 'none';
+  const named = bindings.find(({ name }) => name === head);
+  if (!named && !(POSITION.test(head) && Number(head) < arity)) {
+    throw new TypeError(
+      `<${placeholder}> matches no parameter. There are: ${names}. A minifier may have renamed them. ${OTHER_WAYS}`,
     );
   }
   const path = [...(named?.path ?? [head]), ...tail];
@@ -79,7 +83,6 @@ function pathOf(placeholder: string, signature: Signature | undefined): string[]
           binding.path.every((step, index) => step === path[index]),
       );
   if (unreadable) {
-    const names = bindings.map(({ name }) => name).join(', ');
     throw new TypeError(
       `<${placeholder}> can't be read before the call, because ${unreadable.name} ${unreadable.obstacle}. ` +
         `Use a key function. The parameters are: ${names}.`,

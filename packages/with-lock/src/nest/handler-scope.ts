@@ -1,9 +1,12 @@
 import type { Frame } from '../lock/context.js';
 import { context } from '../lock/context.js';
+import type { Holder } from '../lock/holder.js';
 
 /** What `LockInterceptor` tells the wrapper of the route or message handler that it intercepts. */
 export interface HandlerScope extends Frame {
   readonly kind: 'handler';
+  /** The lock that a middleware or an outer interceptor holds around the handler. */
+  readonly enclosing: Holder | undefined;
   /** Nothing once the wrapper has taken the scope. */
   handler: unknown;
   /** Ends the wait for the handler's own lock. */

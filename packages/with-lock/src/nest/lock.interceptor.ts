@@ -4,8 +4,9 @@ import { Injectable } from '@nestjs/common';
 import { catchError, finalize, Observable } from 'rxjs';
 import { ignore } from '../ignore.js';
 import { context } from '../lock/context.js';
+import { enclosingHolder } from '../lock/holder.js';
 import type { HandlerScope } from './handler-scope.js';
-import { forTransport, rawResponse } from './transport-errors.js';
+import { forTransport, httpResponse } from './transport-errors.js';
 
 /**
  * `@WithLock` binds this to its route or message handler. Interceptors run before pipes, so the
@@ -18,10 +19,12 @@ import { forTransport, rawResponse } from './transport-errors.js';
 export class LockInterceptor implements NestInterceptor {
   intercept(host: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
     return new Observable((subscriber) => {
-      const client = host.getType() === 'http' ? watchClient(rawResponse(host)) : undefined;
+      const response = httpResponse(host);
+      const client = response && watchClient(response);
       let markFinalized = ignore;
       const scope: HandlerScope = {
         kind: 'handler',
+        enclosing: enclosingHolder(),
         handler: host.getHandler(),
         cancelled: client?.signal,
         finalized: new Promise((resolve) => (markFinalized = resolve)),
@@ -44,14 +47,18 @@ export class LockInterceptor implements NestInterceptor {
   }
 }
 
-/** The signal aborts when nobody will read the handler's answer. */
+/** The signal aborts when the client leaves without an answer, or Nest stops listening. */
 function watchClient(response: ServerResponse): { signal: AbortSignal; stop(): void } {
   const controller = new AbortController();
   const stop = (): void => {
-    response.off('close', stop);
+    response.off('close', onClose);
     controller.abort('The client went away, or the request was ended.');
   };
-  if (response.destroyed) stop();
-  else response.on('close', stop);
+  const onClose = (): void => {
+    // An app may answer first, and let the handler run on.
+    if (!response.writableEnded) stop();
+  };
+  if (response.destroyed) onClose();
+  else response.on('close', onClose);
   return { signal: controller.signal, stop };
 }

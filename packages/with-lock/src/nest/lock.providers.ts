@@ -1,5 +1,5 @@
 import type { DynamicModule, Provider, Type } from '@nestjs/common';
-import { DiscoveryModule } from '@nestjs/core';
+import { DiscoveryModule, ModulesContainer } from '@nestjs/core';
 import { LockEngine } from '../lock/engine.js';
 import type { LockStore } from '../lock/store.js';
 import { EngineLink } from './engine-link.js';
@@ -26,7 +26,9 @@ export function lockModule(
       ...providers,
       {
         provide: ENGINE_LINK,
-        useFactory: (): EngineLink => {
+        inject: [ModulesContainer],
+        useFactory: (modules: ModulesContainer): EngineLink => {
+          refuseSecondImport(modules);
           // Before any annotated provider is constructed, and before Nest reads routes and jobs.
           sealLockedMethods();
           return new EngineLink();
@@ -51,4 +53,15 @@ export function lockModule(
     ],
     exports: [RedisLockService, ENGINE_LINK, LOCK_ENGINE, LOCK_STORE],
   };
+}
+
+/** With two engines it would be chance which one a class gets, and their keys may not meet. */
+function refuseSecondImport(modules: ModulesContainer): void {
+  const imports = [...modules.values()].filter((module) => module.hasProvider(ENGINE_LINK));
+  if (imports.length < 2) return;
+  throw new Error(
+    `The app sets up its locks ${imports.length} times: ${imports.map(({ name }) => name).join(', ')}. ` +
+      'The module is global, so call forRoot() or forRootAsync() once, in the root module. ' +
+      'To test an app that has it already, override LOCK_STORE.',
+  );
 }

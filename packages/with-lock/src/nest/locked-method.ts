@@ -1,4 +1,4 @@
-import { Inject, Optional, UseInterceptors } from '@nestjs/common';
+import { Inject, Optional } from '@nestjs/common';
 import { LockInterceptor } from './lock.interceptor.js';
 import type { MethodLock } from './method-lock.js';
 import { ENGINE_LINK } from './tokens.js';
@@ -34,21 +34,22 @@ export class LockedMethod {
   add(method: Method, lock: MethodLock, observable: boolean): Method {
     unsealed.add(this);
     const inner = this.outermost?.wrapping;
-    return this.wrap(
-      method,
-      [lock, ...(inner?.locks ?? [])],
-      observable || inner?.observable === true,
-    );
+    const locks = [lock, ...(inner?.locks ?? [])] as const;
+    const wrapper = this.wrap(method, locks, observable || inner?.observable === true);
+    interceptLast(wrapper, LockInterceptor);
+    return wrapper;
   }
 
   seal(): void {
     const descriptor = Object.getOwnPropertyDescriptor(this.prototype, this.name);
-    const method: unknown = descriptor?.value;
-    if (!this.outermost || typeof method !== 'function' || method === this.outermost.wrapper)
-      return;
-    const { locks, observable } = this.outermost.wrapping;
-    const value = this.wrap(method as Method, locks, observable);
-    Object.defineProperty(this.prototype, this.name, { ...descriptor, value });
+    if (!this.outermost || typeof descriptor?.value !== 'function') return;
+    if (descriptor.value !== this.outermost.wrapper) {
+      const { locks, observable } = this.outermost.wrapping;
+      const value = this.wrap(descriptor.value as Method, locks, observable);
+      Object.defineProperty(this.prototype, this.name, { ...descriptor, value });
+    }
+    // An instance, since by now Nest has chosen the classes that it will construct.
+    interceptLast(this.outermost.wrapper, new LockInterceptor());
   }
 
   private wrap(method: Method, locks: Wrapping['locks'], observable: boolean): Method {
@@ -56,13 +57,16 @@ export class LockedMethod {
     const wrapping: Wrapping = { method, locks, observable, superseded: false };
     const wrapper = createWrapper(wrapping);
     this.outermost = { wrapping, wrapper };
-    const interceptors = Reflect.getMetadata(INTERCEPTORS_METADATA, wrapper) as
-      unknown[] | undefined;
-    if (!interceptors?.includes(LockInterceptor)) {
-      UseInterceptors(LockInterceptor)(this.prototype, this.name, { value: wrapper });
-    }
     return wrapper;
   }
+}
+
+/** Puts our interceptor next to the handler, whatever the order of the decorators. */
+function interceptLast(handler: Method, fallback: LockInterceptor | typeof LockInterceptor): void {
+  const bound = (Reflect.getMetadata(INTERCEPTORS_METADATA, handler) ?? []) as unknown[];
+  const others = bound.filter((interceptor) => interceptor !== LockInterceptor);
+  const ours = others.length < bound.length ? LockInterceptor : fallback;
+  Reflect.defineMetadata(INTERCEPTORS_METADATA, [...others, ours], handler);
 }
 
 export function sealLockedMethods(): void {

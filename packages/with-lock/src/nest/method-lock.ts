@@ -4,7 +4,7 @@ import { ignore } from '../ignore.js';
 import type { CallRequest } from '../lock/call.js';
 import type { LockEngine } from '../lock/engine.js';
 import type { CallSite } from '../lock/runtime.js';
-import type { Linked } from './engine-link.js';
+import type { EngineLink, Linked } from './engine-link.js';
 import type { OnBusy } from './options.js';
 import { ENGINE_LINK } from './tokens.js';
 
@@ -25,7 +25,22 @@ export class MethodLock {
     const link = (instance as Linked | undefined)?.[ENGINE_LINK];
     if (!link) return Promise.reject(this.unlinked(instance));
     if (link.engine) return this.runOn(link.engine, instance, args, work, signal);
-    return link.connected.then((engine) => this.runOn(engine, instance, args, work, signal));
+    return this.runAtBoot(link, instance, args, work, signal);
+  }
+
+  private async runAtBoot(
+    link: EngineLink,
+    instance: unknown,
+    args: unknown[],
+    work: CallRequest['work'],
+    signal: AbortSignal | undefined,
+  ): Promise<unknown> {
+    const engine = await link.awaitEngine();
+    if (engine) return this.runOn(engine, instance, args, work, signal);
+    throw new Error(
+      `${this.site.caller} has @WithLock, and did not run: RedisLockModule still has no options. ` +
+        'What makes those options must not await a locked method.',
+    );
   }
 
   private runOn(

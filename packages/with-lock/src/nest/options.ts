@@ -32,9 +32,7 @@ export interface RedisLockOptionsFactory {
 export interface RedisLockModuleAsyncOptions {
   imports?: ModuleMetadata['imports'];
   inject?: FactoryProvider['inject'];
-  useFactory?: (
-    ...dependencies: never[]
-  ) => RedisLockModuleOptions | Promise<RedisLockModuleOptions>;
+  useFactory?: FactoryProvider<RedisLockModuleOptions>['useFactory'];
   useClass?: Type<RedisLockOptionsFactory>;
   useExisting?: Type<RedisLockOptionsFactory>;
 }

@@ -26,10 +26,11 @@ export function createWrapper(wrapping: Wrapping): Method {
     if (wrapping.superseded && isInside(first.site)) return method.apply(this, args);
     const scope = takeHandlerScope(wrapper);
     const invoke = (): unknown => method.apply(this, args);
-    if (observable) return lockPerSubscription(underAll(locks, this, args), invoke, scope);
-    if (scope) return lockHandler(underAll(locks, this, args), invoke, scope);
-    if (locks.length === 1) return first.run(this, args, invoke, undefined);
-    return underAll(locks, this, args)(invoke, undefined);
+    if (!observable && !scope && locks.length === 1)
+      return first.run(this, args, invoke, undefined);
+    const runLocked = underAll(locks, this, args, invoke);
+    if (observable) return lockPerSubscription(runLocked, scope);
+    return scope ? lockHandler(runLocked, scope) : runLocked((result) => result, undefined);
   }
 
   for (const key of Reflect.getOwnMetadataKeys(method)) {
@@ -42,13 +43,21 @@ export function createWrapper(wrapping: Wrapping): Method {
   return Object.assign(wrapper, method);
 }
 
-function underAll(locks: readonly MethodLock[], instance: unknown, args: unknown[]): RunLocked {
-  return (work, cancelled) => {
+function underAll(
+  locks: readonly MethodLock[],
+  instance: unknown,
+  args: unknown[],
+  invoke: () => unknown,
+): RunLocked {
+  return (consume, cancelled) => {
     const enter = (held: readonly HeldLock[]): unknown => {
       const lock = locks[held.length];
-      return lock
-        ? lock.run(instance, args, (next) => enter([...held, next]), cancelled)
-        : work(held);
+      if (!lock) return invoke();
+      const work = (next: HeldLock): unknown => {
+        const all = [...held, next];
+        return consume(enter(all), all);
+      };
+      return lock.run(instance, args, work, cancelled);
     };
     return enter([]) as Promise<unknown>;
   };
