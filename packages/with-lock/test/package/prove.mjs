@@ -1,13 +1,15 @@
 // Proves the package as users get it: packed and from git, installed outside the checkout, in an
 // app of each supported kind, against a real Redis. The git install is of the last commit.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { cp, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
 import { loadDevServers } from '../../../../scripts/setup/builds.mjs';
-import { main, ROOT, run, runTool } from '../../../../scripts/shell.mjs';
+import { main, ROOT, run, runTool, ScriptError } from '../../../../scripts/shell.mjs';
 
 const CONSUMERS = ['nest12-esm', 'nest11-cjs'];
 const { name, version, peerDependenciesMeta } = JSON.parse(
@@ -19,25 +21,42 @@ async function pack(workspace) {
   await run('npm', ['pack', '--loglevel=warn', '--pack-destination', workspace]);
   const tarball = join(workspace, `${name}-${version}.tgz`);
   await runTool('publint', ['run', tarball, '--strict']);
-  await runTool('attw', [tarball]);
+  await runTool('attw', [tarball, '--format', 'table-flipped']);
   return tarball;
 }
 
 async function proveInstall(consumer, source, project, redis) {
-  console.log(`\n-- ${consumer}, with ${source}`);
   await cp(join(import.meta.dirname, consumer), project, { recursive: true });
   await cp(join(import.meta.dirname, 'app'), join(project, 'src'), { recursive: true });
-  const options = { cwd: project, env: { ...process.env, REDIS_URL: redis.url } };
+  const title = `${consumer}, with ${source}`;
+  const env = { ...process.env, REDIS_URL: redis.url };
 
-  await run('npm', ['install', '--prefer-offline', source], options);
-  for (const peer of OPTIONAL_PEERS) {
-    assert(
-      !existsSync(join(project, 'node_modules', peer)),
-      `${peer} came without being asked for`,
-    );
+  /** Two proofs run side by side, so a command's output is kept, and shown if it fails. */
+  async function npm(...args) {
+    const child = spawn('npm', args, { cwd: project, env, stdio: ['ignore', 'pipe', 'pipe'] });
+    const [[code], ...output] = await Promise.all([
+      once(child, 'exit'),
+      text(child.stdout),
+      text(child.stderr),
+    ]);
+    if (code === 0) return output.join('');
+    throw new ScriptError(`${output.join('')}\nFailed in ${title}: npm ${args.join(' ')}`);
   }
-  await run('npm', ['test'], options);
-  assert.match(String(execFileSync('npx', ['--no', '--', name, '--help'], options)), /release/);
+
+  await npm('install', '--prefer-offline', source);
+  const unasked = OPTIONAL_PEERS.filter((peer) => existsSync(join(project, 'node_modules', peer)));
+  assert.deepEqual(unasked, []);
+  await npm('test');
+  assert.match(await npm('exec', '--no', '--', name, '--help'), /release/);
+  await npm('run', 'add-optional-peers');
+  await npm('run', 'load-add-ons');
+  console.log(`Works: ${title}`);
+}
+
+/** Waits for all, even after a failure, so that nothing is removed from under a running one. */
+async function sideBySide(proofs) {
+  await Promise.allSettled(proofs);
+  await Promise.all(proofs);
 }
 
 await main(async () => {
@@ -46,10 +65,12 @@ await main(async () => {
   const redis = await startRedis();
   try {
     const sources = { pack: await pack(workspace.path), git: `git+${pathToFileURL(ROOT)}` };
-    for (const consumer of CONSUMERS) {
-      for (const [kind, source] of Object.entries(sources)) {
-        await proveInstall(consumer, source, join(workspace.path, `${consumer}-${kind}`), redis);
-      }
+    for (const [kind, source] of Object.entries(sources)) {
+      await sideBySide(
+        CONSUMERS.map((consumer) =>
+          proveInstall(consumer, source, join(workspace.path, `${consumer}-${kind}`), redis),
+        ),
+      );
     }
   } finally {
     await redis.stop();
