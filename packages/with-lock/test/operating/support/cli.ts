@@ -1,0 +1,39 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { expect } from '@jest/globals';
+
+const ROOT = new URL('../../../../../', import.meta.url);
+const { bin } = JSON.parse(readFileSync(new URL('package.json', ROOT), 'utf8'));
+const PROGRAM = fileURLToPath(new URL(bin['nestjs-with-lock'], ROOT));
+
+/** Starts the built program, with none of this process's environment. */
+export function startCli(args: string[], env: NodeJS.ProcessEnv = {}) {
+  const child = spawn(process.execPath, [PROGRAM, ...args], { env });
+  const ended = Promise.all([once(child, 'close'), text(child.stderr)]);
+  return {
+    stdout: child.stdout,
+    ended: ended.then(([[code], stderr]) => ({ code: code as number, stderr })),
+  };
+}
+
+export async function cli(args: string[], env?: NodeJS.ProcessEnv) {
+  const { stdout, ended } = startCli(args, env);
+  return { stdout: await text(stdout), ...(await ended) };
+}
+
+export async function listedKeys(args: string[], env?: NodeJS.ProcessEnv) {
+  const { code, stdout, stderr } = await cli(['list', '--json', ...args], env);
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  return (JSON.parse(stdout) as { key: string }[]).map(({ key }) => key).sort();
+}
+
+/** Expects one line of error and no other output. Every test password has "secret" in it. */
+export async function expectRefusal(run: ReturnType<typeof cli>, code: number, words: string) {
+  const outcome = await run;
+  expect(outcome).toEqual({ code, stdout: '', stderr: expect.stringContaining(words) });
+  expect(outcome.stderr).toMatch(/^nestjs-with-lock: .+\n$/);
+  expect(outcome.stderr).not.toContain('secret');
+}
