@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import { Module } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import { startRedis } from '@app/dev-servers';
@@ -176,6 +176,15 @@ describe('under fake timers', () => {
     await advance(1);
     expect(error).toBeInstanceOf(LockBusyError);
     expect(signal.aborted).toBe(false);
+  });
+
+  it('an app still closes when real timers came back under a held lock', async () => {
+    const { app, locks } = await bootInMemory({ ttl: 10, shutdownTimeout: 20 });
+    jest.useFakeTimers();
+    const { signal } = await locks.acquire('key');
+    jest.useRealTimers();
+    await app.close();
+    expect(signal.aborted).toBe(true);
   });
 
   it('minHold and maxHold follow the clock', async () => {
