@@ -46,8 +46,8 @@ async function followSchedule(
     const fault = await strike(stage, plan);
     stage.record(fault);
     onHealed(fault);
-    await stage.progress();
-    if (classic) await sleep(Math.max(0, (due += CLASSIC_INTERVAL) - now()));
+    await Promise.all([stage.progress(), sleepUntil(fault.from + plan.works)]);
+    if (classic) await sleepUntil((due += CLASSIC_INTERVAL));
     if (stop.aborted || Math.max(due, now()) >= end) return;
   }
 }
@@ -70,4 +70,8 @@ async function strike(stage: Stage, plan: Plan): Promise<Fault> {
     await stage.topology.whole();
     return { ...struck, until: now(), mishap: String(error) };
   }
+}
+
+function sleepUntil(time: number): Promise<void> {
+  return sleep(Math.max(0, time - now()));
 }

@@ -27,7 +27,8 @@ async function chaos(options: string) {
 }
 
 describe('a short seeded run', () => {
-  const options = '--seed 1 --ttl 1500';
+  // This seed restarts Redis early in a lease, which leaves a slow machine time for an overlap.
+  const options = '--seed 13 --ttl 1500';
 
   it.concurrent(
     'passes our lock under every fault, where the fence saves updates',

@@ -3,7 +3,7 @@ import type { TopologyName } from '../settings.js';
 import type { Topology } from '../stage/topology.js';
 import { promoteStarvedReplica, starveReplica } from './lossy-failover.js';
 import type { FaultName } from './names.js';
-import { blackHole, cut, delay, dropReplies } from './network-faults.js';
+import { behindHoldersBack, blackHole, cut, delay, dropReplies } from './network-faults.js';
 import { freeze, kill } from './process-faults.js';
 import {
   crashPrimary,
@@ -38,14 +38,14 @@ export const FAULTS: Record<FaultName, FaultKind> = {
   'black-hole': { inflict: blackHole, lasts: [1.2, 1.8], works: [1.2, 1.6] },
   delay: { inflict: delay, lasts: [1.3, 2], works: [0.1, 1.5] },
   'dropped-reply': { inflict: dropReplies, lasts: [1, 1.5], works: [0.1, 0.8] },
-  'empty-restart': { inflict: restartEmpty, works: [1, 1.5] },
+  'empty-restart': { inflict: behindHoldersBack(restartEmpty), works: [1, 1.5] },
   'script-flush': { inflict: flushScripts, lasts: [0.6, 1], works: [0.1, 0.6] },
   'out-of-memory': { inflict: exhaustMemory, lasts: [0.5, 1.5], works: [0.3, 1.3] },
   'crash-failover': { inflict: watched(crashPrimary), works: [1, 2.5], only: REPLICATED },
   'manual-failover': { inflict: watched(switchPrimary), works: [0.5, 2], only: REPLICATED },
   'lossy-failover': {
     prepare: starveReplica,
-    inflict: watched(promoteStarvedReplica),
+    inflict: watched(behindHoldersBack(promoteStarvedReplica)),
     works: [1, 1.5],
     only: REPLICATED,
   },

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Direction, FaultProxy } from '@app/dev-servers';
 import { PREFIX } from '../settings.js';
-import type { Strike } from './strike.js';
+import type { Inflict, Strike } from './strike.js';
 
 const DIRECTIONS: Direction[] = ['requests', 'replies', 'both'];
 const CHANCE_OF_ALL_WORKERS = 0.25;
@@ -33,6 +33,21 @@ export function dropReplies(strike: Strike): Promise<void> {
     };
     drop();
   });
+}
+
+/** Half of the time the holder is in a black hole, so it can't learn that Redis lost its lease. */
+export function behindHoldersBack(inflict: Inflict): Inflict {
+  return async (strike) => {
+    const { stage, holder, random } = strike;
+    if (random.chance(0.5)) return inflict(strike);
+    const { proxies } = holder.network;
+    for (const proxy of proxies) proxy.blackHole();
+    try {
+      await Promise.all([inflict(strike), sleep(stage.settings.ttl)]);
+    } finally {
+      for (const proxy of proxies) proxy.heal();
+    }
+  };
 }
 
 /** Acts on every link of the holder, and now and then on every link of every worker. */
