@@ -49,4 +49,5 @@ process.on('message', ([name, ...args]: [keyof Commands, ...never[]]) => {
     (error: LockError) => process.send!({ failure: error.code ?? error.message }),
   );
 });
+process.once('SIGUSR2', () => void app.close().then(() => process.disconnect()));
 console.log('ready');

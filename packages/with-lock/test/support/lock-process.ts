@@ -5,12 +5,10 @@ import { fileURLToPath } from 'node:url';
 import type { NodeProcess } from '@app/dev-servers';
 import { openDirectory, startNodeProcess } from '@app/dev-servers';
 import { build } from 'esbuild';
+import { IOREDIS } from './ioredis.js';
 import type { Commands } from './lock-process.main.js';
 import type { AppOptions } from './stage.js';
 import type { Target } from './target.js';
-
-/** Set by jest.config.ts. */
-declare const IOREDIS_PACKAGE: string;
 
 const pathTo = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
 
@@ -43,6 +41,12 @@ export class LockProcess {
     this.process.child.kill(signal);
   }
 
+  /** Closes the app, and gives the exit code once the process has ended by itself. */
+  close(): Promise<number | null> {
+    this.process.child.kill('SIGUSR2');
+    return this.process.exited;
+  }
+
   async kill(): Promise<void> {
     await this.process.stop('SIGKILL');
   }
@@ -61,7 +65,7 @@ async function bundle(): Promise<string> {
     platform: 'node',
     target: 'node20',
     packages: 'external',
-    alias: { ioredis: IOREDIS_PACKAGE },
+    alias: { ioredis: IOREDIS },
   });
   return outfile;
 }

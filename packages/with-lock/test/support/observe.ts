@@ -3,6 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { waitFor } from '@app/dev-servers';
 import { expect } from '@jest/globals';
 import type { RedisLockService } from 'nestjs-with-lock';
+import { LockUnavailableError } from 'nestjs-with-lock';
 
 export { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 
@@ -35,6 +36,12 @@ export async function failureOf<E>(
   );
   expect(outcome).toBeInstanceOf(type);
   return outcome as E;
+}
+
+/** Gives the message of the cause. */
+export async function unavailability(call: Promise<unknown>): Promise<string> {
+  const { cause } = await failureOf(call, LockUnavailableError);
+  return (cause as Error).message;
 }
 
 export async function abortOf(signal: AbortSignal): Promise<void> {

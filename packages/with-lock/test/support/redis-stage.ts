@@ -1,11 +1,12 @@
-import { startProxies } from '@app/dev-servers';
+import { startProxies, waitFor } from '@app/dev-servers';
 import { afterAll, beforeAll, beforeEach } from '@jest/globals';
+import type { RedisOptions } from 'ioredis';
 import { RedisLockModule } from 'nestjs-with-lock';
 import { LockProcess } from './lock-process.js';
 import type { AppOptions } from './stage.js';
 import { Stage } from './stage.js';
 import type { Target } from './target.js';
-import { clientOf, sourceOf } from './target.js';
+import { clientOf, sourceOf, withOptions } from './target.js';
 import type { Topology } from './topologies.js';
 
 const START_TIMEOUT = 60_000;
@@ -28,6 +29,11 @@ export class RedisStage<T extends Topology = Topology> extends Stage {
     const client = clientOf(target);
     this.afterTest(() => client.disconnect());
     return client;
+  }
+
+  /** An app whose client has these ioredis options as well. */
+  appWith(more: RedisOptions, options: AppOptions = {}) {
+    return this.app({ redis: sourceOf(withOptions(this.topology.target(), more)), ...options });
   }
 
   async process(options: AppOptions = {}): Promise<LockProcess> {
@@ -72,6 +78,12 @@ export class RedisStage<T extends Topology = Topology> extends Stage {
     const before = await count();
     await action();
     return (await count()) - before;
+  }
+
+  /** Resolves once Redis has the key, or no longer has it. */
+  async until(key: string, state: 'taken' | 'free'): Promise<void> {
+    const exists = Number(state === 'taken');
+    await waitFor(async () => (await this.command('EXISTS', key)) === exists, `a ${state} ${key}`);
   }
 
   evict(key: string) {

@@ -24,7 +24,9 @@ export abstract class Stage {
 
   /** To the store, each app is a process of its own. It closes when the test ends. */
   async app(options: AppOptions = {}): Promise<App> {
-    const record = (message: unknown) => void this.logs.push(String(message));
+    const record = (message: unknown, ...rest: unknown[]) => {
+      if (rest.at(-1) === 'RedisLock') this.logs.push(String(message));
+    };
     const module = await Test.createTestingModule({
       imports: [this.lockModule({ shutdownTimeout: 0, ...options })],
     })

@@ -1,4 +1,4 @@
-import { EventEmitter } from 'node:events';
+import { EventEmitter, setMaxListeners } from 'node:events';
 import { expect, it } from '@jest/globals';
 import { LockBusyError, LockLostError } from 'nestjs-with-lock';
 import { Counter, failureOf, fenceFrom, isFree, latch, times } from '../../support/observe.js';
@@ -105,6 +105,26 @@ export function nesting(stage: Stage): void {
     const error = await failureOf(locks.withLock('key', work, reentrant), LockLostError);
     expect(error.result).toBe('checked');
     expect(entries).toEqual([]);
+  });
+
+  it('cancels thousands of inner calls that share a signal', async () => {
+    const locks = await stage.app();
+    await locks.acquire('other');
+    const controller = new AbortController();
+    const { signal } = controller;
+    setMaxListeners(0, signal);
+    const work = () => {
+      // The list has "key" while it waits, so its cancellation passes the key down the queue.
+      const calls = [['key', 'other'], ...times(3000, () => ['key'])].map((keys) =>
+        locks.acquire(keys, { signal }).catch(({ code }) => code),
+      );
+      controller.abort();
+      return Promise.all(calls);
+    };
+    expect(new Set(await locks.withLock('key', work, reentrant))).toEqual(
+      new Set(['LOCK_CANCELLED']),
+    );
+    expect(await isFree(locks, 'key')).toBe(true);
   });
 
   it('queues a call that a reentrant holder makes after it has ended', async () => {

@@ -1,0 +1,99 @@
+import fc from 'fast-check';
+
+export const APPS = 2;
+
+/** A call, and the calls that its work makes. Times are in milliseconds. */
+export interface Plan {
+  keys: string[];
+  options: { ttl: number; wait: number; reentrant: boolean; minHold: number; maxHold?: number };
+  /** After the scenario starts, or after the enclosing work does. */
+  startsAfter: number;
+  worksFor: number;
+  throws: boolean;
+  abortsAfter: number | undefined;
+  inner: Plan[];
+  awaitsInner: boolean;
+}
+
+export interface Fault {
+  at: number;
+  kind: 'force' | 'evict' | 'outage' | 'pause';
+  key: string;
+  lasts: number;
+}
+
+export interface Scenario {
+  calls: { app: number; plan: Plan }[];
+  faults: Fault[];
+  /** What each message to or from the store takes, in turn. */
+  delays: number[];
+  recheckIn: number;
+}
+
+const KEYS = ['a', 'b', 'c'];
+const oneOf = fc.constantFrom;
+const keys = fc.oneof(fc.constant(['a']), fc.subarray(KEYS, { minLength: 1 }));
+
+function calmPlan() {
+  return {
+    keys,
+    options: fc.record({
+      ttl: oneOf(100, 100, 300),
+      wait: fc.constant(Infinity),
+      reentrant: fc.boolean(),
+      minHold: oneOf(0, 0, 0, 0, 30, 200),
+    }),
+    startsAfter: oneOf(0, 0, 0, 1, 2, 4, 10, 50),
+    worksFor: oneOf(0, 0, 0, 1, 3, 20, 150),
+    throws: fc.boolean(),
+    abortsAfter: oneOf(undefined, undefined, undefined, 0, 2, 25),
+    inner: fc.constant([]),
+    awaitsInner: fc.constant(true),
+  };
+}
+
+function roughPlan(depth: number): fc.Arbitrary<Plan> {
+  return fc.record({
+    ...calmPlan(),
+    options: fc.record({
+      ttl: oneOf(100, 100, 300),
+      wait: oneOf(0, 5, 60, 600, 600),
+      reentrant: fc.boolean(),
+      minHold: oneOf(0, 0, 0, 0, 30, 200),
+      maxHold: oneOf(undefined, undefined, undefined, 10, 120),
+    }),
+    inner: depth === 0 ? fc.constant([]) : fc.array(roughPlan(depth - 1), { maxLength: 2 }),
+    awaitsInner: fc.boolean(),
+  });
+}
+
+function callsOf(plan: fc.Arbitrary<Plan>, maxLength: number) {
+  return fc.array(fc.record({ app: fc.nat(APPS - 1), plan }), { maxLength, size: 'max' });
+}
+
+/** A quick and sound store, which nobody asks again unless it wakes them, and endless patience. */
+export const calmScenarios: fc.Arbitrary<Scenario> = fc.record({
+  calls: callsOf(fc.record(calmPlan()), 24),
+  faults: fc.constant([]),
+  delays: fc.array(fc.nat(3), { minLength: 1 }),
+  recheckIn: fc.constant(3_600_000),
+});
+
+/** Nesting and limits, on a store that is slow, fails and forgets. */
+export const roughScenarios: fc.Arbitrary<Scenario> = fc.record({
+  calls: callsOf(roughPlan(2), 8),
+  faults: fc.array(
+    fc.record({
+      at: fc.oneof(fc.nat(12), fc.nat(300)),
+      kind: oneOf('force', 'evict', 'outage', 'pause'),
+      key: oneOf(...KEYS),
+      lasts: oneOf(20, 150, 400),
+    }),
+    { maxLength: 3 },
+  ),
+  delays: fc.array(oneOf(0, 0, 0, 0, 0, 1, 1, 1, 2, 5, 30, 120, 250), {
+    minLength: 1,
+    maxLength: 30,
+  }),
+  recheckIn: fc.constant(50),
+});

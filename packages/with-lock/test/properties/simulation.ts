@@ -1,0 +1,152 @@
+import { setImmediate as settlePromises } from 'node:timers/promises';
+import { jest } from '@jest/globals';
+import type { HeldLock } from 'nestjs-with-lock';
+import { LockEngine } from '../../src/lock/engine.js';
+import { ModelStore } from './model-store.js';
+import type { Fault, Plan, Scenario } from './scenarios.js';
+import { APPS } from './scenarios.js';
+
+export const REDIS_TIMEOUT = 200;
+const MOST_STEPS = 20_000;
+const SETTINGS = {
+  ttl: 100,
+  wait: 0,
+  redisTimeout: REDIS_TIMEOUT,
+  maxWaiters: 99,
+  shutdownTimeout: 0,
+};
+const SILENT = { log() {}, warn() {}, error() {} };
+
+/** What one call went through. */
+export interface Trace {
+  readonly plan: Plan;
+  readonly app: number;
+  readonly ancestors: Trace[];
+  readonly signal: AbortSignal;
+  readonly startedAt: number;
+  hold?: Hold;
+  /** `result`, `thrown`, or the code of a lock error. */
+  outcome?: string;
+  settledAt?: number;
+}
+
+export interface Hold {
+  readonly trace: Trace;
+  readonly lock: HeldLock;
+  readonly at: number;
+  readonly fences: Map<string, number>;
+  /** The holders that were running, and trusted their locks, when this one entered. */
+  readonly beside: Hold[];
+  readonly abortedBefore: boolean;
+  readonly backedAtEntry: boolean;
+  end?: { at: number; backed: boolean; signalled: boolean; trusted: boolean };
+}
+
+const sleep = (time: number) => time > 0 && new Promise((resolve) => setTimeout(resolve, time));
+
+/** Plays a scenario on real engines under fake timers, and records what happened. */
+export class Simulation {
+  readonly store: ModelStore;
+  readonly engines: LockEngine[];
+  /** In the order of the calls. */
+  readonly traces: Trace[] = [];
+  /** In the order of entry. */
+  readonly holds: Hold[] = [];
+  /** How far the clock has run ahead of the timers. */
+  paused = 0;
+
+  private constructor({ delays, recheckIn }: Scenario) {
+    this.store = new ModelStore(delays, recheckIn);
+    this.engines = Array.from({ length: APPS }, () => new LockEngine(this.store, SETTINGS, SILENT));
+  }
+
+  /** Resolves when no timer is left. */
+  static async of(scenario: Scenario): Promise<Simulation> {
+    jest.useFakeTimers({ now: 0, doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask'] });
+    try {
+      const simulation = new Simulation(scenario);
+      performance.now = () => Date.now() + simulation.paused;
+      for (const { app, plan } of scenario.calls) void simulation.call(plan, app, []);
+      for (const fault of scenario.faults) setTimeout(() => simulation.strike(fault), fault.at);
+      for (let step = 0; step < MOST_STEPS; step++) {
+        await settlePromises();
+        if (jest.getTimerCount() === 0) return simulation;
+        jest.advanceTimersToNextTimer();
+      }
+      throw new Error('The engines never came to rest.');
+    } finally {
+      jest.useRealTimers();
+    }
+  }
+
+  private strike({ kind, key, lasts }: Fault): void {
+    if (kind === 'pause') this.paused += lasts;
+    else if (kind === 'outage') this.store.awayUntil = performance.now() + lasts;
+    else this.store.delete(key, kind === 'force');
+  }
+
+  private async call(plan: Plan, app: number, ancestors: Trace[]): Promise<void> {
+    if (plan.startsAfter > 0) await sleep(plan.startsAfter);
+    const controller = new AbortController();
+    const { signal } = controller;
+    const trace: Trace = { plan, app, ancestors, signal, startedAt: performance.now() };
+    this.traces.push(trace);
+    if (plan.abortsAfter !== undefined) setTimeout(() => controller.abort(), plan.abortsAfter);
+    const site = { name: 'call', caller: 'call', ...plan.options };
+    const work = (lock: HeldLock) => this.work(trace, lock);
+    trace.outcome = await this.engines[app]!.run({
+      keys: plan.keys,
+      site,
+      work,
+      signal,
+      onBusy: undefined,
+    }).then(String, (error) => error.code ?? error.message);
+    trace.settledAt = performance.now();
+  }
+
+  private async work(trace: Trace, lock: HeldLock): Promise<string> {
+    const { plan, app, ancestors } = trace;
+    const fences = new Map(plan.keys.map((key) => [key, lock.fenceOf(key)]));
+    const hold: Hold = (trace.hold = {
+      trace,
+      lock,
+      at: performance.now(),
+      fences,
+      abortedBefore: trace.signal.aborted,
+      backedAtEntry: this.isBacked(fences),
+      beside: this.holds.filter((other) => !other.end && isTrusted(other.lock)),
+    });
+    this.holds.push(hold);
+    const { signal } = lock;
+    const inner = plan.inner.map((call) => this.call(call, app, [trace, ...ancestors]));
+    await Promise.all([sleep(plan.worksFor), ...(plan.awaitsInner ? inner : [])]);
+    hold.end = {
+      at: performance.now(),
+      backed: this.isBacked(fences),
+      signalled: signal.aborted,
+      trusted: isTrusted(lock),
+    };
+    if (plan.throws) throw new Error('thrown');
+    return 'result';
+  }
+
+  /** Whether each fence comes from a lease that still runs, or would but for a deletion. */
+  private isBacked(fences: Map<string, number>): boolean {
+    return [...fences].every(([key, fence]) => {
+      const lease = this.store.leaseOf(fence);
+      return (
+        lease?.key === key &&
+        (lease.deleted || (lease === this.store.current(key) && !lease.resting))
+      );
+    });
+  }
+}
+
+function isTrusted(lock: HeldLock): boolean {
+  try {
+    lock.assertHeld();
+    return true;
+  } catch {
+    return false;
+  }
+}
