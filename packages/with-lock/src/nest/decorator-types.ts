@@ -5,21 +5,27 @@ import type { OnBusy } from './options.js';
 export type LockKey<Args extends unknown[] = never[], This = never> =
   string | readonly string[] | ((this: This, ...args: Args) => string | readonly string[]);
 
-/** A method decorator that has the compiler check the method against the key and `onBusy`. */
+/**
+ * A method decorator that has the compiler check the method against the key and `onBusy`. The
+ * compiler also infers `Args` and `This` from the method, so a key function needs no annotations.
+ */
 export interface LockDecorator<Args extends unknown[], This, Busy> {
-  <M extends (...args: never[]) => PromiseLike<unknown> | Observable<unknown>>(
-    target: object & ([This] extends [never] ? unknown : This),
+  <
+    M extends (...args: never[]) => PromiseLike<unknown> | Observable<unknown>,
+    Target extends ([This] extends [never] ? object : This),
+  >(
+    target: Target,
     name: string | symbol,
     descriptor: TypedPropertyDescriptor<M> &
-      Passes<Args> &
+      (Passes<Args> | Equal<Args, Parameters<M>>) &
       Passes<BusyArgs<Busy>> &
       MayGive<ReturnType<M>, BusyResult<Busy>>,
   ): void;
   /**
    * Never called. The compiler compares an overloaded type without its type parameters, which lets
-   * this one pass as a `MethodDecorator`, as in `applyDecorators()`.
+   * this one pass as a `MethodDecorator`, as in `applyDecorators()`. It also infers `This` here.
    */
-  (target: never, name: never, descriptor: never, unused: never): void;
+  (target: This, name: never, descriptor: never, unused: never): void;
 }
 
 /**
@@ -29,6 +35,9 @@ export interface LockDecorator<Args extends unknown[], This, Busy> {
 type Passes<Args extends unknown[]> = [Args[number]] extends [never]
   ? unknown
   : { set?: (standIn: (...args: Args) => never) => void };
+
+/** What is inferred from an overloaded method suits only its last overload, and must pass too. */
+type Equal<A, B> = [A, B] extends [B, A] ? unknown : never;
 
 type BusyArgs<Busy> = [Busy] extends [(error: never, ...args: infer Args) => unknown] ? Args : [];
 

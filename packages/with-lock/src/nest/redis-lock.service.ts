@@ -42,7 +42,7 @@ export class RedisLockService {
   }
 
   /** Runs the work under the lock, and gives its result after the release. */
-  withLock<T, Busy extends BusyOption<unknown> | undefined = undefined>(
+  withLock<T, Busy extends BusyOption<unknown> | undefined = (error: LockBusyError) => never>(
     keys: Keys,
     work: (lock: HeldLock) => T | PromiseLike<T>,
     options?: LockOptions & { onBusy?: Busy },

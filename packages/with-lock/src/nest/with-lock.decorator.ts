@@ -21,9 +21,9 @@ import type { Method } from './wrapper.js';
 export function WithLock<
   Args extends unknown[] = unknown[],
   This = unknown,
-  Busy extends OnBusy | undefined = undefined,
+  Busy extends OnBusy | undefined = OnBusy,
 >(key: LockKey<Args, This>, options?: WithLockOptions<Busy>): LockDecorator<Args, This, Busy> {
-  return (target: object, name: string | symbol, descriptor: PropertyDescriptor): void => {
+  const decorator: MethodDecorator = (target, name, descriptor) => {
     const owner = typeof target === 'function' ? target : target.constructor;
     const caller = `${owner.name}.${String(name)}`;
     try {
@@ -32,6 +32,7 @@ export function WithLock<
       throw new TypeError(`@WithLock on ${caller}: ${(cause as Error).message}`, { cause });
     }
   };
+  return decorator as LockDecorator<Args, This, Busy>;
 }
 
 function annotate(
