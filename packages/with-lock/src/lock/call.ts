@@ -125,8 +125,9 @@ export class Call extends Alarm implements ClaimSetOwner, Linked<Call> {
     const { runtime } = this.host;
     const wait = this.phase as Wait;
     const { keys, site, work, signal } = wait.request;
-    // Another listener of the signal may have freed the keys before ours could run.
-    if (signal?.aborted) return this.cancel(ABORTED, signal.reason);
+    // Another listener of the signal may have freed the keys before ours could run. Passing them on
+    // from here would recurse through every waiter that shares the signal.
+    if (signal?.aborted) return queueMicrotask(() => this.cancel(ABORTED, signal.reason));
     const deadline = Math.min(now + (site.maxHold ?? Infinity), wait.entered?.deadline ?? Infinity);
     const holder = new Holder(keys, claims, site, now, deadline, runtime, wait.enclosing);
     wait.end();

@@ -1,4 +1,4 @@
-import type { Cluster } from 'ioredis';
+import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import { ignore } from '../ignore.js';
 import { plainError } from './errors.js';
 import type { ServerSettings } from './server.js';
@@ -21,10 +21,13 @@ type Refresh =
  */
 export class ClusterTopology implements Topology {
   readonly slots = SLOTS;
+  asOf = 0;
   private readonly byAddress = new Map<string, Server>();
   private bySlot: (Server | undefined)[] = [];
   /** Replicas too. While this is empty, the user's startup nodes are asked. */
   private knownNodes: string[] = [];
+  /** ioredis lets each startup node have credentials of its own. */
+  private readonly credentials = new Map<string, RedisOptions>();
   private mapError = new Error('The Cluster has not answered yet');
   private refreshing: Refresh;
   private refreshedAt = -Infinity;
@@ -79,7 +82,9 @@ export class ClusterTopology implements Topology {
   }
 
   private startRefresh(): Refresh {
-    const scout = this.cluster.duplicate(this.knownNodes.map(parseAddress), {
+    const startedAt = performance.now();
+    const startupNodes = this.knownNodes.map((address) => this.optionsFor(address));
+    const scout = this.cluster.duplicate(startupNodes, {
       lazyConnect: true,
       enableReadyCheck: false,
       shardedSubscribers: false,
@@ -88,6 +93,9 @@ export class ClusterTopology implements Topology {
     });
     let nodeError: unknown;
     scout.on('error', ignore).on('node error', (error) => (nodeError = error));
+    scout.on('+node', ({ options: { host, port, username, password, tls } }: Redis) => {
+      if (password || tls) this.credentials.set(`${host}:${port}`, { username, password, tls });
+    });
     const refresh: Refresh = { is: 'running', scout, again: false };
     const finish = (update: () => void): void => {
       scout.disconnect();
@@ -98,7 +106,7 @@ export class ClusterTopology implements Topology {
       this.listener.changed();
     };
     scout.connect().then(
-      () => finish(() => this.adopt(scout.slots)),
+      () => finish(() => this.adopt(scout.slots, startedAt)),
       (error: unknown) =>
         finish(() => {
           this.mapError = plainError(nodeError ?? error);
@@ -111,7 +119,8 @@ export class ClusterTopology implements Topology {
   }
 
   /** @param slots For each slot, the addresses of its primary and then of its replicas. */
-  private adopt(slots: string[][]): void {
+  private adopt(slots: string[][], asOf: number): void {
+    this.asOf = asOf;
     this.knownNodes = [...new Set([...new Set(slots)].flatMap((nodes) => nodes ?? []))];
     this.mapError = new Error('No Cluster node serves the slot of this key');
     this.bySlot = Array.from({ length: SLOTS }, (_, slot) => {
@@ -133,7 +142,7 @@ export class ClusterTopology implements Topology {
   private connect(address: string): Server {
     let server = this.byAddress.get(address);
     if (server) return server;
-    const options = { ...this.cluster.options.redisOptions, ...parseAddress(address) };
+    const options = { ...this.cluster.options.redisOptions, ...this.optionsFor(address) };
     server = new Server(options, this.settings, {
       up: (server) => this.listener.up(server),
       down: (server, cause) => {
@@ -144,10 +153,11 @@ export class ClusterTopology implements Topology {
     this.byAddress.set(address, server);
     return server;
   }
-}
 
-/** Redis writes an IPv6 host with no brackets, so this is not a URL. */
-function parseAddress(address: string): { host: string; port: number } {
-  const colon = address.lastIndexOf(':');
-  return { host: address.slice(0, colon), port: Number(address.slice(colon + 1)) };
+  /** Redis writes an IPv6 host with no brackets, so an address is not a URL. */
+  private optionsFor(address: string): RedisOptions {
+    const colon = address.lastIndexOf(':');
+    const [host, port] = [address.slice(0, colon), Number(address.slice(colon + 1))];
+    return { ...this.credentials.get(address), host, port };
+  }
 }

@@ -6,6 +6,8 @@ import { Server } from './server.js';
 export interface Topology {
   /** How many slots there are. */
   readonly slots: number;
+  /** The slots were where this picture has them at some time after this. */
+  readonly asOf: number;
   /** The primaries, as far as they are known. */
   servers(): Server[];
   serverFor(slot: number): Server | undefined;
@@ -28,6 +30,7 @@ export interface TopologyListener extends ServerListener {
 /** A single Redis, or a Sentinel set, whose primary ioredis finds at each connect. */
 export class SingleTopology implements Topology {
   readonly slots = 1;
+  readonly asOf = 0;
   private readonly server: Server;
 
   constructor(options: RedisOptions, settings: ServerSettings, listener: ServerListener) {

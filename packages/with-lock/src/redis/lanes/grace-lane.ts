@@ -3,7 +3,7 @@ import type { Batch, Request } from '../lane.js';
 import { Lane } from '../lane.js';
 import type { Layout } from '../layout.js';
 import { BEGIN_GRACE } from '../scripts/grace.js';
-import type { Server } from '../server.js';
+import { Tenures } from '../tenures.js';
 import type { Topology } from '../topology.js';
 
 interface GraceNotice extends Request {
@@ -12,33 +12,28 @@ interface GraceNotice extends Request {
   readonly backlog: GraceNotice[];
 }
 
-interface Tenure {
-  readonly server: Server;
-  readonly identity: string;
-}
-
 /** A Cluster node needs a notice for each of its slots. Renewals must not queue behind them all. */
 const NOTICES_AT_ONCE = 128;
 const NOT_TOLD_YET = new Error('Redis restarted or failed over, and has not begun its grace yet');
 
 /**
  * A server that restarted, or took over from another, may lack leases whose holders still work.
- * This lane notices such a server, and has it grant nothing until those leases would have ended.
+ * This lane has such a server grant nothing until those leases would have ended.
  */
 export class GraceLane extends Lane<GraceNotice> {
   readonly script = BEGIN_GRACE;
-  /** For each slot, who had it when we last could use it. */
-  private readonly tenures: (Tenure | undefined)[] = [];
+  private readonly tenures: Tenures;
   /** Slots whose grace Redis has not confirmed. This process asks them for nothing meanwhile. */
   private readonly unconfirmed = new Map<number, GraceNotice>();
 
   constructor(
     private readonly restartGrace: number,
     private readonly layout: Layout,
-    private readonly topology: Topology,
+    topology: Topology,
     private readonly dispatcher: Dispatcher,
   ) {
     super();
+    this.tenures = new Tenures(topology);
   }
 
   embargo(slot: number): Error | undefined {
@@ -51,34 +46,23 @@ export class GraceLane extends Lane<GraceNotice> {
    */
   review(): boolean {
     if (this.restartGrace === 0) return false;
-    const current = new Map<Server | undefined, Tenure>();
-    for (const server of this.topology.servers()) {
-      if (!server.outage && server.info)
-        current.set(server, { server, identity: server.info.identity });
-    }
-    const notices: GraceNotice[] = [];
-    for (let slot = 0; slot < this.topology.slots; slot++) {
-      const before = this.tenures[slot];
-      const now = current.get(this.topology.serverFor(slot));
-      if (!now) continue;
-      this.tenures[slot] = now;
-      if (!before || before.identity === now.identity) continue;
-      // If the last owner is unharmed and still a primary, the slot migrated with all its keys.
-      if (current.get(before.server)?.identity === before.identity || !this.layout.uses(slot))
-        continue;
+    const backlog: GraceNotice[] = [];
+    for (const [slot, identity] of this.tenures.broken()) {
+      if (!this.layout.uses(slot)) continue;
       const key = this.layout.stateKey(slot);
-      notices.push({
+      const notice = {
         key,
         slot,
         variant: 0,
         patience: Infinity,
         giveUpAt: undefined,
-        identity: now.identity,
-        backlog: notices,
-      });
+        identity,
+        backlog,
+      };
+      backlog.push(notice);
+      this.unconfirmed.set(slot, notice);
     }
-    for (const notice of notices) this.unconfirmed.set(notice.slot, notice);
-    const first = notices.splice(0, NOTICES_AT_ONCE);
+    const first = backlog.splice(0, NOTICES_AT_ONCE);
     for (const notice of first) this.dispatcher.submit(this, notice);
     return first.length > 0;
   }
