@@ -64,7 +64,7 @@ await main(async () => {
   const workspace = await openDirectory();
   const redis = await startRedis();
   try {
-    const sources = { pack: await pack(workspace.path), git: `git+${pathToFileURL(ROOT)}` };
+    const sources = { pack: await pack(workspace.path), git: `git+${pathToFileURL(ROOT).href}` };
     for (const [kind, source] of Object.entries(sources)) {
       await sideBySide(
         CONSUMERS.map((consumer) =>
