@@ -16,13 +16,16 @@ export function faultTable({ settings, history, verdict }: Result): string {
       .map(({ toldAt, ended, calledAt }) => ({ at: toldAt ?? ended?.at ?? calledAt }));
   const endings = (outcome: Outcome): { at: number }[] =>
     timesOf(({ ended }) => ended?.outcome === outcome);
+  const toldAt = new Map(calls.map((call) => [call.id, call.toldAt]));
   const columns = Object.entries({
     Done: endings('done'),
     Busy: endings('busy'),
     Unavailable: endings('unavailable'),
     'Lock lost': endings('lost'),
     'Fenced off': timesOf(({ write }) => write !== undefined && !write.fenced),
-    'Lost without fence': lostUpdates('unfenced', history, settings).map(({ write }) => write),
+    'Lost without fence': lostUpdates('unfenced', history, settings).map(({ write }) => ({
+      at: toldAt.get(write.call) ?? write.at,
+    })),
     Uncovered: verdict.uncovered,
     Violations: verdict.violations,
   }).map(([title, events]) => ({
