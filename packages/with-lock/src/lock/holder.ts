@@ -143,12 +143,12 @@ export function firstRunning(holder: Holder | undefined): Holder | undefined {
   return !holder || holder.running ? holder : firstRunning(holder.enclosing);
 }
 
-/** Whether this call chain is inside a running call that was made at the site. */
-export function isInside(site: CallSite): boolean {
+/** The innermost call of this chain that was made at the site, if it still runs. */
+export function runningHolderAt(site: CallSite): Holder | undefined {
   for (let holder = enclosingHolder(); holder; holder = holder.enclosing) {
-    if (holder.site === site) return holder.running;
+    if (holder.site === site) return holder.running ? holder : undefined;
   }
-  return false;
+  return undefined;
 }
 
 /** The innermost running lock of this call chain. Throws outside one. */

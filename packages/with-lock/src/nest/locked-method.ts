@@ -53,9 +53,13 @@ export class LockedMethod {
   }
 
   private wrap(method: Method, locks: Wrapping['locks'], observable: boolean): Method {
-    if (this.outermost) this.outermost.wrapping.superseded = true;
-    const wrapping: Wrapping = { method, locks, observable, superseded: false };
-    const wrapper = createWrapper(wrapping);
+    const inner = this.outermost;
+    // Stacked locks need one wrapper. Beneath a foreign wrapper, ours can only be told to stand by.
+    const isStacked = inner?.wrapper === method;
+    if (inner && !isStacked) inner.wrapping.superseded = true;
+    const callee = isStacked ? inner.wrapping.method : method;
+    const wrapping: Wrapping = { method: callee, locks, observable, superseded: false };
+    const wrapper = createWrapper(wrapping, method);
     this.outermost = { wrapping, wrapper };
     return wrapper;
   }

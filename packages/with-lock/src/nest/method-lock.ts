@@ -3,6 +3,7 @@ import type { KeyMaker } from '../keys/key-maker.js';
 import { ignore } from '../ignore.js';
 import type { CallRequest } from '../lock/call.js';
 import type { LockEngine } from '../lock/engine.js';
+import { runningHolderAt } from '../lock/holder.js';
 import type { CallSite } from '../lock/runtime.js';
 import type { EngineLink, Linked } from './engine-link.js';
 import type { OnBusy } from './options.js';
@@ -26,6 +27,12 @@ export class MethodLock {
     if (!link) return Promise.reject(this.unlinked(instance));
     if (link.engine) return this.runOn(link.engine, instance, args, work, signal);
     return this.runAtBoot(link, instance, args, work, signal);
+  }
+
+  /** Whether this call chain has taken this very lock, on the keys that these arguments give. */
+  isHeldFor(instance: unknown, args: unknown[]): boolean {
+    const held = runningHolderAt(this.site)?.keys;
+    return held !== undefined && this.makeKeys(instance, args).every((key) => held.includes(key));
   }
 
   private async runAtBoot(

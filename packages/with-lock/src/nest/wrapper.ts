@@ -1,5 +1,4 @@
 import type { HeldLock } from '../lock/held-lock.js';
-import { isInside } from '../lock/holder.js';
 import { takeHandlerScope } from './handler-scope.js';
 import type { MethodLock } from './method-lock.js';
 import type { RunLocked } from './streams.js';
@@ -16,14 +15,15 @@ export interface Wrapping {
   superseded: boolean;
 }
 
-/** The function that stands in for a method, and calls it under its locks. */
-export function createWrapper(wrapping: Wrapping): Method {
+/** The function that calls a method under its locks. It takes on the looks of the one it replaces. */
+export function createWrapper(wrapping: Wrapping, replaced: Method): Method {
   const { method, locks, observable } = wrapping;
   const [first] = locks;
 
   function wrapper(this: unknown, ...args: unknown[]): unknown {
     // Whoever kept a superseded wrapper and calls it directly still gets the lock.
-    if (wrapping.superseded && isInside(first.site)) return method.apply(this, args);
+    if (wrapping.superseded && locks.every((lock) => lock.isHeldFor(this, args)))
+      return method.apply(this, args);
     const scope = takeHandlerScope(wrapper);
     const invoke = (): unknown => method.apply(this, args);
     if (!observable && !scope && locks.length === 1)
@@ -33,14 +33,14 @@ export function createWrapper(wrapping: Wrapping): Method {
     return scope ? lockHandler(runLocked, scope) : runLocked((result) => result, undefined);
   }
 
-  for (const key of Reflect.getOwnMetadataKeys(method)) {
-    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, method), wrapper);
+  for (const key of Reflect.getOwnMetadataKeys(replaced)) {
+    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, replaced), wrapper);
   }
   Object.defineProperties(wrapper, {
-    name: { value: method.name },
-    length: { value: method.length },
+    name: { value: replaced.name },
+    length: { value: replaced.length },
   });
-  return Object.assign(wrapper, method);
+  return Object.assign(wrapper, replaced);
 }
 
 function underAll(

@@ -300,6 +300,20 @@ describe('among other decorators', () => {
     expect(await (await stage.instanceOf(Tree)).walk(1)).toEqual(['node:1', 'node:0']);
   });
 
+  it('locks a method that a decorator kept for itself, also when a holder calls it', async () => {
+    let kept: (depth: number) => Promise<string[]>;
+    const Keep: MethodDecorator = (_target, _name, { value }) => void (kept = value as any);
+    class Tree {
+      @(styles['wraps as (...args)']!((call) => call()))
+      @Keep
+      @WithLock('node:<depth>')
+      async walk(depth: number): Promise<string[]> {
+        return [...currentLock().keys, ...(depth > 0 ? await kept.call(this, depth - 1) : [])];
+      }
+    }
+    expect(await (await stage.instanceOf(Tree)).walk(1)).toEqual(['node:1', 'node:0']);
+  });
+
   it('locks a call that a decorator above it puts off until later', async () => {
     const [due, ran] = [latch(), latch<readonly string[]>()];
     class Index {
