@@ -6,7 +6,7 @@ import type { LeaseOwner, ReleaseListener } from './lease.js';
 import { Lease, leaseDuration } from './lease.js';
 import type { Runtime, Terms } from './runtime.js';
 import type { AcquireAnswer, Busy, Failure, Grant } from './store.js';
-import { RELEASED } from './store.js';
+import { RECHECK_INTERVAL, RELEASED } from './store.js';
 import { FEWEST_FENCES, Turn } from './turn.js';
 import { LinkedList } from './linked-list.js';
 
@@ -167,10 +167,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     if (answer.kind === 'failed' && answer.final) asking.polled = this.waiters.toArray();
     const parked = parkedBy(answer, now);
     this.state = parked;
-    this.runtime.alarms.set(
-      this,
-      now + (answer.kind === 'busy' ? answer.recheckIn : RETRY_AFTER_FAILURE),
-    );
+    this.runtime.alarms.set(this, now + pauseAfter(answer));
     this.giveVerdicts(asking, now);
     if (this.state !== parked) return;
     const next = this.waiters.first;
@@ -201,6 +198,11 @@ function parkedBy(answer: Busy | Failure, now: number): Parked {
   const expiresAt = now + answer.expiresIn + 1;
   const obstacle: Obstacle = answer.resting ? { kind: 'busy', freeAt: expiresAt } : HELD_BY_ANOTHER;
   return { is: 'parked', obstacle, staleAt: expiresAt };
+}
+
+function pauseAfter(answer: Busy | Failure): number {
+  if (answer.kind === 'busy') return answer.recheckIn;
+  return Math.min(answer.endsIn ?? RETRY_AFTER_FAILURE, RECHECK_INTERVAL);
 }
 
 function lateGrant(): Failure {

@@ -89,6 +89,8 @@ export interface Busy {
 export interface Failure {
   readonly kind: 'failed';
   readonly cause: Error;
+  /** How long it will last, if that is known. */
+  readonly endsIn?: number;
   /** Asking again would not help, so waiters fail now and not when their wait ends. */
   readonly final?: boolean;
 }

@@ -57,7 +57,7 @@ export class AcquireLane extends Lane<Acquisition> {
       const cause = new Error(
         `Redis restarted or failed over, and grants no lock for ${-reply} ms more`,
       );
-      for (const acquisition of batch) this.failed(acquisition, cause);
+      for (const { answer } of batch) answer({ kind: 'failed', cause, endsIn: -reply });
       return;
     }
     const [fence, ...values] = reply as [number, ...number[]];
