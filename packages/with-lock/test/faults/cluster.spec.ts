@@ -1,7 +1,7 @@
 import { waitFor } from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
 import { LockError } from 'nestjs-with-lock';
-import { abortOf, failureOf, fenceFrom, isFree } from '../support/observe.js';
+import { abortOf, fenceFrom, isFree } from '../support/observe.js';
 import { sleep, times, unavailability } from '../support/observe.js';
 import { RedisStage } from '../support/redis-stage.js';
 import { cluster } from '../support/topologies.js';
@@ -76,7 +76,8 @@ describe('a node that is away', () => {
     await (await stage.app()).acquire(other);
     const { locks, proxy } = await stage.proxiedApp({ redisTimeout: 1000 });
     proxy.blackHole();
-    const call = () => failureOf(locks.acquire(['key', other], { wait: 0 }), LockError);
+    const call = () =>
+      expect(locks.acquire(['key', other], { wait: 0 })).rejects.toThrow(LockError);
     expect(await stage.scriptsDuring(call)).toBeLessThan(10);
   });
 

@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import * as invariants from './invariants.js';
 import type { Scenario } from './scenarios.js';
-import { calmScenarios, roughScenarios } from './scenarios.js';
+import { calmScenarios, roughScenarios, slowScenarios } from './scenarios.js';
 import { Simulation } from './simulation.js';
 
 /** For a longer search: PROPERTY_SEED=7 PROPERTY_RUNS=20000 */
@@ -54,6 +54,14 @@ describe('the engine, in any order of calls and replies', () => {
     async () => {
       const failures = ['LOCK_BUSY', 'LOCK_CANCELLED', 'LOCK_LOST', 'LOCK_UNAVAILABLE'];
       expect(await check(roughScenarios)).toEqual(new Set(['result', 'thrown', ...failures]));
+    },
+    timeout,
+  );
+
+  it(
+    'tells each holder before its lease ends, when a slow store goes away',
+    async () => {
+      expect(await check(slowScenarios)).toContain('LOCK_LOST');
     },
     timeout,
   );

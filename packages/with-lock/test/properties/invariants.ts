@@ -61,10 +61,10 @@ export function servedInOrder(run: Simulation): void {
 }
 
 export function lossIsTold(run: Simulation): void {
-  for (const { end, trace, at } of run.holds) {
+  for (const { end, trace, at, unwarned } of run.holds) {
     assert.ok(end, 'work never ended');
     assert.ok(end.backed || !end.trusted, 'a lease that had ended was trusted');
-    assert.ok(end.backed || end.signalled || run.paused > 0, 'the signal was late');
+    assert.ok(!unwarned || run.paused > 0, 'the signal was late');
     assert.ok(end.trusted || trace.outcome === 'LOCK_LOST', 'a loss was hidden');
     assert.ok(
       !end.trusted || end.at - at < (trace.plan.options.maxHold ?? Infinity),

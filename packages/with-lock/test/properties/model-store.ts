@@ -39,7 +39,7 @@ export class ModelStore implements LockStore {
     const requests: Partial<StoreSession> = {
       acquire: (request, answer) => {
         const sentAt = performance.now();
-        ask(() => this.acquire(request, session, sentAt), answer);
+        ask<AcquireAnswer>(() => this.acquire(request, session, sentAt), answer);
       },
       renew: (id, duration, answer) => {
         const renewed = { kind: 'renewed', sentAt: performance.now() } as const;

@@ -4,14 +4,14 @@ export const APPS = 2;
 
 /** A call, and the calls that its work makes. Times are in milliseconds. */
 export interface Plan {
-  keys: string[];
+  keys: readonly string[];
   options: { ttl: number; wait: number; reentrant: boolean; minHold: number; maxHold?: number };
   /** After the scenario starts, or after the enclosing work does. */
   startsAfter: number;
   worksFor: number;
   throws: boolean;
   abortsAfter: number | undefined;
-  inner: Plan[];
+  inner: readonly Plan[];
   awaitsInner: boolean;
 }
 
@@ -24,7 +24,7 @@ export interface Fault {
 
 export interface Scenario {
   calls: { app: number; plan: Plan }[];
-  faults: Fault[];
+  faults: readonly Fault[];
   /** What each message to or from the store takes, in turn. */
   delays: number[];
   recheckIn: number;
@@ -62,6 +62,7 @@ function roughPlan(depth: number): fc.Arbitrary<Plan> {
       minHold: oneOf(0, 0, 0, 0, 30, 200),
       maxHold: oneOf(undefined, undefined, undefined, 10, 120),
     }),
+    worksFor: oneOf(0, 0, 1, 3, 20, 150, 600),
     inner: depth === 0 ? fc.constant([]) : fc.array(roughPlan(depth - 1), { maxLength: 2 }),
     awaitsInner: fc.boolean(),
   });
@@ -71,9 +72,14 @@ function callsOf(plan: fc.Arbitrary<Plan>, maxLength: number) {
   return fc.array(fc.record({ app: fc.nat(APPS - 1), plan }), { maxLength, size: 'max' });
 }
 
+/** Many calls of one kind, so that a turn outlasts the fences that were reserved for it. */
+const crowds = fc
+  .tuple(callsOf(fc.record(calmPlan()), 3), fc.integer({ min: 9, max: 20 }))
+  .map(([calls, size]) => calls.flatMap((call) => Array.from({ length: size }, () => call)));
+
 /** A quick and sound store, which nobody asks again unless it wakes them, and endless patience. */
 export const calmScenarios: fc.Arbitrary<Scenario> = fc.record({
-  calls: callsOf(fc.record(calmPlan()), 24),
+  calls: fc.oneof(callsOf(fc.record(calmPlan()), 24), crowds),
   faults: fc.constant([]),
   delays: fc.array(fc.nat(3), { minLength: 1 }),
   recheckIn: fc.constant(3_600_000),
@@ -97,3 +103,12 @@ export const roughScenarios: fc.Arbitrary<Scenario> = fc.record({
   }),
   recheckIn: fc.constant(50),
 });
+
+/** The same on a store that is always slow, but not too slow to grant, and then goes away. */
+export const slowScenarios: fc.Arbitrary<Scenario> = fc
+  .tuple(roughScenarios, fc.array(fc.nat(25), { minLength: 1 }), fc.nat(400))
+  .map(([scenario, delays, at]) => ({
+    ...scenario,
+    delays,
+    faults: [{ at, kind: 'outage', key: 'a', lasts: 400 }],
+  }));

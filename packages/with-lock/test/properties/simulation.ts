@@ -33,13 +33,16 @@ export interface Trace {
 export interface Hold {
   readonly trace: Trace;
   readonly lock: HeldLock;
+  readonly signal: AbortSignal;
   readonly at: number;
   readonly fences: Map<string, number>;
   /** The holders that were running, and trusted their locks, when this one entered. */
   readonly beside: Hold[];
   readonly abortedBefore: boolean;
   readonly backedAtEntry: boolean;
-  end?: { at: number; backed: boolean; signalled: boolean; trusted: boolean };
+  /** At some moment its lease had ended, and its signal had not aborted. */
+  unwarned?: boolean;
+  end?: { at: number; backed: boolean; trusted: boolean };
 }
 
 const sleep = (time: number) => time > 0 && new Promise((resolve) => setTimeout(resolve, time));
@@ -70,12 +73,19 @@ export class Simulation {
       for (const fault of scenario.faults) setTimeout(() => simulation.strike(fault), fault.at);
       for (let step = 0; step < MOST_STEPS; step++) {
         await settlePromises();
+        simulation.noteUnwarnedHolders();
         if (jest.getTimerCount() === 0) return simulation;
         jest.advanceTimersToNextTimer();
       }
       throw new Error('The engines never came to rest.');
     } finally {
       jest.useRealTimers();
+    }
+  }
+
+  private noteUnwarnedHolders(): void {
+    for (const hold of this.holds) {
+      hold.unwarned ||= !hold.end && !hold.signal.aborted && !this.isBacked(hold.fences);
     }
   }
 
@@ -110,6 +120,7 @@ export class Simulation {
     const hold: Hold = (trace.hold = {
       trace,
       lock,
+      signal: lock.signal,
       at: performance.now(),
       fences,
       abortedBefore: trace.signal.aborted,
@@ -117,13 +128,11 @@ export class Simulation {
       beside: this.holds.filter((other) => !other.end && isTrusted(other.lock)),
     });
     this.holds.push(hold);
-    const { signal } = lock;
     const inner = plan.inner.map((call) => this.call(call, app, [trace, ...ancestors]));
     await Promise.all([sleep(plan.worksFor), ...(plan.awaitsInner ? inner : [])]);
     hold.end = {
       at: performance.now(),
       backed: this.isBacked(fences),
-      signalled: signal.aborted,
       trusted: isTrusted(lock),
     };
     if (plan.throws) throw new Error('thrown');

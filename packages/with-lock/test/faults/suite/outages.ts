@@ -54,6 +54,15 @@ export function outages(stage: RedisStage): void {
     for (const key of ['inner', 'key']) await stage.until(key, 'free');
   });
 
+  it('reconnects when a new socket closes in the middle of its greeting', async () => {
+    const { locks, proxy } = await stage.proxiedApp();
+    // The greeting has ioredis's CLIENT SETINFO, our INFO, or both.
+    const dropped = proxy.dropNextReply((request) => /info/i.test(String(request)));
+    proxy.cut();
+    await dropped;
+    expect(await locks.withLock('key', () => 'resumed')).toBe('resumed');
+  });
+
   it('keeps a lock through an outage that is shorter than its lease', async () => {
     const { locks, proxy } = await stage.proxiedApp();
     const held = await locks.acquire('key');
