@@ -28,6 +28,9 @@ export function ownOptions(options: RedisOptions, redisTimeout: number): RedisOp
     keyPrefix: '',
     stringNumbers: false,
     readOnly: false,
+    // ioredis 5 never reconnects if a socket closes while it awaits the replies to these two.
+    disableClientInfo: true,
+    connectionName: undefined,
     enableAutoPipelining: false,
     enableOfflineQueue: false,
     enableReadyCheck: false,

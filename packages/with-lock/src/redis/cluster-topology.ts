@@ -90,6 +90,7 @@ export class ClusterTopology implements Topology {
       shardedSubscribers: false,
       slotsRefreshInterval: undefined,
       clusterRetryStrategy: null,
+      redisOptions: { ...this.cluster.options.redisOptions, stringNumbers: false },
     });
     let nodeError: unknown;
     scout.on('error', ignore).on('node error', (error) => (nodeError = error));

@@ -1,5 +1,6 @@
 import type { RedisOptions } from 'ioredis';
 import { Redis } from 'ioredis';
+import { ignore } from '../ignore.js';
 import { ownOptions } from './client-options.js';
 import { plainError } from './errors.js';
 
@@ -28,7 +29,7 @@ export class Connection {
   private readonly watchdog: NodeJS.Timeout;
 
   constructor(
-    options: RedisOptions,
+    private readonly options: RedisOptions,
     private readonly redisTimeout: number,
     private readonly owner: ConnectionOwner,
   ) {
@@ -81,6 +82,8 @@ export class Connection {
   private async greet(): Promise<void> {
     const socket = this.sockets;
     const isCurrent = (): boolean => socket === this.sockets && this.state.is !== 'closed';
+    const { connectionName } = this.options;
+    if (connectionName) this.client.client('SETNAME', connectionName).catch(ignore);
     try {
       await this.owner.handshake(this.client);
     } catch (error) {
