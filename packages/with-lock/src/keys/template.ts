@@ -5,6 +5,8 @@ import type { Signature } from './parameters.js';
 
 interface Placeholder {
   readonly source: string;
+  readonly position: number;
+  /** The way from the argument to the value. */
   readonly path: readonly string[];
   /** The text between this placeholder and the next. */
   readonly suffix: string;
@@ -30,15 +32,16 @@ export class Template {
     for (let index = 1; index < pieces.length; index += 2) {
       const source = pieces[index] as string;
       const suffix = pieces[index + 1] as string;
-      this.placeholders.push({ source, path: pathOf(source, signature()), suffix });
+      const [position, ...path] = pathOf(source, signature());
+      this.placeholders.push({ source, position: Number(position), path, suffix });
     }
   }
 
   /** Throws a `LockKeyError` for a value that can't be part of a key. */
   fill(args: readonly unknown[]): string {
     let key = this.prefix;
-    for (const { source, path, suffix } of this.placeholders) {
-      let value: unknown = args;
+    for (const { source, position, path, suffix } of this.placeholders) {
+      let value = args[position];
       for (const step of path) value = (value as Record<string, unknown> | undefined)?.[step];
       const part = toKeyPart(value);
       if (part === undefined) {

@@ -1,12 +1,7 @@
 import type { AsyncResource } from 'node:async_hooks';
+import { Alarm, AlarmHeap } from './alarm-heap.js';
 
-/** Something with one deadline at a time. Only `Alarms` writes its fields. */
-export abstract class Alarm {
-  ringsAt = Infinity;
-  heapIndex = -1;
-
-  abstract ring(now: number): void;
-}
+export { Alarm };
 
 export class CallbackAlarm extends Alarm {
   constructor(readonly ring: () => void) {
@@ -16,41 +11,67 @@ export class CallbackAlarm extends Alarm {
 
 const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
-/** All deadlines of an engine, in a binary heap behind one timer. */
+/**
+ * All deadlines of an engine, behind one timer. Nearly all are cleared within milliseconds, so they
+ * start in an unsorted list. Only those that are still set when the timer fires get sorted.
+ */
 export class Alarms {
-  private readonly heap: Alarm[] = [];
+  private readonly fresh: Alarm[] = [];
+  private readonly heap = new AlarmHeap();
   private timer: NodeJS.Timeout | undefined;
+  /** No later than any alarm. */
   private timerAt = Infinity;
 
-  /** @param scope Keeps the timer out of the async context of whichever call sets it. */
-  constructor(private readonly scope: AsyncResource) {}
+  /**
+   * @param scope Keeps the timer out of the async context of whichever call sets it.
+   * @param lingers Leaves the timer running when no alarm is set, which spares the next call one.
+   */
+  constructor(
+    private readonly scope: AsyncResource,
+    private lingers: boolean,
+  ) {}
 
   set(alarm: Alarm, at: number): void {
+    if (alarm.place === 'heap') this.heap.remove(alarm);
+    if (alarm.place !== 'fresh') alarm.index = this.fresh.push(alarm) - 1;
+    alarm.place = 'fresh';
     alarm.ringsAt = at;
-    if (alarm.heapIndex === -1) alarm.heapIndex = this.heap.push(alarm) - 1;
-    this.restore(alarm);
     if (at < this.timerAt) this.startTimer(at);
   }
 
   clear(alarm: Alarm): void {
-    if (alarm.heapIndex === -1) return;
-    const last = this.heap.pop() as Alarm;
-    if (last !== alarm) {
-      last.heapIndex = alarm.heapIndex;
-      this.restore(last);
+    if (alarm.place === 'heap') this.heap.remove(alarm);
+    if (alarm.place === 'fresh') {
+      const last = this.fresh.pop() as Alarm;
+      if (last !== alarm) this.fresh[(last.index = alarm.index)] = last;
     }
-    alarm.heapIndex = -1;
-    if (this.heap.length === 0) this.stopTimer();
+    alarm.place = 'off';
+    if (!this.lingers && this.fresh.length === 0 && !this.heap.first) this.stopTimer();
   }
 
   /** Replaces the timer with one for the earliest alarm. */
   restart(): void {
-    if (this.heap[0]) this.startTimer(this.heap[0].ringsAt);
+    const first = this.earliest();
+    if (first) this.startTimer(first.ringsAt);
+    else this.stopTimer();
+  }
+
+  stopLingering(): void {
+    this.lingers = false;
+    this.restart();
+  }
+
+  private earliest(): Alarm | undefined {
+    for (let alarm = this.fresh.pop(); alarm; alarm = this.fresh.pop()) {
+      alarm.place = 'heap';
+      this.heap.add(alarm);
+    }
+    return this.heap.first;
   }
 
   private readonly ringDue = (): void => {
     const now = performance.now();
-    for (let next = this.heap[0]; next && next.ringsAt <= now; next = this.heap[0]) {
+    for (let next = this.earliest(); next && next.ringsAt <= now; next = this.earliest()) {
       this.clear(next);
       next.ring(now);
     }
@@ -67,32 +88,5 @@ export class Alarms {
   private stopTimer(): void {
     clearTimeout(this.timer);
     this.timerAt = Infinity;
-  }
-
-  /** Moves an alarm up or down from its `heapIndex` until the heap is in order. */
-  private restore(alarm: Alarm): void {
-    const { heap } = this;
-    let index = alarm.heapIndex;
-    while (index > 0) {
-      const parent = heap[(index - 1) >> 1] as Alarm;
-      if (parent.ringsAt <= alarm.ringsAt) break;
-      index = this.move(parent, index);
-    }
-    for (let left = 2 * index + 1; left < heap.length; left = 2 * index + 1) {
-      let child = heap[left] as Alarm;
-      const sibling = heap[left + 1];
-      if (sibling && sibling.ringsAt < child.ringsAt) child = sibling;
-      if (child.ringsAt >= alarm.ringsAt) break;
-      index = this.move(child, index);
-    }
-    this.move(alarm, index);
-  }
-
-  /** Returns the index that the alarm left. */
-  private move(alarm: Alarm, to: number): number {
-    const from = alarm.heapIndex;
-    this.heap[to] = alarm;
-    alarm.heapIndex = to;
-    return from;
   }
 }

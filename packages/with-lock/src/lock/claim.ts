@@ -14,6 +14,7 @@ export const HELD_BY_ANOTHER: Obstacle = { kind: 'busy' };
 
 /** The call that a claim belongs to. Any of these may run the user's code. */
 export interface Claimant {
+  readonly keys: readonly string[];
   readonly terms: Terms;
   granted(claim: Claim, lease: Lease, fence: number): void;
   blocked(claim: Claim, obstacle: Obstacle): void;

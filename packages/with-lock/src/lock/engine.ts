@@ -34,7 +34,7 @@ export class LockEngine implements CallHost {
     this.runtime = {
       settings,
       ownScope,
-      alarms: new Alarms(ownScope),
+      alarms: new Alarms(ownScope, store.keepsProcessAlive === true),
       journal: new Journal(log),
       store: store.open({
         log,
@@ -110,6 +110,7 @@ export class LockEngine implements CallHost {
     this.state = 'closed';
     for (const call of this.calls.toArray()) call.cancel(SHUTTING_DOWN);
     for (const call of this.calls.toArray()) call.abandon('the app has shut down');
+    this.runtime.alarms.stopLingering();
     await this.runtime.store.close();
   }
 

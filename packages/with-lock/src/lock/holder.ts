@@ -18,8 +18,8 @@ export class Holder implements HeldLock, Frame {
   running = true;
   lossReason: string | undefined = undefined;
   private controller: AbortController | undefined = undefined;
-  /** Copied from the claims when it lets go of them. */
-  private fences: readonly number[] | undefined = undefined;
+  /** One for each key. A lone key's needs no array. */
+  private readonly fences: number | readonly number[];
 
   /**
    * @param claims One for each key, in the same order, all held.
@@ -33,17 +33,20 @@ export class Holder implements HeldLock, Frame {
     readonly deadline: number,
     private readonly runtime: Runtime,
     public enclosing: Holder | undefined,
-  ) {}
+  ) {
+    this.fences = claims.length === 1 ? fenceOfClaim(claims[0] as Claim) : claims.map(fenceOfClaim);
+  }
 
   get fence(): number {
-    if (this.keys.length === 1) return this.fenceAt(0);
+    if (typeof this.fences === 'number') return this.fences;
     throw new TypeError('A lock on several keys has a fence for each. Use fenceOf(key).');
   }
 
   fenceOf(key: string): number {
     const holder = this.holderOf(key, this.runtime);
     if (holder && (holder === this || holder.running)) {
-      return holder.fenceAt(holder.keys.indexOf(key));
+      const { fences, keys } = holder;
+      return typeof fences === 'number' ? fences : (fences[keys.indexOf(key)] as number);
     }
     throw new TypeError(
       `No fence for ${quote(key)}: this call holds ${quoteKeys(this.keys)}, and no enclosing call holds it.`,
@@ -109,7 +112,6 @@ export class Holder implements HeldLock, Frame {
   end(): void {
     this.running = false;
     // A job that schedules its next run from inside the lock must not keep all its forebears.
-    this.fences = this.claims.map(fenceOfClaim);
     this.claims = NO_CLAIMS;
     this.enclosing = firstRunning(this.enclosing);
   }
@@ -118,10 +120,6 @@ export class Holder implements HeldLock, Frame {
     const reason = this.lossReason ?? 'it has been released';
     const detail = `${this.site.caller} lost the lock on ${quoteKeys(this.keys)}: ${reason}.`;
     return new LockLostError({ keys: this.keys, detail, ...work });
-  }
-
-  private fenceAt(index: number): number {
-    return this.fences?.[index] ?? fenceOfClaim(this.claims[index] as Claim);
   }
 }
 

@@ -114,14 +114,14 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
   private proceed(): void {
     const { store, alarms } = this.runtime;
     alarms.clear(this);
-    const terms = this.waiters.first?.claimant.terms;
-    if (!terms) {
+    const claimant = this.waiters.first?.claimant;
+    if (!claimant) {
       this.state = IDLE;
       this.queues.delete(this.key);
       if (this.hasPlaceInStore) store.withdraw(this.key);
       return;
     }
-    const queue = terms.wait > 0;
+    const { terms, keys } = claimant;
     const asking: Asking = {
       is: 'asking',
       terms,
@@ -131,7 +131,13 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     };
     this.state = asking;
     store.acquire(
-      { key: this.key, duration: leaseDuration(terms), fences: this.fences, queue },
+      {
+        key: this.key,
+        duration: leaseDuration(terms),
+        fences: this.fences,
+        queue: terms.wait > 0,
+        inList: keys.length > 1,
+      },
       (answer) => this.answered(asking, answer),
     );
   }

@@ -1,5 +1,7 @@
 /** What keeps leases: Redis, or memory in tests. */
 export interface LockStore {
+  /** Whether a session keeps the process alive until it is closed, as a connection does. */
+  readonly keepsProcessAlive?: boolean;
   /** Each app opens one session. To the store, a session is one process. */
   open(listener: StoreListener): StoreSession;
 }
@@ -59,6 +61,8 @@ export interface AcquireRequest {
   readonly fences: number;
   /** Whether to take, or keep, a place in the key's queue if it is busy. */
   readonly queue: boolean;
+  /** Requests for the other keys of a list may follow, and should travel with this one. */
+  readonly inList: boolean;
 }
 
 export interface LeaseId {

@@ -1,10 +1,15 @@
 import type { Claim } from './claim.js';
 import type { Lease } from './lease.js';
 
-/** After this long a process goes back to the store, where others may be waiting. */
+/**
+ * A turn ends so that other processes get theirs. That idles the key for up to a millisecond, so a
+ * turn that has served few holders may go on for longer.
+ */
 const TURN_LENGTH = 5;
+const LONGEST_TURN = 20;
+const FEW_HOLDERS = 16;
 
-export const FEWEST_FENCES = 8;
+export const FEWEST_FENCES = 16;
 const MOST_FENCES = 8192;
 
 /** The run of local holders that share one lease, and the fences that were reserved for them. */
@@ -22,9 +27,10 @@ export class Turn {
   /** Whether the waiter can follow the holder with no word to the store. */
   admits(waiter: Claim, now: number): boolean {
     const { ttl, minHold } = waiter.claimant.terms;
+    const length = this.holders < FEW_HOLDERS ? LONGEST_TURN : TURN_LENGTH;
     return (
       this.holders < this.fences &&
-      now - this.lease.grantedAt < TURN_LENGTH &&
+      now - this.lease.grantedAt < Math.min(length, ttl / 10) &&
       ttl === this.lease.ttl &&
       minHold === 0 &&
       this.lease.keptFor(now) === 0

@@ -1,5 +1,5 @@
 import type { RedisOptions } from 'ioredis';
-import { Redis } from 'ioredis';
+import { Command, Redis } from 'ioredis';
 import { ignore } from '../ignore.js';
 import { ownOptions } from './client-options.js';
 import { plainError } from './errors.js';
@@ -14,6 +14,7 @@ export interface ConnectionOwner {
 
 type State = { readonly is: 'ready' } | { readonly is: 'down' | 'closed'; readonly cause: Error };
 
+const AS_TEXT = { replyEncoding: 'utf8' } as const;
 const WATCHDOG_TICKS = 4;
 const RETRY_HANDSHAKE_AFTER = 100;
 
@@ -52,7 +53,10 @@ export class Connection {
     onError: (error: unknown) => void,
   ): void {
     this.unanswered++;
-    this.client.call(command, args).then(
+    // The constructor would flatten and convert the arguments, at a cost that shows in a profile.
+    const request = new Command(command, [], AS_TEXT);
+    request.args = args;
+    (this.client.sendCommand(request) as Promise<unknown>).then(
       (reply) => {
         this.heard();
         onReply(reply);
@@ -82,6 +86,8 @@ export class Connection {
   private async greet(): Promise<void> {
     const socket = this.sockets;
     const isCurrent = (): boolean => socket === this.sockets && this.state.is !== 'closed';
+    // ioredis listens with prependListener, and without an `on` Node 20 delays each reply by a tick.
+    this.client.stream.on('data', ignore);
     const { connectionName } = this.options;
     if (connectionName) this.client.client('SETNAME', connectionName).catch(ignore);
     try {

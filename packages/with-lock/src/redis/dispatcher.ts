@@ -4,7 +4,7 @@ import type { Server } from './server.js';
 import type { Topology } from './topology.js';
 
 /** Small enough that Redis works on one batch while this process fills the next. */
-const BATCH_SIZE = 64;
+const BATCH_SIZE = 128;
 const RETRY_INTERVAL = 50;
 
 /**
@@ -16,6 +16,7 @@ export class Dispatcher {
   private pending = 0;
   private unanswered = 0;
   private flushIsDue = false;
+  private lastFlushWasLone = true;
   private retryTimer: NodeJS.Timeout | undefined;
   private closedBy: Error | undefined;
   private onQuiet: (() => void) | undefined;
@@ -29,12 +30,14 @@ export class Dispatcher {
     this.lanes = lanes;
   }
 
-  submit<R extends Request>(lane: Lane<R>, request: R): void {
+  /** @param expectsCompany More requests will follow before this tick ends. */
+  submit<R extends Request>(lane: Lane<R>, request: R, expectsCompany = false): void {
     lane.pending.push(request);
     if (++this.pending >= BATCH_SIZE) return this.flush();
     if (this.flushIsDue) return;
-    this.flushIsDue = true;
     // A lone request goes at once. Under load, the rest of this turn's I/O brings it company.
+    if (this.unanswered === 0 && this.lastFlushWasLone && !expectsCompany) return this.flush();
+    this.flushIsDue = true;
     if (this.unanswered === 0) process.nextTick(this.flushWhenDue);
     else setImmediate(this.flushWhenDue);
   }
@@ -88,6 +91,7 @@ export class Dispatcher {
   private flush(): void {
     // Corking makes one write to each socket out of many small commands.
     const corked = this.pending > 1 ? new Set<Server>() : undefined;
+    if (this.pending > 0) this.lastFlushWasLone = this.pending === 1;
     this.pending = 0;
     for (const lane of this.lanes) {
       const requests = lane.pending;

@@ -22,6 +22,8 @@ import { Operator } from './operator.js';
 
 /** Opens no connection until an engine opens a session. */
 export class RedisLockStore implements LockStore {
+  readonly keepsProcessAlive = true;
+
   constructor(private readonly settings: RedisStoreSettings) {}
 
   open(listener: StoreListener): StoreSession {
@@ -69,17 +71,21 @@ class RedisSession implements StoreSession {
   acquire(request: AcquireRequest, answer: (answer: AcquireAnswer) => void): void {
     const { duration, fences, queue } = request;
     const key = this.layout.redisKey(request.key);
-    this.dispatcher.submit(this.acquisitions, {
-      key,
-      slot: this.layout.slot(key),
-      variant: queue ? duration : -duration,
-      patience: this.settings.redisTimeout,
-      giveUpAt: undefined,
-      duration,
-      fences,
-      queue,
-      answer,
-    });
+    this.dispatcher.submit(
+      this.acquisitions,
+      {
+        key,
+        slot: this.layout.slot(key),
+        variant: queue ? duration : -duration,
+        patience: this.settings.redisTimeout,
+        giveUpAt: undefined,
+        duration,
+        fences,
+        queue,
+        answer,
+      },
+      request.inList,
+    );
   }
 
   renew(lease: LeaseId, duration: number, answer: (answer: RenewAnswer) => void): void {
