@@ -18,11 +18,21 @@ const AS_TEXT = { replyEncoding: 'utf8' } as const;
 const WATCHDOG_TICKS = 4;
 const RETRY_HANDSHAKE_AFTER = 100;
 
+/** Stands in for the socket, as ioredis's own pipeline does. */
+class Gathered {
+  text = '';
+
+  write(command: string): void {
+    this.text += command;
+  }
+}
+
 /** One ioredis client that reconnects for ever, and drops a socket that has gone silent. */
 export class Connection {
   readonly client: Redis;
   private state: State = { is: 'down', cause: new Error('Redis has not answered yet') };
   private lastError: Error | undefined;
+  private gathered: Gathered | undefined;
   private unanswered = 0;
   private silentTicks = 0;
   /** Tells a handshake that its socket has gone. */
@@ -56,7 +66,8 @@ export class Connection {
     // The constructor would flatten and convert the arguments, at a cost that shows in a profile.
     const request = new Command(command, [], AS_TEXT);
     request.args = args;
-    (this.client.sendCommand(request) as Promise<unknown>).then(
+    const sink = this.gathered as Parameters<Redis['sendCommand']>[1];
+    (this.client.sendCommand(request, sink) as Promise<unknown>).then(
       (reply) => {
         this.heard();
         onReply(reply);
@@ -66,6 +77,17 @@ export class Connection {
         onError(error);
       },
     );
+  }
+
+  /** Until `sendGathered`, calls are joined into one write. That is cheaper than corking. */
+  gather(): void {
+    this.gathered ??= new Gathered();
+  }
+
+  sendGathered(): void {
+    const text = this.gathered?.text;
+    this.gathered = undefined;
+    if (text) this.client.stream.write(text);
   }
 
   /** Gives up the socket and gets a new one. */
@@ -90,8 +112,11 @@ export class Connection {
     this.client.stream.on('data', ignore);
     const { connectionName } = this.options;
     if (connectionName) this.client.client('SETNAME', connectionName).catch(ignore);
+    const earlierError = this.lastError;
     try {
       await this.owner.handshake(this.client);
+      // ioredis 5 calls a socket ready before it has the reply to AUTH, and reports that as an event.
+      if (this.lastError !== earlierError) throw this.lastError;
     } catch (error) {
       if (!isCurrent()) return;
       const cause = plainError(error);

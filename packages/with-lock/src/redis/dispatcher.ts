@@ -89,8 +89,7 @@ export class Dispatcher {
   };
 
   private flush(): void {
-    // Corking makes one write to each socket out of many small commands.
-    const corked = this.pending > 1 ? new Set<Server>() : undefined;
+    const gathering = this.pending > 1 ? new Set<Server>() : undefined;
     if (this.pending > 0) this.lastFlushWasLone = this.pending === 1;
     this.pending = 0;
     for (const lane of this.lanes) {
@@ -103,14 +102,11 @@ export class Dispatcher {
           this.holdBack(lane, batch);
           continue;
         }
-        if (corked && !corked.has(server)) {
-          corked.add(server);
-          server.connection.client.stream.cork();
-        }
+        if (gathering?.add(server)) server.connection.gather();
         this.send(lane, batch, server, false);
       }
     }
-    if (corked) for (const server of corked) server.connection.client.stream.uncork();
+    if (gathering) for (const { connection } of gathering) connection.sendGathered();
     this.checkQuiet();
   }
 
