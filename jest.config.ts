@@ -47,6 +47,8 @@ const config: Config = {
     },
   ],
   testTimeout: 30_000,
+  // Most tests wait on servers and clocks, so this many fit on two cores.
+  maxWorkers: 3,
 };
 
 export default config;
