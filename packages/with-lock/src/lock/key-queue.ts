@@ -4,11 +4,11 @@ import type { Claim, Gate, Obstacle } from './claim.js';
 import { HELD_BY_ANOTHER } from './claim.js';
 import type { LeaseOwner, ReleaseListener } from './lease.js';
 import { Lease, leaseDuration } from './lease.js';
+import { LinkedList } from './linked-list.js';
 import type { Runtime, Terms } from './runtime.js';
 import type { AcquireAnswer, Busy, Failure, Grant } from './store.js';
 import { RECHECK_INTERVAL, RELEASED } from './store.js';
 import { FEWEST_FENCES, Turn } from './turn.js';
-import { LinkedList } from './linked-list.js';
 
 const RETRY_AFTER_FAILURE = 250;
 const FORCED = 'it was released by force';

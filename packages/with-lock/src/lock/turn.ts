@@ -9,7 +9,8 @@ const TURN_LENGTH = 5;
 const LONGEST_TURN = 20;
 const FEW_HOLDERS = 16;
 
-export const FEWEST_FENCES = 16;
+/** A fence is a microsecond, and no grant is quicker than this, so they stay near the store's clock. */
+export const FEWEST_FENCES = 4;
 const MOST_FENCES = 8192;
 
 /** The run of local holders that share one lease, and the fences that were reserved for them. */

@@ -1,10 +1,9 @@
+import { BATCH_SIZE, toBatches } from './batches.js';
 import { isReply, plainError, replyCode } from './errors.js';
 import type { Batch, Delivery, Lane, Request } from './lane.js';
 import type { Server } from './server.js';
 import type { Topology } from './topology.js';
 
-/** Small enough that Redis works on one batch while this process fills the next. */
-const BATCH_SIZE = 128;
 const RETRY_INTERVAL = 50;
 
 /**
@@ -190,23 +189,6 @@ export class Dispatcher {
   private checkQuiet(): void {
     if (this.onQuiet && this.pending + this.unanswered === 0) this.onQuiet();
   }
-}
-
-function toBatches(requests: Request[]): Batch<Request>[] {
-  const batches: Batch<Request>[] = [];
-  if (requests.length === 1) return [requests as Batch<Request>];
-  const open = new Map<number, Batch<Request>>();
-  for (const request of requests) {
-    const batch = open.get(request.slot);
-    if (batch && batch.length < BATCH_SIZE && batch[0].variant === request.variant) {
-      batch.push(request);
-    } else {
-      const next: Batch<Request> = [request];
-      open.set(request.slot, next);
-      batches.push(next);
-    }
-  }
-  return batches;
 }
 
 function broken(): Error {
