@@ -16,7 +16,7 @@ type State = { readonly is: 'ready' } | { readonly is: 'down' | 'closed'; readon
 
 const AS_TEXT = { replyEncoding: 'utf8' } as const;
 const WATCHDOG_TICKS = 4;
-const RETRY_HANDSHAKE_AFTER = 100;
+const RETRY_DELAY = 100;
 
 /** Stands in for the socket, as ioredis's own pipeline does. */
 class Gathered {
@@ -47,7 +47,8 @@ export class Connection {
     this.client = new Redis(ownOptions(options, redisTimeout))
       .on('ready', () => void this.greet())
       .on('error', (error) => this.noteError(error))
-      .on('close', () => this.closed());
+      .on('close', () => this.closed())
+      .on('end', () => this.ended());
     this.watchdog = setInterval(() => this.watch(), redisTimeout / WATCHDOG_TICKS).unref();
   }
 
@@ -122,7 +123,7 @@ export class Connection {
       const cause = plainError(error);
       this.goDown(cause);
       // ioredis has counted this socket a success, and would reconnect with no pause.
-      setTimeout(() => isCurrent() && this.reset(cause), RETRY_HANDSHAKE_AFTER).unref();
+      setTimeout(() => isCurrent() && this.reset(cause), RETRY_DELAY).unref();
       return;
     }
     if (!isCurrent()) return;
@@ -143,6 +144,15 @@ export class Connection {
     this.sockets++;
     this.silentTicks = 0;
     this.goDown(this.lastError ?? new Error('Redis closed the connection'));
+  }
+
+  /** ioredis 5 gives up for good if a failover is announced while it is asking a Sentinel. */
+  private ended(): void {
+    // It also starts to listen to the Sentinels on a socket that connects as it is being closed.
+    if (this.state.is === 'closed') return this.client.disconnect();
+    setTimeout(() => {
+      if (this.state.is !== 'closed') this.client.connect().catch(ignore);
+    }, RETRY_DELAY).unref();
   }
 
   private goDown(cause: Error): void {
