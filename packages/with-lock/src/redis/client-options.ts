@@ -47,12 +47,16 @@ export function ownOptions(options: RedisOptions, redisTimeout: number): RedisOp
     noDelay: true,
     retryStrategy: reconnectDelay,
     role: 'master',
-    // Without it, the old primary goes on taking our writes for some ten seconds.
-    failoverDetector: true,
+    failoverDetector: false,
     sentinelCommandTimeout: redisTimeout,
     sentinelRetryStrategy: reconnectDelay,
-    sentinelReconnectStrategy: () => 1000,
   };
+}
+
+/** Where this process reaches the server that calls itself `host:port`. */
+export function mapAddress(address: string, natMap: RedisOptions['natMap']): string {
+  const mapped = typeof natMap === 'function' ? natMap(address) : natMap?.[address];
+  return mapped ? `${mapped.host}:${mapped.port}` : address;
 }
 
 function reconnectDelay(attempt: number): number {

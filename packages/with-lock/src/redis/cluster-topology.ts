@@ -1,5 +1,6 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import { ignore } from '../ignore.js';
+import { mapAddress } from './client-options.js';
 import { plainError } from './errors.js';
 import type { ServerSettings } from './server.js';
 import { Server } from './server.js';
@@ -49,9 +50,7 @@ export class ClusterTopology implements Topology {
   }
 
   serverAt(address: string): Server {
-    const { natMap } = this.cluster.options;
-    const mapped = typeof natMap === 'function' ? natMap(address) : natMap?.[address];
-    return this.connect(mapped ? `${mapped.host}:${mapped.port}` : address);
+    return this.connect(mapAddress(address, this.cluster.options.natMap));
   }
 
   outage(slot: number): Error | undefined {

@@ -16,7 +16,7 @@ type State = { readonly is: 'ready' } | { readonly is: 'down' | 'closed'; readon
 
 const AS_TEXT = { replyEncoding: 'utf8' } as const;
 const WATCHDOG_TICKS = 4;
-const RETRY_DELAY = 100;
+const RETRY_HANDSHAKE_AFTER = 100;
 
 /** Stands in for the socket, as ioredis's own pipeline does. */
 class Gathered {
@@ -32,6 +32,7 @@ export class Connection {
   readonly client: Redis;
   private state: State = { is: 'down', cause: new Error('Redis has not answered yet') };
   private lastError: Error | undefined;
+  private resetOnArrival: Error | undefined;
   private gathered: Gathered | undefined;
   private unanswered = 0;
   private silentTicks = 0;
@@ -47,14 +48,18 @@ export class Connection {
     this.client = new Redis(ownOptions(options, redisTimeout))
       .on('ready', () => void this.greet())
       .on('error', (error) => this.noteError(error))
-      .on('close', () => this.closed())
-      .on('end', () => this.ended());
+      .on('close', () => this.closed());
     this.watchdog = setInterval(() => this.watch(), redisTimeout / WATCHDOG_TICKS).unref();
   }
 
   /** Why it can't be used, or nothing if it can. */
   get outage(): Error | undefined {
     return this.state.is === 'ready' ? undefined : this.state.cause;
+  }
+
+  get remoteAddress(): string | undefined {
+    const { stream } = this.client;
+    return this.outage ? undefined : `${stream.remoteAddress}:${stream.remotePort}`;
   }
 
   call(
@@ -96,8 +101,10 @@ export class Connection {
     if (this.state.is === 'closed') return;
     this.silentTicks = 0;
     this.goDown((this.lastError = cause));
-    if (this.client.status === 'connect' || this.client.status === 'ready')
-      this.client.disconnect(true);
+    const { status } = this.client;
+    if (status === 'connect' || status === 'ready') this.client.disconnect(true);
+    // The address that it is connecting to may be the very one that we are leaving.
+    this.resetOnArrival = status === 'connecting' ? cause : undefined;
   }
 
   close(): void {
@@ -107,6 +114,7 @@ export class Connection {
   }
 
   private async greet(): Promise<void> {
+    if (this.resetOnArrival) return this.reset(this.resetOnArrival);
     const socket = this.sockets;
     const isCurrent = (): boolean => socket === this.sockets && this.state.is !== 'closed';
     // ioredis listens with prependListener, and without an `on` Node 20 delays each reply by a tick.
@@ -123,7 +131,7 @@ export class Connection {
       const cause = plainError(error);
       this.goDown(cause);
       // ioredis has counted this socket a success, and would reconnect with no pause.
-      setTimeout(() => isCurrent() && this.reset(cause), RETRY_DELAY).unref();
+      setTimeout(() => isCurrent() && this.reset(cause), RETRY_HANDSHAKE_AFTER).unref();
       return;
     }
     if (!isCurrent()) return;
@@ -142,17 +150,9 @@ export class Connection {
 
   private closed(): void {
     this.sockets++;
+    this.resetOnArrival = undefined;
     this.silentTicks = 0;
     this.goDown(this.lastError ?? new Error('Redis closed the connection'));
-  }
-
-  /** ioredis 5 gives up for good if a failover is announced while it is asking a Sentinel. */
-  private ended(): void {
-    // It also starts to listen to the Sentinels on a socket that connects as it is being closed.
-    if (this.state.is === 'closed') return this.client.disconnect();
-    setTimeout(() => {
-      if (this.state.is !== 'closed') this.client.connect().catch(ignore);
-    }, RETRY_DELAY).unref();
   }
 
   private goDown(cause: Error): void {

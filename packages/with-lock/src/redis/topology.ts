@@ -1,4 +1,6 @@
 import type { RedisOptions } from 'ioredis';
+import { mapAddress } from './client-options.js';
+import { SentinelWatch } from './sentinel-watch.js';
 import type { ServerListener, ServerSettings } from './server.js';
 import { Server } from './server.js';
 
@@ -32,9 +34,16 @@ export class SingleTopology implements Topology {
   readonly slots = 1;
   readonly asOf = 0;
   private readonly server: Server;
+  private readonly watches: SentinelWatch[];
 
   constructor(options: RedisOptions, settings: ServerSettings, listener: ServerListener) {
     this.server = new Server(options, settings, listener);
+    this.watches = (options.sentinels ?? []).map(
+      (sentinel) =>
+        new SentinelWatch(sentinel, options, settings.redisTimeout, (address) =>
+          this.moveTo(address),
+        ),
+    );
   }
 
   servers(): Server[] {
@@ -57,5 +66,13 @@ export class SingleTopology implements Topology {
 
   close(): void {
     this.server.connection.close();
+    for (const watch of this.watches) watch.close();
+  }
+
+  /** Each Sentinel brings the news in turn, so we may be there already. */
+  private moveTo(primary: string): void {
+    const { connection, options } = this.server;
+    if (connection.remoteAddress === mapAddress(primary, options.natMap)) return;
+    connection.reset(new Error('Sentinel has named a new primary'));
   }
 }

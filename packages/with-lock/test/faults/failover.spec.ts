@@ -1,4 +1,4 @@
-import { startProxies } from '@app/dev-servers';
+import { startProxies, waitFor } from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
 import { RedisStage } from '../support/redis-stage.js';
 import { cluster, sentinel } from '../support/topologies.js';
@@ -7,6 +7,38 @@ import { failovers } from './suite/failovers.js';
 describe('a Sentinel failover', () => {
   const stage = new RedisStage(() => sentinel({ replicas: 1 }));
   failovers(stage, (mode) => stage.topology.set.failover(mode));
+
+  it('leaves the old primary for a failover that happened while it could hear no Sentinel', async () => {
+    const { set } = stage.topology;
+    const silent = await startProxies(set.sentinels);
+    stage.afterTest(() => silent.stop());
+    const redis = { ...set.options, sentinels: silent.nodes, natMap: silent.natMap };
+    const locks = await stage.app({ redis, restartGrace: 0, redisTimeout: 200 });
+    // A first answer from each, to which a later one can be compared.
+    await waitFor(async () => {
+      const clients = await Promise.all(set.sentinels.map((one) => one.call('CLIENT', 'LIST')));
+      return clients.every((list) => String(list).includes('get-master-addr-by-name'));
+    }, 'the app to ask every Sentinel');
+    // The Sentinels can neither demote the old primary nor close its clients' connections.
+    const former = await set.primary();
+    await former.call('ACL', 'SETUSER', 'default', '-slaveof', '-replicaof', '-client|kill');
+    stage.afterTest(async () => {
+      await former.call('ACL', 'SETUSER', 'default', '+@all');
+      await set.whole();
+    });
+    for (const proxy of silent.proxies) proxy.blackHole();
+    await waitFor(async () => {
+      if ((await set.primary()) !== former) return true;
+      await set.sentinels[0]!.call('SENTINEL', 'FAILOVER', redis.name);
+      return false;
+    }, 'a new primary');
+    for (const proxy of silent.proxies) proxy.heal();
+    await waitFor(() => stage.logsLike(/named a new primary/).length > 0, 'the app to move');
+    await waitFor(
+      () => locks.withLock('key', () => stage.command('EXISTS', 'key')).catch(() => 0),
+      'a lock on the new primary',
+    );
+  }, 90_000);
 
   it('finds the new primary that is announced while it is asking a slow Sentinel', async () => {
     const { set } = stage.topology;
