@@ -3,8 +3,10 @@ import pg from 'pg';
 import { type PostgresServer, startPostgres } from '../src/index.js';
 
 async function query(connectionString: string, sql: string) {
-  const pool = new pg.Pool({ connectionString });
-  return (await pool.query(sql).finally(() => pool.end())).rows;
+  // Not a pool, whose end() resolves before its socket has closed, so that a halt can still reach it.
+  const client = new pg.Client(connectionString);
+  await client.connect();
+  return (await client.query(sql).finally(() => client.end())).rows;
 }
 
 describe('a PostgreSQL server', () => {
