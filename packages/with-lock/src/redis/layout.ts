@@ -5,7 +5,7 @@ import { slotOf, tagOf } from './slots.js';
 // The names here, and the fields in scripts/state.ts, are a stored format: processes of different
 // releases must agree on them. docs/deployment.md describes it.
 
-const TOKEN_MARK = 'wl:';
+export const TOKEN_MARK = 'wl:';
 const HOLDER = new RegExp(`^${TOKEN_MARK}([^:]*):(\\d+):`);
 /** Braces must either be absent or form a hash tag, or no name of ours could choose its slot. */
 const CLUSTER_PREFIX = /^[^{]*(\{[^}]+\}.*)?$/s;

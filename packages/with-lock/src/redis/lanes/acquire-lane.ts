@@ -15,6 +15,8 @@ export interface Acquisition extends Request {
   readonly answer: (answer: AcquireAnswer) => void;
 }
 
+type BusyKey = [index: number, recheckIn: number, ttl: number, resting: number];
+
 const VALUES_PER_BUSY_KEY = 4;
 const ARGUMENTS_AFTER_KEYS = 5;
 
@@ -64,7 +66,10 @@ export class AcquireLane extends Lane<Acquisition> {
     const longestPause = this.deployment.wakeUps.listening ? RECHECK_INTERVAL : POLL_INTERVAL;
     const busy = new Map<Acquisition, Busy>();
     for (let at = 0; at < values.length; at += VALUES_PER_BUSY_KEY) {
-      const [index, recheckIn, ttl, resting] = values.slice(at) as [number, number, number, number];
+      const [index, recheckIn, ttl, resting] = values.slice(
+        at,
+        at + VALUES_PER_BUSY_KEY,
+      ) as BusyKey;
       busy.set(batch[index] as Acquisition, {
         kind: 'busy',
         recheckIn: Math.min(recheckIn, longestPause),

@@ -1,3 +1,5 @@
+import { TOKEN_MARK } from '../layout.js';
+
 // KEYS[1] of every script but the renewal is the state hash of the keys' slot. Its fields:
 //
 //   \0fence      the highest fence reserved so far, the "mark". Always there, so a hash with
@@ -68,7 +70,7 @@ local function firstWaiter(queue)
 end
 
 local function processOf(token)
-  return string.match(token, '^(wl:.+):')
+  return string.match(token, '^(${TOKEN_MARK}.+):')
 end
 
 -- A user without pub/sub rights gets an error here, and its waiters poll.
