@@ -58,7 +58,7 @@ module.exports = {
   options: {
     doNotFollow: { path: ['node_modules', '^dist/'] },
     // The package's consumers have dependencies of their own, installed outside the checkout.
-    exclude: { path: ['^packages/with-lock/(dist|test/package)/'] },
+    exclude: { path: ['^packages/with-lock/(dist|test/package)/', '^libs/prisma/generated/'] },
     tsPreCompilationDeps: true,
     tsConfig: { fileName: 'tsconfig.json' },
     enhancedResolveOptions: {

@@ -3,6 +3,7 @@
 import { runMatrix } from './matrix/matrix.mjs';
 import { build, entryOf } from './setup/builds.mjs';
 import { installDependencies } from './setup/dependencies.mjs';
+import { generatePrismaClient } from './setup/prisma.mjs';
 import { installPrograms } from './setup/programs.mjs';
 import { main, run, ScriptError } from './shell.mjs';
 import { startSample } from './start-sample.mjs';
@@ -21,6 +22,7 @@ const COMMANDS = {
 
   async test(args) {
     await installDependencies(BENCH_PEERS);
+    await generatePrismaClient();
     await installPrograms(['Redis', 'PostgreSQL', 'OpenSSL']);
     await run('npm', ['run', '--silent', 'build']);
     await build('points-service', 'demo', 'bench', 'chaos');
