@@ -42,6 +42,7 @@ export class LockEngine implements CallHost {
     this.shutdownTimeLeft = settings.shutdownTimeout;
     this.runtime = {
       settings,
+      since: performance.now(),
       keysAskedFor: 0,
       ownContext,
       alarms: new Alarms(ownContext, store.keepsProcessAlive === true),

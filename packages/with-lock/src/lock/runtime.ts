@@ -15,6 +15,8 @@ export interface EngineSettings {
 /** What the parts of one engine share. */
 export interface Runtime {
   readonly settings: EngineSettings;
+  /** When the engine was made. */
+  readonly since: number;
   readonly store: StoreSession;
   readonly alarms: Alarms;
   readonly reporter: Reporter;
@@ -39,6 +41,7 @@ export interface CallSite {
   readonly weight?: number;
   readonly mode?: 'exclusive' | 'shared';
   readonly onLost?: 'return';
+  readonly fenced?: boolean;
   /** Its work is meant to go on for ever, so a long hold is not worth a warning. */
   readonly isEndless?: boolean;
   /** Gives an error to throw in place of a result that must not leave the lock. */

@@ -17,6 +17,8 @@ export interface StoreSession {
   readonly opened: Promise<void>;
   /** A lease that has gone unconfirmed for this long may have been lost with the store's data. */
   readonly longestSilence: number;
+  /** What it puts before each key, if anything. */
+  readonly prefix?: string;
 
   /** A session has at most one unanswered acquire a key. Any answer but a grant takes nothing. */
   acquire(request: AcquireRequest, answer: (answer: AcquireAnswer) => void): void;

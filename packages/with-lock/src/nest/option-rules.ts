@@ -35,6 +35,7 @@ const FLAG = oneOf(true, false);
 const LEASE = {
   ttl: time(SHORTEST_TTL),
   name: matching('a non-empty string', (value) => typeof value === 'string' && value !== ''),
+  fenced: FLAG,
 };
 const CALL = {
   ...LEASE,

@@ -50,6 +50,8 @@ export interface LeaderOptions {
   ttl?: Time;
   /** The label in events and metrics. */
   name?: string;
+  /** `false` keeps a `fenced()` driver out of this lock. For work that writes nothing there. */
+  fenced?: boolean;
 }
 
 export interface ResumeOptions extends LeaderOptions {

@@ -38,6 +38,7 @@ export class RedisLockStore implements LockStore {
 class RedisSession implements StoreSession {
   readonly opened: Promise<void>;
   readonly longestSilence: number;
+  readonly prefix: string;
   private readonly supervisor: Supervisor;
   private readonly operator: Operator;
   private readonly withdrawals: WithdrawLane;
@@ -61,6 +62,7 @@ class RedisSession implements StoreSession {
     const takeBacks = new TakeBackLane(supervisor);
     this.opened = supervisor.opened;
     this.longestSilence = graces.longestSilence;
+    this.prefix = layout.prefix;
     this.operator = new Operator(layout, topology, dispatcher, listener, settings.redisTimeout);
     this.withdrawals = new WithdrawLane(layout, dispatcher);
     this.renewals = new RenewLane(supervisor, takeBacks);

@@ -137,7 +137,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const { signal } = request;
     if (signal?.aborted)
       return this.retreat(wait, cancelled(request, 'its signal was aborted.', signal.reason));
-    const verdict = this.claims.pursue(wait, now);
+    const verdict = wait.askGuards(this.claims, this.claims.pursue(wait, now), now);
     if (verdict === 'held') return this.hold(wait, now);
     if (verdict !== 'undecided') {
       const ownCaller = wait.ownCaller(verdict.key)?.site;
@@ -158,6 +158,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const { keys, site, work } = wait.request;
     const heldUntil = wait.heldUntil(now);
     const holder = new Holder(keys, now, heldUntil, this, runtime, wait.enclosing, wait.scope);
+    holder.pass = wait.admission?.admit(holder);
     this.leave(wait);
     claims.forgetReleases();
     this.enter(
@@ -201,6 +202,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const now = performance.now();
     const isIdle = agenda.postpone();
     this.checkHold(holder, now);
+    holder.pass?.workEnded(now);
     this.stopRunning(holder);
     this.release(holder, outcome, now);
     const wasQuiet = !this.host.runtime.reporter.observed && holder.lossReason === undefined;

@@ -20,6 +20,8 @@ export interface Refusal {
   readonly obstacle: Obstacle;
 }
 
+export type Progress = 'held' | 'undecided' | Refusal;
+
 /** Nothing is ever added to it. */
 const NONE: Claim[] = [];
 
@@ -52,7 +54,7 @@ export class Claims implements Claimant {
   }
 
   /** Goes as far as the verdicts allow. */
-  pursue(approach: Approach, now: number): 'held' | 'undecided' | Refusal {
+  pursue(approach: Approach, now: number): Progress {
     while (!this.all.some(isUndecided)) {
       const gap = this.firstGap(now);
       const claim = gap === -1 ? undefined : this.all[gap];

@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import { LockLostError } from '../../errors.js';
 import { commonSpelling } from '../../keys/spellings.js';
 import { quote, quoteKeys } from '../../text.js';
+import type { Admission } from '../guard/admission.js';
 import type { HeldLock } from '../held-lock.js';
 import type { Claim, Gate } from '../queue/claim.js';
 import { InnerQueue } from '../queue/inner-queue.js';
@@ -23,6 +24,8 @@ export class Holder implements HeldLock, Frame {
   readonly kind = 'holder';
   readonly terms: Terms;
   lossReason: string | undefined = undefined;
+  /** What the guards know it by, if any were asked. */
+  pass: Admission | undefined = undefined;
   /** Dropped when the work ends, so that a job that starts its next run keeps no forebears. */
   private call: HolderCall | undefined;
   /** How many holders run in its chain, itself too. It may count some that have ended since. */

@@ -32,6 +32,7 @@ export function refused(
   };
   switch (obstacle.kind) {
     case 'busy': {
+      if (obstacle.why) return busy(obstacle.why);
       const why = `${quote(key)} was held by someone else for the whole wait of ${terms.wait} ms.`;
       const hint = ownCaller ? ` ${behindOwnCaller(request.site, ownCaller)}` : '';
       return busy(why + hint, obstacle.freeAt);

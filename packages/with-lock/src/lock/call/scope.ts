@@ -1,5 +1,6 @@
 import { LockLostError } from '../../errors.js';
 import { quoteKeys } from '../../text.js';
+import type { Pass } from '../guard/guard.js';
 import type { Gate } from '../queue/claim.js';
 import { Claim } from '../queue/claim.js';
 import { InnerQueue } from '../queue/inner-queue.js';
@@ -24,6 +25,8 @@ interface Kept {
   readonly call: KeptCall;
   /** False while every call on the key has had `onLost: 'return'`. */
   lossMatters: boolean;
+  /** That of the first call on the key that the guards admitted. */
+  pass?: Pass | undefined;
 }
 
 /**
@@ -101,7 +104,14 @@ export class Scope {
     for (const [index, key] of claims.keys.entries()) {
       const kept = this.kept.get(key) ?? this.take(claims, index, holder, call);
       if (kept) kept.lossMatters ||= holder.site.onLost === undefined;
+      if (kept && holder.pass?.isReader === false) kept.pass ??= holder.pass.keptBy(this);
     }
+  }
+
+  /** The passes of the keys that this scope and the open ones around it keep. */
+  passes(): Pass[] {
+    const own = [...this.kept.values()].flatMap(({ pass }) => pass ?? []);
+    return [...own, ...(this.outer?.orOuter()?.passes() ?? [])];
   }
 
   /** The call's claim stays with the scope, and the call enters the key as a later one would. */

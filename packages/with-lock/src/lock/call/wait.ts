@@ -1,4 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
+import { Admission, needsAdmission } from '../guard/admission.js';
+import { guards } from '../guard/guard.js';
 import type { Gate } from '../queue/claim.js';
 import { closedGate } from '../queue/claim.js';
 import type { KeyQueue } from '../queue/key-queue.js';
@@ -7,7 +9,7 @@ import type { Runtime, Terms } from '../runtime.js';
 import { covers } from '../share.js';
 import type { Alarm } from '../support/alarms.js';
 import { CallbackAlarm } from '../support/alarms.js';
-import type { Approach, Claims } from './claims.js';
+import type { Approach, Claims, Progress } from './claims.js';
 import { context } from './context.js';
 import { holderIn } from './current-holder.js';
 import type { Holder } from './holder.js';
@@ -38,6 +40,8 @@ export class Wait implements Approach {
   readonly context = new AsyncResource('Lock');
   readonly enclosing: Holder | undefined;
   readonly scope: Scope | undefined;
+  /** Its request to the guards, while it has all of its keys. */
+  admission: Admission | undefined = undefined;
   /** The earliest end of a `maxHold` among the holders whose keys it enters. */
   private enteredUntil: number | undefined = undefined;
   private warning: Alarm | undefined = undefined;
@@ -103,6 +107,16 @@ export class Wait implements Approach {
     return inner ?? keeper?.gate ?? queues.queueFor(key);
   }
 
+  /** A call that has all of its keys still waits for the guards, if there are any. */
+  askGuards(claims: Claims, progress: Progress, now: number): Progress {
+    if (guards.length === 0 || !needsAdmission(this.terms)) return progress;
+    if (progress !== 'held' || !this.admission?.isFor(claims)) {
+      this.admission?.withdraw();
+      this.admission = progress === 'held' ? new Admission(claims, this, this.runtime) : undefined;
+    }
+    return this.admission?.verdict(this, now) ?? progress;
+  }
+
   /** When work that starts now would have run past its own `maxHold`, or that of a holder it entered. */
   heldUntil(now: number): number | undefined {
     const { maxHold } = this.request.site;
@@ -115,6 +129,7 @@ export class Wait implements Approach {
   }
 
   end(): void {
+    this.admission?.withdraw();
     if (this.warning) this.runtime.alarms.clear(this.warning);
   }
 

@@ -6,7 +6,7 @@ import type { Lease } from './lease.js';
 
 /** Why a claim does not have its key. Only `busy`, and a failure that is not final, may pass. */
 export type Obstacle =
-  | { readonly kind: 'busy'; readonly freeAt?: number }
+  | { readonly kind: 'busy'; readonly freeAt?: number; readonly why?: string }
   | Failure
   | { readonly kind: 'full' }
   /** The ticket was used, or has expired. */

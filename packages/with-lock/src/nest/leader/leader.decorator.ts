@@ -39,8 +39,8 @@ export function Leader(key: string, options: LeaderOptions = {}): LeaderDecorato
       throw new TypeError('Nothing would subscribe to its Observable. Make it an async method.');
     }
     const keys = [readKey(key)];
-    const { ttl, name = key } = readOptions(options, LEADER_RULES);
-    declareLeader(prototype, method, { keys, site: { ttl, name, caller } });
+    const { name = key, ...terms } = readOptions(options, LEADER_RULES);
+    declareLeader(prototype, method, { keys, site: { ...terms, name, caller } });
     requireModule(prototype);
   });
 }

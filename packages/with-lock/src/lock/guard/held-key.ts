@@ -1,0 +1,48 @@
+import type { Held } from '../queue/claim.js';
+import type { Lease } from '../queue/lease.js';
+import { LEASE_GONE } from '../queue/lease.js';
+import type { StoreSession } from '../store.js';
+import type { GuardedKey, Pass } from './guard.js';
+
+/** What a guard may know of one key of a pass, and do with it. */
+export class HeldKey implements GuardedKey {
+  readonly name: string;
+  readonly fence: number;
+  readonly lease: Lease;
+  /** A lease forgets that it was lost once it is released. */
+  private wasLost = false;
+
+  constructor(
+    readonly key: string,
+    held: Held,
+    private readonly pass: Pass,
+    private readonly store: StoreSession,
+  ) {
+    this.name = (store.prefix ?? '') + key;
+    this.fence = held.fence;
+    this.lease = held.lease;
+  }
+
+  isLost(): boolean {
+    return this.wasLost || this.lease.lossAt(performance.now()) !== undefined;
+  }
+
+  isStillHeld(): Promise<boolean> {
+    const { lease } = this;
+    if (this.pass.state === 'over' || this.isLost() || !lease.isHeld) return Promise.resolve(false);
+    const duration = Math.max(Math.ceil(lease.ttl), lease.keptFor(performance.now()));
+    return new Promise((resolve, reject) => {
+      this.store.renew(lease, duration, (answer) => {
+        if (answer.kind === 'failed') return reject(answer.cause);
+        if (answer.kind === 'gone') this.lose(LEASE_GONE);
+        resolve(answer.kind === 'renewed');
+      });
+    });
+  }
+
+  lose(reason: string): void {
+    this.wasLost = true;
+    // By then the lease may serve the next holder of this process.
+    if (this.pass.state !== 'over') this.lease.lose(reason);
+  }
+}
