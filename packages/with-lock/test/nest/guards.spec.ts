@@ -75,6 +75,13 @@ it('finds the running holders and the kept keys that code is beneath, by their c
   expect(seen).toEqual(['inner', 'outer', 'abcdef0123456789abcdef01']);
 });
 
+it('counts a lazy query that the work returns as beneath the lock', async () => {
+  const locks = await stage.app();
+  // oxlint-disable-next-line no-thenable
+  const query = { then: (resolve: (keys: string[]) => void) => resolve(keysOverHere()) };
+  expect(await locks.withLock('key', () => query)).toEqual(['key']);
+});
+
 it('counts what a holder leaves running only if the lock was lost, and no new lock is taken', async () => {
   const locks = await stage.app();
   const ended = latch();

@@ -177,7 +177,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const threw = (reason: unknown): void => this.finish(holder, { status: 'rejected', reason });
     const returned = (value: unknown): void => this.finish(holder, outcomeOf(value, holder.site));
     try {
-      const running = Promise.resolve(context.run(holder, work, holder));
+      const running = context.run(holder, startWork, work, holder);
       // Not its own `then`, which may have been replaced by one that throws or calls back twice.
       void Promise.prototype.then.call(running, returned, threw);
     } catch (error) {
@@ -305,4 +305,9 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const event = { type, keys: this.keys, name: this.claims.terms.site.name, [measure]: time };
     this.context.runInAsyncScope(() => reporter.emit(event));
   }
+}
+
+/** An ORM's query starts only when its `then` is called, so that must happen beneath the holder too. */
+function startWork(work: Work, holder: Holder): Promise<unknown> {
+  return Promise.resolve(work(holder));
 }
