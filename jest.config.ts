@@ -1,15 +1,17 @@
 /** @jest-config-loader esbuild-register */
 import type { Config } from 'jest';
 
-const LOCK_TESTS = '<rootDir>/packages/with-lock/test';
+/** Set by `npm run test:matrix`. */
+const { MATRIX_IOREDIS } = process.env;
 
 /** @param ioredis The package, or the path of the file, that answers to the name `ioredis`. */
 function projectOn(ioredis: string): Config {
   return {
+    roots: ['<rootDir>/packages', '<rootDir>/apps', '<rootDir>/libs'],
     testRegex: '(\\.|-)spec\\.ts$',
     modulePathIgnorePatterns: ['/dist/'],
     extensionsToTreatAsEsm: ['.ts'],
-    globals: { IOREDIS_PACKAGE: ioredis },
+    globals: { IOREDIS_PACKAGE: ioredis, IN_MATRIX: MATRIX_IOREDIS !== undefined },
     moduleNameMapper: {
       ...(ioredis !== 'ioredis' && { '^ioredis$': ioredis }),
       '^nestjs-with-lock$': '<rootDir>/packages/with-lock/src/index.ts',
@@ -32,38 +34,29 @@ function projectOn(ioredis: string): Config {
   };
 }
 
-/** The contract and fault suites, which is all that depends on the server and the client. */
-function redisProject(displayName: string, ioredis: string): Config {
-  return {
-    ...projectOn(ioredis),
-    displayName,
-    roots: [`${LOCK_TESTS}/contract`, `${LOCK_TESTS}/faults`],
-  };
-}
-
-/** Set by `npm run test:matrix`. */
-const { MATRIX_IOREDIS } = process.env;
-
 const config: Config = {
   projects: MATRIX_IOREDIS
-    ? [redisProject('matrix', MATRIX_IOREDIS)]
-    : [
+    ? [
         {
-          ...projectOn('ioredis'),
-          displayName: 'main',
-          roots: ['<rootDir>/packages', '<rootDir>/apps', '<rootDir>/libs'],
+          ...projectOn(MATRIX_IOREDIS),
+          displayName: 'matrix',
+          // All that depends on the server and the client.
+          testRegex: '/with-lock/test/(contract/.+|faults/.+|released/locks)\\.spec\\.ts$',
         },
+      ]
+    : [
+        { ...projectOn('ioredis'), displayName: 'main' },
         {
-          ...redisProject('ioredis5', 'ioredis5'),
-          // These add nothing about the client to the other suites. The matrix runs them on ioredis 5.
-          testPathIgnorePatterns: [
-            '/(memory|single|stored-format|eviction|crowds|acl-rule)\\.spec\\.ts$',
-          ],
+          ...projectOn('ioredis5'),
+          displayName: 'ioredis5',
+          // How a client is set up, connects and reconnects. The matrix runs the rest on ioredis 5.
+          testRegex: '/faults/(addresses|connecting|credentials|network)\\.spec\\.ts$',
         },
       ],
   testTimeout: 30_000,
-  // Most tests wait on servers and clocks, so this many fit on two cores.
-  maxWorkers: 3,
+  testSequencer: './scripts/long-files-first.mjs',
+  // Most files wait on servers and clocks of their own, so this many fit on two cores.
+  maxWorkers: 7,
 };
 
 export default config;

@@ -1,7 +1,7 @@
 // Behind `npm start`, `test`, `test:matrix`, `demo`, `bench`, `chaos` and `model`. Each does all of
 // its own set-up, so nothing imported here may need an npm package.
 import { runMatrix } from './matrix/matrix.mjs';
-import { build, entryOf } from './setup/builds.mjs';
+import { build, buildForTests, entryOf } from './setup/builds.mjs';
 import { installDependencies } from './setup/dependencies.mjs';
 import { generatePrismaClient } from './setup/prisma.mjs';
 import { installPrograms } from './setup/programs.mjs';
@@ -22,10 +22,8 @@ const COMMANDS = {
 
   async test(args) {
     await installDependencies(BENCH_PEERS);
-    await generatePrismaClient();
     await installPrograms(['Redis', 'PostgreSQL', 'OpenSSL']);
-    await run('npm', ['run', '--silent', 'build']);
-    await build('points-service', 'demo', 'bench', 'chaos');
+    await Promise.all([generatePrismaClient(), buildForTests()]);
     await run('npm', ['run', '--silent', 'jest', '--', ...args]);
   },
 

@@ -1,6 +1,8 @@
 import { join } from 'node:path';
 import { ROOT, runTool } from '../shell.mjs';
 
+export const APPS = ['points-service', 'demo', 'bench', 'chaos'];
+
 let devServers;
 
 export async function build(...projects) {
@@ -10,12 +12,27 @@ export async function build(...projects) {
   }
 }
 
+/** The programs that tests start: the command line and the apps. `.ci/run` checks their types. */
+export async function buildForTests() {
+  const { transpileApp } = await import('./transpile.mjs');
+  const library = runTool('tsc', [
+    '--project',
+    'packages/with-lock/tsconfig.esm.json',
+    '--noCheck',
+  ]);
+  for (const app of APPS) transpileApp(app);
+  await library;
+}
+
 export function entryOf(app) {
   return join(ROOT, 'dist/apps', app, 'apps', app, 'src/main.js');
 }
 
 /** libs/dev-servers is TypeScript, so a script builds it before it can import it. */
 export function loadDevServers() {
-  devServers ??= build('dev-servers').then(() => import('../../dist/libs/dev-servers/index.js'));
+  devServers ??= import('./transpile.mjs').then(({ transpileLibrary }) => {
+    transpileLibrary('dev-servers');
+    return import('../../dist/libs/dev-servers/index.js');
+  });
   return devServers;
 }

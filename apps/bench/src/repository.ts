@@ -10,7 +10,10 @@ export function inRepository(path: string): string {
 /** Builds the released version, unless that is done already, and gives its folder. */
 export function buildReleased(): string {
   const script = inRepository('scripts/build-released.mjs');
-  return execFileSync(process.execPath, [script], { encoding: 'utf8', stdio: 'pipe' }).trim();
+  return execFileSync(process.execPath, [script, '--package'], {
+    encoding: 'utf8',
+    stdio: 'pipe',
+  }).trim();
 }
 
 /** Loads a package of apps/bench/package.json, which an `import` in dist/ would not find. */

@@ -1,23 +1,21 @@
 import { Injectable, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import type { RedisLockModule, RedisLockModuleOptions, WithLock } from 'nestjs-with-lock';
-import type { INestApplicationContext, Type } from '@nestjs/common';
-import type { LockClient, RedisAddress, Work } from './contender.js';
+import type * as WithLockPackage from 'nestjs-with-lock';
+import { LIMIT, type LockClient, type RedisAddress, type Work } from './contender.js';
 import { commandsSent, openClient } from './ioredis-client.js';
 
-/** What today's library and the released one have in common. */
-export interface Library {
-  readonly RedisLockModule: typeof RedisLockModule;
-  readonly WithLock: typeof WithLock;
-}
+/** Today's library, or the released one. */
+export type Library = Pick<
+  typeof WithLockPackage,
+  'RedisLockModule' | 'RedisLockService' | 'WithLock'
+>;
 
 /** Starts a Nest app that locks through the decorator of either version. */
 export async function startApp(
-  { RedisLockModule, WithLock }: Library,
+  { RedisLockModule, RedisLockService, WithLock }: Library,
   address: RedisAddress,
-  options: Omit<RedisLockModuleOptions, 'redis'>,
-  moreProviders: readonly Type[] = [],
-): Promise<{ app: INestApplicationContext; client: LockClient }> {
+  options: Omit<WithLockPackage.RedisLockModuleOptions, 'redis'>,
+): Promise<LockClient> {
   const cluster = address.isCluster ? await openClient(address, {}) : undefined;
 
   @Injectable()
@@ -31,11 +29,21 @@ export async function startApp(
     updateEventually(userId: string, work: Work): Promise<void> {
       return work();
     }
+
+    @WithLock('balance:<userId>', { limit: LIMIT })
+    export(userId: string, work: Work): Promise<void> {
+      return work();
+    }
+
+    @WithLock('balance:<userId>', { mode: 'shared' })
+    read(userId: string, work: Work): Promise<void> {
+      return work();
+    }
   }
 
   @Module({
     imports: [RedisLockModule.forRoot({ redis: cluster ?? address.url, ...options })],
-    providers: [Balances, ...moreProviders],
+    providers: [Balances],
   })
   class BenchModule {}
 
@@ -43,14 +51,19 @@ export async function startApp(
     logger: ['error', 'warn'],
   });
   const balances = app.get(Balances);
-  const client: LockClient = {
+  return {
     withLock: (userId, work) => balances.update(userId, work),
     withLockEventually: (userId, work) => balances.updateEventually(userId, work),
+    withPlace: (userId, work) => balances.export(userId, work),
+    withReadLock: (userId, work) => balances.read(userId, work),
+    lead(work): void {
+      app.enableShutdownHooks();
+      app.get(RedisLockService).lead('leader', ({ signal }) => work(signal));
+    },
     commandsSent,
     async close(): Promise<void> {
       await app.close();
       cluster?.disconnect();
     },
   };
-  return { app, client };
 }

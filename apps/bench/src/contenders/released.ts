@@ -10,5 +10,4 @@ const library = (await import(pathToFileURL(entry).href)) as Library;
 /** As long as the default. With a prefix of its own, it pays for nothing that today's code stores. */
 const PREFIX = 'prev:';
 
-export const connect: Connect = async (address) =>
-  (await startApp(library, address, { prefix: PREFIX })).client;
+export const connect: Connect = (address) => startApp(library, address, { prefix: PREFIX });

@@ -75,13 +75,12 @@ export function comparison(definition: Comparison): Workload {
   };
 }
 
-/** The released version runs beside each entry of ours, but for those of features that it lacks. */
+/** The released version runs beside each entry of ours. */
 function choose<One extends Entry & { load: Load }>(entries: One[], options: Options): One[] {
   return entries
     .filter(({ contender }) => options.contenders?.includes(contender) ?? true)
     .flatMap((entry) => {
-      const isNew = entry.load.sharing !== undefined || entry.topology === 'evicting';
-      const hasTwin = options.released && entry.contender === 'with-lock' && !isNew;
+      const hasTwin = options.released && entry.contender === 'with-lock';
       return hasTwin ? [entry, { ...entry, contender: 'released' }] : [entry];
     });
 }

@@ -17,8 +17,6 @@ const APPS_WINDOW = 8;
 const KEYS_WINDOW = 20;
 
 const APPS_EACH = [5, 50, 500];
-/** The released version does not get through the largest crowd before the harness gives up. */
-const RELEASED_APPS_EACH = APPS_EACH.slice(0, -1);
 
 /** One process holds `keys`, and each of the apps in other processes waits for them all. */
 interface Crowd {
@@ -43,9 +41,9 @@ export const waitingApps: Workload = {
   contenders: ['with-lock'],
 
   async run(options): Promise<Section> {
-    const measureAll = async (contender: ContenderName, sizes: number[]): Promise<Cost[]> => {
+    const measureAll = async (contender: ContenderName): Promise<Cost[]> => {
       const costs = [];
-      for (const appsEach of sizes.map((count) => scaled(count, options))) {
+      for (const appsEach of APPS_EACH.map((count) => scaled(count, options))) {
         const crowd = { processes: 2, appsEach, keys: 1, window: APPS_WINDOW };
         const cost = await measure(contender, crowd, this.name, options);
         if (cost.failures > 0)
@@ -54,7 +52,7 @@ export const waitingApps: Workload = {
       }
       return costs;
     };
-    const costs = await measureAll('with-lock', APPS_EACH);
+    const costs = await measureAll('with-lock');
     const steps = costs.slice(1).map((cost, index) => ({
       apps: cost.apps / costs[index]!.apps,
       load: cost.redisLoad / costs[index]!.redisLoad,
@@ -62,9 +60,7 @@ export const waitingApps: Workload = {
     const most = costs.at(-1)!;
     return {
       table: appsTable(costs),
-      releasedTable: options.released
-        ? appsTable(await measureAll('released', RELEASED_APPS_EACH))
-        : undefined,
+      releasedTable: options.released ? appsTable(await measureAll('released')) : undefined,
       notes: [],
       verdicts: [
         {

@@ -1,4 +1,4 @@
 import { MemoryStage } from '../support/stage.js';
 import { describeContract } from './suite/contract.js';
 
-describeContract(new MemoryStage(), { manyKeys: 100_000 });
+describeContract(new MemoryStage(), 'memory');

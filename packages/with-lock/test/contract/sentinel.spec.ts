@@ -2,4 +2,4 @@ import { RedisStage } from '../support/redis-stage.js';
 import { sentinel } from '../support/topologies.js';
 import { describeContract } from './suite/contract.js';
 
-describeContract(new RedisStage(sentinel), { manyKeys: 20_000 });
+describeContract(new RedisStage(sentinel), 'sentinel');

@@ -2,4 +2,4 @@ import { RedisStage } from '../support/redis-stage.js';
 import { single } from '../support/topologies.js';
 import { describeContract } from './suite/contract.js';
 
-describeContract(new RedisStage(single), { manyKeys: 100_000 });
+describeContract(new RedisStage(single), 'single');

@@ -1,4 +1,5 @@
 import { describe } from '@jest/globals';
+import { IS_MATRIX } from '../support/matrix.js';
 import { RedisStage } from '../support/redis-stage.js';
 import type { Topology } from '../support/topologies.js';
 import { cluster, sentinel, single } from '../support/topologies.js';
@@ -13,9 +14,11 @@ describe.each<[string, () => Promise<Topology>]>([
   ['a single Redis', () => single({ password })],
   ['a Sentinel set', () => sentinel({ password, replicas: 0 })],
   ['a Cluster', () => cluster({ password, replicas: 0 })],
-])('on %s', (_, start) => {
+])('on %s', (where, start) => {
   const stage = new RedisStage(start);
-  describe('unclear answers', () => unclearAnswers(stage));
+  // The lanes deal with these, whatever leads them to a server.
+  if (IS_MATRIX || where === 'a single Redis')
+    describe('unclear answers', () => unclearAnswers(stage));
   describe('outages', () => outages(stage));
   describe('disturbances', () => disturbances(stage));
   describe("the user's client", () => usersClient(stage));

@@ -1,22 +1,33 @@
-import type { Topology } from '../support/topologies.js';
+import { describe } from '@jest/globals';
+import { IS_MATRIX } from '../support/matrix.js';
 import { cluster, single } from '../support/topologies.js';
+import { eviction, restarts } from './data-loss.js';
+import { leaders, tickets } from './leaders-and-tickets.js';
 import { MixedStage } from './mixed-stage.js';
-import { newHolders } from './new-holders.js';
-import { plainLocks } from './plain-locks.js';
-import { describeWithRelease } from './release.js';
-import { restart } from './restart.js';
+import { operating, plainLocks, waiting } from './plain-locks.js';
+import { buildRelease } from './release.js';
+import { sharing } from './sharing.js';
 
-const evicting = () =>
-  single({ args: ['--maxmemory', '256mb', '--maxmemory-policy', 'volatile-lru'] });
+const release = buildRelease();
+const evicting = () => single({ args: ['--maxmemory-policy', 'volatile-lru'] });
 
-describeWithRelease.each([
-  ['one Redis', single],
-  ['a Redis that may evict', evicting],
-  ['Cluster', cluster],
-])('beside the released version, on %s', (_, start: () => Promise<Topology>) => {
-  const stage = new MixedStage(start);
-  plainLocks(stage);
-  newHolders(stage);
-  // Last, since a server that has just restarted makes the next test wait.
-  restart(stage);
+// Restarts come last, since a server that has just restarted makes the next test wait.
+release.describe('beside the released version', () => {
+  describe('on one Redis', () => {
+    const stage = new MixedStage(single, release.library);
+    for (const tests of [plainLocks, waiting, operating, sharing, leaders, tickets, restarts])
+      tests(stage);
+  });
+
+  describe('on a Redis that may evict', () => {
+    const stage = new MixedStage(evicting, release.library);
+    for (const tests of [plainLocks, operating, sharing, tickets, eviction]) tests(stage);
+    if (IS_MATRIX) for (const tests of [waiting, leaders, restarts]) tests(stage);
+  });
+
+  describe('on Cluster', () => {
+    const stage = new MixedStage(cluster, release.library);
+    if (IS_MATRIX) for (const tests of [waiting, sharing, leaders]) tests(stage);
+    for (const tests of [plainLocks, operating, tickets, restarts]) tests(stage);
+  });
 });

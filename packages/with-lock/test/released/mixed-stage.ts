@@ -3,19 +3,18 @@ import { LockProcess } from '../support/lock-process.js';
 import { RedisStage } from '../support/redis-stage.js';
 import type { AppOptions } from '../support/stage.js';
 import type { Topology } from '../support/topologies.js';
-import { RELEASED_LIBRARY } from './release.js';
 
 /** A rolling deploy: today's apps, beside one process of the released version. */
 export class MixedStage<T extends Topology = Topology> extends RedisStage<T> {
   released!: LockProcess;
 
-  constructor(start: () => Promise<T>) {
+  constructor(start: () => Promise<T>, library: string) {
     super(start);
     beforeAll(async () => {
       this.released = await LockProcess.start(
         this.topology.target(),
         { shutdownTimeout: 0 },
-        RELEASED_LIBRARY,
+        library,
       );
     });
     beforeEach(() => this.rebootReleased());

@@ -4,7 +4,7 @@ import { openDirectory } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
 import { abortOf, expectRising, fenceFrom, isFree } from '../support/observe.js';
-import { nextTurn, queued, times } from '../support/observe.js';
+import { nextTurn, queued, sleep, times } from '../support/observe.js';
 import { median, WOKEN_WITHIN } from '../support/wake-ups.js';
 import type { MixedStage } from './mixed-stage.js';
 
@@ -73,7 +73,9 @@ export function plainLocks(stage: MixedStage): void {
     await held.release();
     expectRising([held.fence, ...(await Promise.all(fences))]);
   });
+}
 
+export function waiting(stage: MixedStage): void {
   it("gives the released version a turn on a key that today's never leaves idle", async () => {
     const locks = await stage.app();
     let isServed = false;
@@ -105,6 +107,23 @@ export function plainLocks(stage: MixedStage): void {
     expect(median(ours)).toBeLessThan(WOKEN_WITHIN);
   });
 
+  it('serves the released version in its turn, among many apps that have waited long', async () => {
+    const apps = await Promise.all(times(40, () => stage.app({ wait: 25_000 })));
+    const holder = await stage.app();
+    await stage.rebootReleased({ wait: 25_000 });
+    const held = await holder.acquire('key');
+    const asks = apps.map((locks) => () => fenceFrom(locks, 'key'));
+    asks.splice(20, 0, () => stage.released.run('fenceFrom', 'key'));
+    const fences = [];
+    for (const ask of asks) await queued(holder, 'key', fences.push(ask()));
+    // Long enough for the released version to rewrite the queue, and drop whom it takes for dead.
+    await sleep(2000);
+    await held.release();
+    expectRising(await Promise.all(fences));
+  });
+}
+
+export function operating(stage: MixedStage): void {
   it("lets the released version inspect, list and free today's key", async () => {
     const [locks, other] = await stage.pair();
     const held = await locks.acquire('key', { ttl: LONG_TTL });
@@ -120,9 +139,8 @@ export function plainLocks(stage: MixedStage): void {
 
     expect(await stage.released.run('forceRelease', 'key')).toBe(true);
     await abortOf(held.signal);
-    // It leaves the ledger alone. So where Redis may evict, the key is free only after this.
-    await expect(held.release()).rejects.toThrow(LockLostError);
     expect(await waiter).toBeGreaterThan(held.fence);
+    await expect(held.release()).rejects.toThrow(LockLostError);
   });
 
   it("inspects, lists and frees the released version's key", async () => {

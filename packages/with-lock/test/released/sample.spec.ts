@@ -9,7 +9,7 @@ import type { Deployment } from '../../../../apps/points-service/test/support/de
 import { BOOT_TIMEOUT, deploy } from '../../../../apps/points-service/test/support/deployment.js';
 import type { Reply } from '../../../../apps/points-service/test/support/instance.js';
 import { Instance } from '../../../../apps/points-service/test/support/instance.js';
-import { describeWithRelease, RELEASED_SAMPLE } from './release.js';
+import { buildRelease } from './release.js';
 
 const TABLES = ['accounts', 'ledger_entries', 'sales', 'orders', 'receipts'];
 
@@ -34,7 +34,13 @@ const READS = [
   'GET /sales/hats',
 ];
 
-describeWithRelease("today's sample, on tables that the released sample filled", () => {
+for (const version of ['0.1.0', '0.2.0']) {
+  const { describe, sample } = buildRelease(version);
+  describe(`today's sample, on tables that the sample of ${version} filled`, () =>
+    upgradeFrom(sample));
+}
+
+function upgradeFrom(sample: string): void {
   let deployment: Deployment;
   let released: NodeProcess;
   let today: Instance;
@@ -54,7 +60,7 @@ describeWithRelease("today's sample, on tables that the released sample filled",
 
   beforeAll(async () => {
     deployment = await deploy();
-    released = startNodeProcess(RELEASED_SAMPLE, {
+    released = startNodeProcess(sample, {
       env: { ...deployment.env, HOST: '', PORT: '0' },
     });
     const old = await Instance.of(released);
@@ -90,4 +96,4 @@ describeWithRelease("today's sample, on tables that the released sample filled",
     await expectSoundLedger(today, 'alice', { entries: 5, balance: 85 });
     await expectSoundLedger(today, 'bob', { entries: 5, balance: 60 });
   });
-});
+}

@@ -11,6 +11,7 @@ const { target, options } = JSON.parse(process.argv[2]!);
 let app = await boot(options);
 let locks = app.get(RedisLockService);
 let handle: LockHandle;
+let leader: ReturnType<RedisLockService['lead']>;
 
 function boot(options: AppOptions) {
   return NestFactory.createApplicationContext(
@@ -32,7 +33,34 @@ const commands = {
     return handle.fence;
   },
 
+  /** Takes a place on a shared key, which has no fence. Gives whether it got one. */
+  async share(key: string, options: LockOptions) {
+    const held = await locks.tryAcquire(key, options);
+    handle = held ?? handle;
+    return held !== null;
+  },
+
   release: () => handle.release(),
+
+  detach: () => handle.detach(60_000),
+
+  /** Gives the fence, or null if the ticket is void. */
+  async resume(ticket: string) {
+    const held = await locks.resume(ticket);
+    handle = held ?? handle;
+    return held && held.fence;
+  },
+
+  /** Gives the fence of its first term, once that has begun. */
+  lead: (key: string) =>
+    new Promise<number>((began) => {
+      leader = locks.lead(key, async ({ fence, signal }) => {
+        began(fence);
+        await once(signal, 'abort');
+      });
+    }),
+
+  stopLeading: () => leader.stop(),
 
   /** Takes the key, releases it at once, and gives its fence. */
   fenceFrom: (key: string) => locks.withLock(key, ({ fence }) => fence),

@@ -60,13 +60,6 @@ export function harmless(stage: Stage): void {
     expect(await isFree(locks, 'key')).toBe(true);
   });
 
-  it('takes an answer that arrived while the event loop was blocked past the deadline', async () => {
-    const locks = await stage.app({ redisTimeout: 2000 });
-    const calls = ['sent at once', 'sent after the block'].map((key) => isFree(locks, key));
-    blockEventLoop(2200);
-    expect(await Promise.all(calls)).toEqual([true, true]);
-  });
-
   it('gives a result that throws for every unknown property', async () => {
     const strict = new Proxy(
       { balance: 7 },
@@ -106,5 +99,14 @@ export function harmless(stage: Stage): void {
     expect(getEventListeners(signal, 'abort')).toHaveLength(1);
     controller.abort();
     expect(new Set(await Promise.all(calls))).toEqual(new Set(['LOCK_CANCELLED']));
+  });
+}
+
+export function blockedEventLoop(stage: Stage): void {
+  it('takes an answer that arrived while the event loop was blocked past the deadline', async () => {
+    const locks = await stage.app({ redisTimeout: 2000 });
+    const calls = ['sent at once', 'sent after the block'].map((key) => isFree(locks, key));
+    blockEventLoop(2200);
+    expect(await Promise.all(calls)).toEqual([true, true]);
   });
 }

@@ -1,10 +1,12 @@
 import { getEventListeners } from 'node:events';
 import { waitFor } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
+import { IS_MATRIX } from '../../support/matrix.js';
 import { collectGarbage, isFree, queued, times } from '../../support/observe.js';
 import type { RedisStage } from '../../support/redis-stage.js';
 import type { App, Stage } from '../../support/stage.js';
 
+const MANY_KEYS = IS_MATRIX ? 100_000 : 20_000;
 const CALLERS = 250;
 /** Less than one key's text, so that whatever keeps the keys is over the limit. */
 const BYTES_PER_KEY = 100;
@@ -24,13 +26,13 @@ async function heapUsed(): Promise<number> {
   return process.memoryUsage().heapUsed;
 }
 
-export function leftovers(stage: Stage, manyKeys: number): void {
-  it(`keeps nothing for ${manyKeys} keys that were each locked once`, async () => {
+export function leftovers(stage: Stage): void {
+  it(`keeps nothing for ${MANY_KEYS} keys that were each locked once`, async () => {
     const locks = await stage.app();
     await lockEachOnce(locks, 'warm-up', 5000);
     const before = await heapUsed();
-    await lockEachOnce(locks, 'key', manyKeys);
-    expect(((await heapUsed()) - before) / manyKeys).toBeLessThan(BYTES_PER_KEY);
+    await lockEachOnce(locks, 'key', MANY_KEYS);
+    expect(((await heapUsed()) - before) / MANY_KEYS).toBeLessThan(BYTES_PER_KEY);
     for await (const lock of locks.list()) expect(lock).toBeUndefined();
   }, 90_000);
 

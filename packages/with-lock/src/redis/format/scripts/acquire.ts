@@ -206,8 +206,7 @@ if granted > 0 and upkeepIsDue or stateLasts ~= -2 and stateLasts < ${STATE_LIFE
   keepState()
   sweep(KEYS[1], '=(%d+)')
   if LEDGER then sweep(LEDGER, '%d+') end
-  -- Version 0.1 tells by its own field whether a grace is new, so both outlast their use.
-  if state[2] and now - state[2] > ${STATE_LIFETIME * 1000} then call('HDEL', KEYS[1], '\0grace', '\0server') end
+  if state[2] then call('HDEL', KEYS[1], '\0grace') end
 end
 return leases and { fence, leases } or #reply == 1 and fence or reply
 `,

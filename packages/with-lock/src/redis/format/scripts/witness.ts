@@ -48,7 +48,7 @@ call('HSET', LEDGER, '\0era', table.concat({ name, digits(since), digits(ends), 
 local wholeSince = ledgerSince(evictions)
 sweep(LEDGER, '%d+')
 
--- Processes that know no witness, or have their own grace turned off, heed this field.
+-- Processes that have their own grace turned off, or have yet to notice the loss, heed this field.
 local isLong = (lossShows or owed > 0) and ends - now > ${BRIEF_GRACE * 1000}
 if isLong and ends > (tonumber(call('HMGET', KEYS[1], '\0grace')[1]) or 0) then
   call('HSET', KEYS[1], '\0grace', digits(ends))

@@ -1,0 +1,33 @@
+// Jest's order of test files. Its own goes by their size until it has timed them, which a fresh
+// clone never has. A long file that starts late would run on alone.
+import { createRequire } from 'node:module';
+
+const { default: Sequencer } = createRequire(import.meta.resolve('jest'))('@jest/test-sequencer');
+
+/** Those that take 20 s or more, longest first. */
+const LONG_FILES = [
+  'faults/failover',
+  'faults/restart',
+  'released/locks',
+  'contract/single',
+  'faults/network',
+  'dev-servers/test/redis',
+  'chaos.e2e-spec',
+  'races.e2e-spec',
+  'contract/',
+  'faults/eviction',
+  'faults/replaced-primary',
+  'properties/',
+  'cli-check',
+];
+
+function rankOf({ path }) {
+  const rank = LONG_FILES.findIndex((name) => path.includes(name));
+  return rank === -1 ? LONG_FILES.length : rank;
+}
+
+export default class LongFilesFirst extends Sequencer {
+  async sort(tests) {
+    return (await super.sort(tests)).toSorted((a, b) => rankOf(a) - rankOf(b));
+  }
+}
