@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 export const PATIENCE = 25_000;
-const POLL_INTERVAL = 20;
+/** Between these, the pause is a tenth of the wait so far: short waits end soon, and long ones cost little. */
+const SHORTEST_PAUSE = 5;
+const LONGEST_PAUSE = 200;
 
 type Falsy = false | 0 | '' | null | undefined;
 
@@ -14,7 +16,8 @@ export async function waitFor<T>(
   what: string,
   timeout: number = PATIENCE,
 ): Promise<T> {
-  const deadline = performance.now() + timeout;
+  const start = performance.now();
+  const waited = (): number => performance.now() - start;
   let cause: unknown;
   do {
     try {
@@ -23,7 +26,7 @@ export async function waitFor<T>(
     } catch (error) {
       cause = error;
     }
-    await sleep(POLL_INTERVAL);
-  } while (performance.now() < deadline);
+    await sleep(Math.min(Math.max(waited() / 10, SHORTEST_PAUSE), LONGEST_PAUSE));
+  } while (waited() < timeout);
   throw new Error(`Waited ${timeout} ms for ${what}.`, { cause });
 }

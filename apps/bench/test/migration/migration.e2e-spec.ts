@@ -1,24 +1,31 @@
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
-import { startNodeProcess, startRedis, waitFor, type RedisServer } from '@app/dev-servers';
+import {
+  type NodeProcess,
+  startNodeProcess,
+  startRedis,
+  waitFor,
+  type RedisServer,
+} from '@app/dev-servers';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from '@jest/globals';
 import { Test } from '@nestjs/testing';
 import { RedisLockModule } from 'nestjs-with-lock';
 import { afterCustomMurlock, afterMurlock, afterRedlock, afterSetNx } from './new-settings.js';
 
 let redis: RedisServer;
+const oldProcesses: NodeProcess[] = [];
 const cleanUps: (() => Promise<unknown>)[] = [];
 
 beforeAll(async () => {
   redis = await startRedis();
 });
 afterEach(() => Promise.all(cleanUps.splice(0).map((cleanUp) => cleanUp())));
-afterAll(() => redis.stop());
+afterAll(() => Promise.all([redis, ...oldProcesses].map((one) => one.stop())));
 
 async function startOldProcess(kind: string) {
   const entry = fileURLToPath(new URL('old-process.mjs', import.meta.url));
   const old = startNodeProcess(entry, { args: [kind, redis.url], ipc: true });
-  cleanUps.push(() => old.stop());
+  oldProcesses.push(old);
   await old.waitForOutput(/^ready$/m);
   return async (message: 'try' | 'release') => {
     old.child.send(message);
@@ -49,11 +56,12 @@ describe.each([
   ['@sesamecare-oss/redlock with db: 3', (url: string) => afterRedlock(`${url}/3`)],
   ['SET NX', afterSetNx],
 ])('beside %s', (kind, settings) => {
+  let old: Awaited<ReturnType<typeof startOldProcess>>;
+
+  beforeAll(async () => void (old = await startOldProcess(kind)));
+
   it('an old process is refused while a new call holds the key, and not after', async () => {
-    const [old, points] = await Promise.all([
-      startOldProcess(kind),
-      startNewApp(settings(redis.url)),
-    ]);
+    const points = await startNewApp(settings(redis.url));
 
     await points.earn('42', async () => expect(await old('try')).toBe('refused'));
 
@@ -62,10 +70,7 @@ describe.each([
   });
 
   it('a new call waits while an old process holds the key, and runs after', async () => {
-    const [old, points] = await Promise.all([
-      startOldProcess(kind),
-      startNewApp(settings(redis.url)),
-    ]);
+    const points = await startNewApp(settings(redis.url));
     await points.earn('7', async () => {});
     expect(await old('try')).toBe('held');
 

@@ -80,8 +80,15 @@ async function bundle(library: string): Promise<string> {
     format: 'esm',
     platform: 'node',
     target: 'node20',
-    packages: 'external',
-    external: [IOREDIS],
+    // Nest is in the bundle, which halves the time of a start. These are its optional peers.
+    external: [
+      IOREDIS,
+      '@nestjs/microservices',
+      '@nestjs/platform-express',
+      '@nestjs/websockets',
+      'class-*',
+    ],
+    banner: { js: `const require = (await import('node:module')).createRequire(import.meta.url);` },
     alias: { ioredis: IOREDIS, 'nestjs-with-lock': library },
   });
   return outfile;
