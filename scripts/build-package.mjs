@@ -7,9 +7,11 @@ const PACKAGE = join(ROOT, 'packages/with-lock');
 
 await main(async () => {
   await rm(join(PACKAGE, 'dist'), { recursive: true, force: true });
-  for (const format of ['esm', 'cjs']) {
-    await runTool('tsc', ['--project', join(PACKAGE, `tsconfig.${format}.json`)]);
-  }
+  await Promise.all(
+    ['esm', 'cjs'].map((format) =>
+      runTool('tsc', ['--project', join(PACKAGE, `tsconfig.${format}.json`)]),
+    ),
+  );
   // The root's package.json says "module", which would hold for these files too.
   await writeFile(join(PACKAGE, 'dist/cjs/package.json'), '{ "type": "commonjs" }\n');
 

@@ -5,7 +5,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { describeEntryPoints } from './api/describe.mjs';
-import { main, ROOT, run, ScriptError } from './shell.mjs';
+import { emitPackage } from './setup/builds.mjs';
+import { main, ROOT, ScriptError } from './shell.mjs';
 
 const SNAPSHOTS = join(ROOT, 'packages/with-lock/api');
 
@@ -27,7 +28,7 @@ function differs({ snapshot, api }) {
 
 await main(async () => {
   const { values } = parseArgs({ options: { update: { type: 'boolean' } } });
-  await run('npm', ['run', '--silent', 'build']);
+  await emitPackage();
   const entries = describeEntryPoints(entryPoints());
   if (values.update) {
     for (const { snapshot, api } of entries) writeFileSync(snapshot, api);

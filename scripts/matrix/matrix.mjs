@@ -1,4 +1,5 @@
-// Runs the contract and fault suites on other servers, Nodes and ioredis versions.
+// Runs the contract, the faults and the released version in full, on other servers, Nodes and ioredis
+// versions. jest.config.ts chooses the files.
 import { delimiter, dirname } from 'node:path';
 import { parseArgs } from 'node:util';
 import { run, ScriptError } from '../shell.mjs';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { ROOT, runTool } from '../shell.mjs';
 
-export const APPS = ['points-service', 'demo', 'bench', 'chaos'];
+const APPS = ['points-service', 'demo', 'bench', 'chaos'];
 
 let devServers;
 
@@ -12,14 +12,15 @@ export async function build(...projects) {
   }
 }
 
+/** The package's ES modules and their declarations, without a check of their types. */
+export function emitPackage() {
+  return runTool('tsc', ['--project', 'packages/with-lock/tsconfig.esm.json', '--noCheck']);
+}
+
 /** The programs that tests start: the command line and the apps. `.ci/run` checks their types. */
 export async function buildForTests() {
   const { transpileApp } = await import('./transpile.mjs');
-  const library = runTool('tsc', [
-    '--project',
-    'packages/with-lock/tsconfig.esm.json',
-    '--noCheck',
-  ]);
+  const library = emitPackage();
   for (const app of APPS) transpileApp(app);
   await library;
 }

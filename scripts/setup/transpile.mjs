@@ -1,5 +1,5 @@
 // Compiles for the tests. It checks no types, and so takes a second where `nest build` takes a minute.
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { transformFileSync } from '@swc/core';
 import { ROOT } from '../shell.mjs';
@@ -37,16 +37,21 @@ function transpile(root, folder, rootDir, outDir) {
     return `./${asJavaScript(relative(dirname(importer), source))}`;
   }
 
-  rmSync(outDir, { recursive: true, force: true });
   for (const source of sources) {
     const { code } = transformFileSync(source, SWC);
     const output = join(outDir, asJavaScript(relative(rootDir, source)));
-    mkdirSync(dirname(output), { recursive: true });
-    writeFileSync(
+    update(
       output,
       code.replace(SPECIFIER, (specifier) => follow(specifier, source)),
     );
   }
+}
+
+/** Leaves a file alone that is up to date, since another command may be loading it. */
+function update(file, text) {
+  if (existsSync(file) && readFileSync(file, 'utf8') === text) return;
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, text);
 }
 
 function sourcesIn(folder) {
