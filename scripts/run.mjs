@@ -1,5 +1,6 @@
-// Behind `npm start`, `test`, `test:matrix`, `demo`, `bench`, `chaos` and `model`. Each does all of
-// its own set-up, so nothing imported here may need an npm package.
+// Behind `npm start`, `test`, `test:deep`, `test:matrix`, `demo`, `bench`, `chaos` and `model`. Each
+// does all of its own set-up, so nothing imported here may need an npm package.
+import { runDeep } from './deep.mjs';
 import { runMatrix } from './matrix/matrix.mjs';
 import { build, buildForTests, entryOf } from './setup/builds.mjs';
 import { installDependencies } from './setup/dependencies.mjs';
@@ -26,6 +27,8 @@ const COMMANDS = {
     await Promise.all([generatePrismaClient(), buildForTests()]);
     await run('npm', ['run', '--silent', 'jest', '--', ...args]);
   },
+
+  deep: runDeep,
 
   async matrix(args) {
     await installPrograms(['Redis', 'OpenSSL']);

@@ -1,17 +1,22 @@
 import assert from 'node:assert/strict';
-import type { Plan } from './scenarios.js';
-import type { Hold, Simulation } from './simulation.js';
-import { REDIS_TIMEOUT } from './simulation.js';
+import type { CallTrace, Hold, ScopeTrace } from './records.js';
+import { isCall } from './records.js';
+import type { CallStep } from './scenarios.js';
+import type { Simulation } from './simulation.js';
+import { REDIS_TIMEOUT, SHUTDOWN_TIMEOUT } from './simulation.js';
 
 /** Work that throws before it has done anything leaves no record of its hold. */
-const failsAtOnce = ({ trap }: Plan) => trap === 'at once' || trap === 'constructor';
+const failsAtOnce = ({ trap }: CallStep) => trap === 'at once' || trap === 'constructor';
 
 const REFUSALS = ['LOCK_BUSY', 'LOCK_UNAVAILABLE', 'LOCK_CANCELLED'];
 
+const keysOf = ({ step, hold }: CallTrace) =>
+  (hold?.lock.keys ?? step.keys).map((key) => key.toLowerCase());
+
 /** Whether it got the key from the innermost enclosing call that took it, by that call's leave. */
 function entered({ trace, fences }: Hold, key: string): boolean {
-  const outer = trace.ancestors.find(({ plan }) => plan.keys.includes(key));
-  return !!outer?.plan.options.reentrant && outer.hold?.fences.get(key) === fences.get(key);
+  const outer = trace.ancestors.filter(isCall).find((call) => keysOf(call).includes(key));
+  return !!outer?.step.options.reentrant && outer.hold?.fences.get(key) === fences.get(key);
 }
 
 function wasDeleted(hold: Hold, key: string): boolean {
@@ -19,10 +24,10 @@ function wasDeleted(hold: Hold, key: string): boolean {
 }
 
 /** Each key, with the holders that got it in their own right, in order. */
-function successions(run: Simulation): [string, Hold[]][] {
-  return [...run.store.queues.keys()].map((key) => [
+function successions({ store, program }: Simulation): [string, Hold[]][] {
+  return [...store.queues.keys()].map((key) => [
     key,
-    run.holds.filter(
+    program.holds.filter(
       (hold) => hold.fences.has(key) && !entered(hold, key) && !wasDeleted(hold, key),
     ),
   ]);
@@ -32,31 +37,21 @@ function pairs<T>(items: T[]): [T, T][] {
   return items.slice(1).map((item, index) => [items[index]!, item]);
 }
 
-export function oneHolder(run: Simulation): void {
-  for (const hold of run.holds) {
-    assert.ok(hold.backedAtEntry, 'work began without a lease');
-    for (const other of hold.beside) {
-      for (const key of hold.fences.keys()) {
-        if (!other.fences.has(key)) continue;
-        if (wasDeleted(other, key) || wasDeleted(hold, key)) continue;
-        assert.ok(entered(hold, key) && hold.trace.ancestors.includes(other.trace), 'two holders');
-      }
-    }
-  }
-}
-
 /** A holder that runs beside its own inner calls has lent them its place. */
-export function limitsHold(run: Simulation): void {
-  for (const hold of run.holds) {
-    assert.ok(hold.backedAtEntry, 'work began without a lease');
+export function holdersFit({ program }: Simulation): void {
+  for (const hold of program.holds) {
+    // A handle reaches its caller a moment after the grant, and may have been told of a loss by then.
+    assert.ok(hold.backedAtEntry || !hold.end?.trusted, 'work began without a lease');
+    assert.ok(hold.backedAtEntry || hold.trace.step.via !== 'call', 'work began without a lease');
     for (const key of hold.leases.keys()) {
       const present = [...hold.beside, hold].filter(
         (one) => one.leases.has(key) && !wasDeleted(one, key),
       );
-      const lends = (outer: Hold) =>
-        outer.trace.plan.options.reentrant &&
-        present.some(({ trace }) => trace.ancestors.includes(outer.trace));
-      const shares = present.filter((one) => !lends(one)).map(({ trace }) => trace.plan.sharing);
+      const lends = ({ trace: outer }: Hold) =>
+        outer.step.options.reentrant &&
+        outer.step.via === 'call' &&
+        present.some(({ trace }) => trace.ancestors.includes(outer));
+      const shares = present.filter((one) => !lends(one)).map(({ sharing }) => sharing);
       if (shares.length < 2) continue;
       const { limit = 1, mode } = shares[0]!;
       assert.ok(
@@ -65,28 +60,13 @@ export function limitsHold(run: Simulation): void {
       );
       assert.ok(
         mode || shares.reduce((sum, { weight = 1 }) => sum + weight, 0) <= limit,
-        'over the limit',
+        'too many holders',
       );
     }
   }
 }
 
-export function allSettle({ traces, holds }: Simulation): void {
-  assert.ok(
-    traces.every(({ settledAt }) => settledAt !== undefined),
-    'a call never settled',
-  );
-  assert.ok(
-    holds.every(({ end }) => end && (end.backed || !end.trusted)),
-    'a lease that had ended was trusted',
-  );
-}
-
 export function fencesRise(run: Simulation): void {
-  for (const { fences, leases } of run.holds) {
-    for (const [key, fence] of fences)
-      assert.ok(fence <= leases.get(key)!.lastFence, 'a fence was not reserved');
-  }
   for (const [key, holds] of successions(run)) {
     for (const [before, after] of pairs(holds)) {
       assert.ok(before.fences.get(key)! < after.fences.get(key)!, 'a fence did not rise');
@@ -94,52 +74,127 @@ export function fencesRise(run: Simulation): void {
   }
 }
 
-export function servedInOrder(run: Simulation): void {
-  for (const key of run.store.queues.keys()) {
-    const holds = run.holds.filter(
+export function fencesAreReserved({ program }: Simulation): void {
+  for (const { fences, leases } of program.holds) {
+    for (const [key, fence] of fences)
+      assert.ok(fence <= leases.get(key)!.lastFence, 'a fence was not reserved');
+  }
+}
+
+export function servedInOrder({ store, engines, program }: Simulation): void {
+  for (const key of store.queues.keys()) {
+    const holds = program.holds.filter(
       (hold) => hold.leases.has(key) && !entered(hold, key) && !wasDeleted(hold, key),
     );
-    for (const app of run.engines.keys()) {
+    for (const app of engines.keys()) {
       const singles = holds.filter(({ trace, leases }) => trace.app === app && leases.size === 1);
-      for (const [before, after] of pairs(singles.map(({ trace }) => run.traces.indexOf(trace)))) {
+      for (const [before, after] of pairs(singles.map(({ trace }) => program.calls.indexOf(trace))))
         assert.ok(before < after, 'a waiter was overtaken');
-      }
     }
   }
 }
 
-export function lossIsTold(run: Simulation): void {
-  for (const { end, trace, at, unwarned } of run.holds) {
+export function lossIsTold({ program, blocked }: Simulation): void {
+  for (const { end, trace, at, unwarned } of program.holds) {
     assert.ok(end, 'work never ended');
     assert.ok(end.backed || !end.trusted, 'a lease that had ended was trusted');
-    assert.ok(!unwarned || run.paused > 0, 'the signal was late');
+    assert.ok(!unwarned || blocked > 0, 'the signal was late');
+    if (trace.step.via === 'leader') continue;
     assert.ok(end.trusted || trace.outcome === 'LOCK_LOST', 'a loss was hidden');
+    assert.ok(!end.trusted || !ranPastMaxHold(trace, end.at - at), 'past maxHold');
+  }
+}
+
+function ranPastMaxHold({ step }: CallTrace, heldFor: number): boolean {
+  return heldFor >= (step.options.maxHold ?? Infinity);
+}
+
+/**
+ * On a sound store only `maxHold` loses a lock. That is the call's own, or that of a call with which
+ * it has the key through one reentrant holder or scope.
+ */
+export function noFalseLoss({ program }: Simulation): void {
+  const lineOf = (trace: CallTrace | ScopeTrace) => [trace, ...trace.ancestors];
+  const lends = (trace: CallTrace | ScopeTrace) => !isCall(trace) || trace.step.options.reentrant;
+  for (const trace of [...program.calls, ...program.scopes]) {
+    if (trace.outcome !== 'LOCK_LOST') continue;
+    const relatives = program.calls.filter(
+      (other) =>
+        other === trace || lineOf(other).some((one) => lends(one) && lineOf(trace).includes(one)),
+    );
+    // An inner call is bound by the `maxHold` of its reentrant holder, even after that has ended.
+    const overran = (call: CallTrace) =>
+      ranPastMaxHold(call, trace.settledAt! - (call.hold?.at ?? call.startedAt));
+    assert.ok(relatives.some(overran), 'a lock was lost for nothing');
+  }
+}
+
+/** Nobody else gets a key before the scope that it was taken in has ended, unless that is told. */
+export function scopesKeepKeys({ program }: Simulation): void {
+  for (const hold of program.holds) {
+    for (const earlier of hold.passed) {
+      if (earlier.sharing.limit) continue;
+      if (earlier.sharing.mode && hold.sharing.mode) continue;
+      const isShared = [...hold.leases].some(([key, lease]) => {
+        const kept = earlier.leases.get(key);
+        return kept && !kept.deleted && !lease.deleted;
+      });
+      const wasTold = earlier.scopes.some(({ outcome }) => outcome === 'LOCK_LOST');
+      assert.ok(!isShared || wasTold, 'a scope let its key go');
+    }
+  }
+}
+
+/** A scope that fails takes back the making of a ticket in it, and the use of one. */
+export function ticketsWorkOnce({ program }: Simulation): void {
+  const mayBeUndone = ({ scopes }: Hold) => scopes.some(({ outcome }) => outcome !== 'result');
+  for (const { maker, users } of program.tickets) {
+    assert.ok(users.filter((user) => !mayBeUndone(user)).length <= 1, 'a ticket worked twice');
+    const [made] = maker.scopes;
+    const isVoid = made?.step.throws && made.endedAt! > maker.end!.at;
     assert.ok(
-      !end.trusted || end.at - at < (trace.plan.options.maxHold ?? Infinity),
-      'past maxHold',
+      !isVoid || users.every(({ scopes }) => scopes.includes(made)),
+      'the ticket of a failed scope worked',
     );
   }
 }
 
-export function settlesOnTime({ traces, paused }: Simulation): void {
-  for (const { plan, hold, startedAt, settledAt, outcome } of traces) {
-    assert.ok(settledAt !== undefined, 'a call never settled');
-    const waited = (hold?.at ?? settledAt) - startedAt;
-    const release = failsAtOnce(plan) ? REDIS_TIMEOUT : 0;
-    assert.ok(waited <= plan.options.wait + REDIS_TIMEOUT + release + paused, 'a wait ran over');
-    assert.ok(outcome !== 'LOCK_BUSY' || waited >= plan.options.wait, 'a wait was cut short');
-    if (hold) assert.ok(settledAt - hold.end!.at <= REDIS_TIMEOUT + paused, 'a result was late');
+export function operatorsSeeAllSpellings({ oversights }: Simulation): void {
+  assert.deepEqual(oversights, []);
+}
+
+export function settlesOnTime({ program, blocked, shutdown }: Simulation): void {
+  assert.ok(
+    [...program.calls, ...program.scopes].every(({ settledAt }) => settledAt !== undefined),
+    'a step never settled',
+  );
+  if (shutdown) {
+    const took = shutdown.endedAt! - shutdown.at;
+    assert.ok(took <= SHUTDOWN_TIMEOUT + 5 + blocked, 'the shutdown ran over');
+  }
+  for (const { step, hold, startedAt, settledAt, outcome } of program.calls) {
+    if (step.via === 'leader' || step.via === 'resume') continue;
+    const waited = (hold?.at ?? settledAt!) - startedAt;
+    const release = failsAtOnce(step) ? REDIS_TIMEOUT : 0;
+    assert.ok(waited <= step.options.wait + REDIS_TIMEOUT + release + blocked, 'a wait ran over');
+    assert.ok(outcome !== 'LOCK_BUSY' || waited >= step.options.wait, 'a wait was cut short');
+    if (hold) assert.ok(settledAt! - hold.end!.at <= REDIS_TIMEOUT + blocked, 'a result was late');
   }
 }
 
-export function outcomesAreTrue({ traces }: Simulation): void {
-  for (const { plan, hold, outcome, signal, ancestors } of traces) {
+export function outcomesAreTrue({ program, shutdown }: Simulation): void {
+  for (const { step, hold, outcome, signal, ancestors } of program.calls) {
+    if (step.via !== 'call') continue;
     const possible = hold
-      ? [plan.throws ? 'thrown' : 'result', 'LOCK_LOST']
+      ? [step.throws ? 'thrown' : 'result', 'LOCK_LOST']
       : [...REFUSALS, ...(ancestors.length > 0 ? ['LOCK_LOST'] : [])];
-    if (failsAtOnce(plan)) possible.push('thrown', 'LOCK_LOST');
-    assert.ok(possible.includes(outcome!), `the outcome was ${outcome}`);
-    assert.ok(outcome !== 'LOCK_CANCELLED' || signal.aborted, 'a call was cancelled for nothing');
+    if (failsAtOnce(step)) possible.push('thrown', 'LOCK_LOST');
+    const asksTooMuch = ancestors.length > 0 && outcome!.includes('asks for more');
+    assert.ok(possible.includes(outcome!) || asksTooMuch, `the outcome was ${outcome}`);
+    assert.ok(
+      outcome !== 'LOCK_CANCELLED' || signal.aborted || shutdown,
+      'a call was cancelled for nothing',
+    );
     assert.ok(!hold?.abortedBefore, 'work began after an abort');
   }
 }
@@ -159,13 +214,13 @@ export function nothingIsLeft({ store, engines }: Simulation): void {
 export function minHoldIsKept(run: Simulation): void {
   for (const [, holds] of successions(run)) {
     for (const [before, after] of pairs(holds)) {
-      assert.ok(after.at - before.at >= before.trace.plan.options.minHold, 'minHold was cut short');
+      assert.ok(after.at - before.at >= before.trace.step.options.minHold, 'minHold was cut short');
     }
   }
 }
 
-export function allAreServedBefore(time: number, { traces }: Simulation): void {
-  for (const { outcome, settledAt } of traces) {
+export function allAreServedBefore(time: number, { program }: Simulation): void {
+  for (const { outcome, settledAt } of program.calls) {
     assert.ok(['result', 'thrown', 'LOCK_CANCELLED'].includes(outcome!), `a call got ${outcome}`);
     assert.ok(settledAt! < time, 'a wake-up was missed');
   }

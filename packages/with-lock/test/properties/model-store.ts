@@ -1,7 +1,9 @@
 import type { Share } from '../../src/lock/share.js';
-import type { ResumeRequest } from '../../src/lock/store.js';
 import type { AcquireAnswer, AcquireRequest, Failure, LeaseId } from '../../src/lock/store.js';
-import type { LockStore, StoreListener, StoreSession } from '../../src/lock/store.js';
+import type { LockInfo, LockStore, ResumeRequest } from '../../src/lock/store.js';
+import type { StoreListener, StoreSession } from '../../src/lock/store.js';
+import { globMatcher } from '../../src/testing/glob.js';
+import type { Network } from './scenarios.js';
 
 /** One grant, and what became of it. */
 export interface ModelLease {
@@ -24,13 +26,13 @@ const FAILURE: Failure = { kind: 'failed', cause: new Error('The store is away')
 export class ModelStore implements LockStore {
   readonly grants: ModelLease[] = [];
   readonly queues = new Map<string, Set<StoreListener>>();
+  /** Until then each request fails. */
   awayUntil = 0;
+  /** Until then no message travels, and nothing says so. */
+  silentUntil = 0;
   private messages = 0;
 
-  constructor(
-    private readonly delays: number[],
-    private readonly recheckIn: number,
-  ) {}
+  constructor(private readonly network: Network) {}
 
   open(session: StoreListener): StoreSession {
     const [toStore, fromStore] = [this.wire(), this.wire()];
@@ -46,11 +48,15 @@ export class ModelStore implements LockStore {
       },
       resume: (request, answer) => {
         const sentAt = performance.now();
-        ask<AcquireAnswer>(() => this.resume(request, session, sentAt), answer);
+        ask(() => this.resume(request, session, sentAt), answer);
       },
       renew: (id, duration, answer) => {
         const renewed = { kind: 'renewed', sentAt: performance.now() } as const;
-        ask(() => (this.expire(id, duration) ? renewed : ({ kind: 'gone' } as const)), answer);
+        const send = () =>
+          ask(() => (this.expire(id, duration) ? renewed : ({ kind: 'gone' } as const)), answer);
+        // A request that has to be sent again may be overtaken.
+        if (this.network.resendsRenewals) setTimeout(send, 1);
+        else send();
       },
       release: (id, keepFor, answer) => {
         this.grants[Number(id.token)]!.releaseAsked = true;
@@ -61,8 +67,12 @@ export class ModelStore implements LockStore {
           this.queueOf(key).delete(session);
           this.wakeFirst(key);
         }),
+      inspect: async (key) => this.inspect(key),
+      list: (pattern) => this.list(pattern),
+      forceRelease: async (key) => this.delete(key, true),
       outage: () => undefined,
-      longestSilence: Infinity,
+      close: async () => undefined,
+      longestSilence: this.network.longestSilence,
     };
     return requests as StoreSession;
   }
@@ -74,12 +84,23 @@ export class ModelStore implements LockStore {
     );
   }
 
-  delete(key: string, tell: boolean): void {
-    for (const lease of this.current(key)) {
+  delete(key: string, tell: boolean): boolean {
+    const leases = this.current(key);
+    for (const lease of leases) {
       lease.deleted = true;
       if (tell) setTimeout(() => lease.session.revoked(key, lease.token), this.nextDelay());
     }
     if (tell) this.wakeFirst(key);
+    return leases.length > 0;
+  }
+
+  private inspect(key: string): LockInfo | null {
+    return this.current(key).length > 0 ? ({ key } as LockInfo) : null;
+  }
+
+  private async *list(pattern: string): AsyncIterable<LockInfo> {
+    const keys = [...this.queues.keys()].filter(globMatcher(pattern));
+    yield* keys.flatMap((key) => this.inspect(key) ?? []);
   }
 
   private acquire(request: AcquireRequest, session: StoreListener, sentAt: number): AcquireAnswer {
@@ -91,41 +112,50 @@ export class ModelStore implements LockStore {
       share && holder.share?.limit === share.limit && taken + share.weight <= share.limit;
     if (!holders.every(fits) || first !== session) {
       if (request.queue) queue.add(session);
-      const [soonest] = holders
-        .filter(({ resting }) => resting)
-        .sort((a, b) => a.expiresAt - b.expiresAt);
-      const expiresIn = ((soonest ?? holders[0])?.expiresAt ?? Infinity) - performance.now();
-      return {
-        kind: 'busy',
-        recheckIn: soonest ? expiresIn : this.recheckIn,
-        expiresIn,
-        resting: !!soonest,
-      };
+      return this.busy(holders);
     }
     queue.delete(session);
-    if (share) this.wakeFirst(key);
-    return this.grant(request, session, sentAt);
+    if (!share) return this.grant(request, session, sentAt);
+    this.wakeFirst(key);
+    const joined = holders.find(({ token, resting }) => token === request.joins && !resting);
+    if (joined) return { kind: 'granted', token: joined.token, fence: joined.lastFence, sentAt };
+    const length = Math.min(request.leases, Math.floor((share.limit - taken) / share.weight));
+    const [grant, ...more] = Array.from({ length }, () => this.grant(request, session, sentAt));
+    return { ...grant!, moreTokens: more.map(({ token }) => token) };
   }
 
-  private resume(request: ResumeRequest, session: StoreListener, sentAt: number): AcquireAnswer {
+  private busy(holders: ModelLease[]) {
+    const [soonest] = holders
+      .filter(({ resting }) => resting)
+      .sort((a, b) => a.expiresAt - b.expiresAt);
+    const expiresIn = ((soonest ?? holders[0])?.expiresAt ?? Infinity) - performance.now();
+    const recheckIn = Math.min(soonest ? expiresIn : Infinity, this.network.recheckIn);
+    return { kind: 'busy', recheckIn, expiresIn, resting: !!soonest } as const;
+  }
+
+  private resume(request: ResumeRequest, session: StoreListener, sentAt: number) {
     const [ticket] = this.current(request.key);
-    if (ticket?.secret !== request.secret)
-      return { kind: 'busy', recheckIn: 0, expiresIn: 0, resting: false };
+    if (ticket?.secret !== request.secret) {
+      const heldBy = ticket?.resting || ticket?.share ? undefined : ticket?.token;
+      return { kind: 'refused', heldBy } as const;
+    }
+    const ticketEndsAt = ticket.expiresAt;
     ticket.expiresAt = 0;
-    return this.grant({ ...request, fences: 1, share: undefined }, session, sentAt);
+    const grant = this.grant({ ...request, fences: 1, share: undefined }, session, sentAt);
+    return { ...grant, ticketEndsAt };
   }
 
   private grant(
     { key, fences, duration, share }: Pick<AcquireRequest, 'key' | 'fences' | 'duration' | 'share'>,
     session: StoreListener,
     sentAt: number,
-  ): AcquireAnswer {
+  ) {
     const token = String(this.grants.length);
     const fence = (this.grants.at(-1)?.lastFence ?? 0) + 1;
     const expiresAt = performance.now() + duration;
     const lease = { key, token, session, share, expiresAt, lastFence: fence + fences - 1 };
     this.grants.push({ ...lease, resting: false, deleted: false, releaseAsked: false });
-    return { kind: 'granted', token, fence, sentAt };
+    return { kind: 'granted', token, fence, sentAt } as const;
   }
 
   private expire({ key, token }: LeaseId, after: number): ModelLease | undefined {
@@ -168,6 +198,7 @@ export class ModelStore implements LockStore {
   }
 
   private nextDelay(): number {
-    return this.delays[this.messages++ % this.delays.length]!;
+    const { delays } = this.network;
+    return Math.max(delays[this.messages++ % delays.length]!, this.silentUntil - performance.now());
   }
 }

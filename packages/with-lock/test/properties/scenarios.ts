@@ -2,155 +2,254 @@ import fc from 'fast-check';
 
 export const APPS = 2;
 
-const TRAPS = [
-  'at once',
-  'then',
-  'constructor',
-  'result check',
-  'abort listener',
-  'onBusy',
-] as const;
+const TRAPS = ['at once', 'then', 'constructor', 'result', 'abort listener', 'onBusy'] as const;
 export type Trap = (typeof TRAPS)[number];
 
-/** A call, and the calls that its work makes. Times are in milliseconds. */
-export interface Plan {
-  keys: readonly string[];
-  options: { ttl: number; wait: number; reentrant: boolean; minHold: number; maxHold?: number };
-  sharing: { limit?: number; weight?: number; mode?: 'shared' };
-  /** As a plain call, beneath a scope of its own, detached and resumed in the other app, or as a leader. */
-  via: 'call' | 'scope' | 'ticket' | 'leader';
-  /** After the scenario starts, or after the enclosing work does. */
+/** Some of the user's code, and the steps that it starts. Times are in milliseconds. */
+interface Body {
+  /** After the scenario starts, or after the enclosing body does. */
   startsAfter: number;
   worksFor: number;
   throws: boolean;
-  /** Where else the user's code throws in this call. */
-  trap: Trap | undefined;
-  abortsAfter: number | undefined;
-  inner: readonly Plan[];
+  inner: readonly Step[];
   awaitsInner: boolean;
 }
 
+export interface CallStep extends Body {
+  /** A `ticket` is a handle that is detached. `resume` tries the latest ticket, and ignores `keys`. */
+  via: 'call' | 'handle' | 'ticket' | 'resume' | 'leader';
+  keys: readonly string[];
+  options: { ttl: number; wait: number; reentrant: boolean; minHold: number; maxHold?: number };
+  sharing: { limit?: number; weight?: number; mode?: 'shared' };
+  detachesFor: number;
+  /** Where else the user's code throws in this call. */
+  trap: Trap | undefined;
+  abortsAfter: number | undefined;
+}
+
+export interface ScopeStep extends Body {
+  via: 'scope';
+}
+
+export type Step = CallStep | ScopeStep;
+
 export interface Fault {
-  at: number;
-  kind: 'force' | 'evict' | 'outage' | 'pause';
+  /** It strikes `delay` after this many holders have entered, since an idle moment shows nothing. */
+  afterHolds: number;
+  delay: number;
+  /** A `block` stops the event loop. A `shutdown` closes the first app. */
+  kind: 'force' | 'evict' | 'outage' | 'silence' | 'block' | 'shutdown';
   key: string;
   lasts: number;
 }
 
-export interface Scenario {
-  calls: { app: number; plan: Plan }[];
-  faults: readonly Fault[];
+export interface Network {
   /** What each message to or from the store takes, in turn. */
   delays: number[];
   recheckIn: number;
+  longestSilence: number;
+  resendsRenewals: boolean;
 }
 
-const KEYS = ['a', 'b', 'c'];
-const oneOf = fc.constantFrom;
-const keys = fc.oneof(fc.constant(['a']), fc.subarray(KEYS, { minLength: 1 }));
+export interface Scenario {
+  steps: { app: number; step: Step }[];
+  faults: readonly Fault[];
+  network: Network;
+}
 
-function calmPlan() {
-  return {
-    keys,
-    options: fc.record({
-      ttl: oneOf(100, 100, 300),
-      wait: fc.constant(Infinity),
-      reentrant: fc.boolean(),
-      minHold: oneOf(0, 0, 0, 0, 30, 200),
-    }),
-    sharing: fc.constant({}),
-    via: fc.constant('call' as const),
-    startsAfter: oneOf(0, 0, 0, 1, 2, 4, 10, 50),
-    worksFor: oneOf(0, 0, 0, 1, 3, 20, 150),
-    throws: fc.boolean(),
-    trap: fc.option(oneOf(...TRAPS), { nil: undefined, freq: 2 }),
-    abortsAfter: oneOf(undefined, undefined, undefined, 0, 2, 25),
-    inner: fc.constant([]),
-    awaitsInner: fc.constant(true),
+/** The values that each field of a step is drawn from. */
+type Palette = {
+  [Name in keyof Fields]: readonly Fields[Name][];
+};
+type Fields = Omit<CallStep, 'options' | 'inner'> &
+  Omit<CallStep['options'], 'maxHold'> & {
+    maxHold: number | undefined;
+    /** How many steps a body starts. */
+    width: number;
+    isScope: boolean;
   };
-}
 
-function roughPlan(depth: number, more: object = {}): fc.Arbitrary<Plan> {
-  return fc.record({
-    ...calmPlan(),
-    options: fc.record({
-      ttl: oneOf(100, 100, 300),
-      wait: oneOf(0, 5, 60, 600, 600),
-      reentrant: fc.boolean(),
-      minHold: oneOf(0, 0, 0, 0, 30, 200),
-      maxHold: oneOf(undefined, undefined, undefined, 10, 120),
-    }),
-    worksFor: oneOf(0, 0, 1, 3, 20, 150, 600),
-    inner: depth === 0 ? fc.constant([]) : fc.array(roughPlan(depth - 1, more), { maxLength: 2 }),
-    awaitsInner: fc.boolean(),
-    ...more,
-  });
-}
+const oneOf = fc.constantFrom;
 
-function callsOf(plan: fc.Arbitrary<Plan>, maxLength: number) {
-  return fc.array(fc.record({ app: fc.nat(APPS - 1), plan }), { maxLength, size: 'max' });
-}
+const ID = 'id:507f1f77bcf86cd799439011';
+const [UPPER, MIXED] = ['id:507F1F77BCF86CD799439011', ID.replace('f', 'F')];
+const READER = { mode: 'shared' } as const;
 
-/** Many calls of one kind, so that a turn outlasts the fences that were reserved for it. */
-const crowds = fc
-  .tuple(callsOf(fc.record(calmPlan()), 3), fc.integer({ min: 9, max: 20 }))
-  .map(([calls, size]) => calls.flatMap((call) => Array.from({ length: size }, () => call)));
+/** Plain calls that wait for as long as it takes, and start no others. */
+const PATIENT: Palette = {
+  via: ['call'],
+  isScope: [false],
+  width: [0],
+  keys: [['a'], ['a'], ['a'], ['b'], ['a', 'b'], ['b', 'c'], ['a', 'b', 'c']],
+  sharing: [{}],
+  ttl: [100, 100, 300],
+  wait: [Infinity],
+  reentrant: [false, true],
+  minHold: [0, 0, 0, 0, 0, 0, 30, 200],
+  maxHold: [undefined],
+  detachesFor: [2, 50, 5000],
+  startsAfter: [0, 0, 0, 1, 2, 4, 10, 50],
+  worksFor: [0, 0, 0, 1, 3, 20, 150],
+  throws: [false, false, true],
+  awaitsInner: [false, true],
+  trap: [...TRAPS, ...Array<undefined>(12)],
+  abortsAfter: [0, 2, 25, ...Array<undefined>(12)],
+};
 
-/** A quick and sound store, which nobody asks again unless it wakes them, and endless patience. */
-export const calmScenarios: fc.Arbitrary<Scenario> = fc.record({
-  calls: fc.oneof(callsOf(fc.record(calmPlan()), 24), crowds),
-  faults: fc.constant([]),
-  delays: fc.array(fc.nat(3), { minLength: 1 }),
-  recheckIn: fc.constant(3_600_000),
-});
+const NESTED: Palette = {
+  ...PATIENT,
+  width: [0, 1, 1, 2],
+  keys: [['a'], ['b'], ['a', 'b'], ['a', 'b'], ['a', 'b', 'c']],
+  reentrant: [false, true, true],
+  wait: [0, 5, 60, 600, 600, 600],
+  maxHold: [undefined, undefined, undefined, 10, 120],
+  worksFor: [0, 1, 3, 20, 20, 150, 600],
+};
 
-/** Nesting and limits, on a store that is slow, fails and forgets. */
-export const roughScenarios: fc.Arbitrary<Scenario> = fc.record({
-  calls: callsOf(roughPlan(2), 8),
-  faults: fc.array(
-    fc.record({
-      at: fc.oneof(fc.nat(12), fc.nat(300)),
-      kind: oneOf('force', 'evict', 'outage', 'pause'),
-      key: oneOf(...KEYS),
-      lasts: oneOf(20, 150, 400),
-    }),
-    { maxLength: 3 },
-  ),
-  delays: fc.array(oneOf(0, 0, 0, 0, 0, 1, 1, 1, 2, 5, 30, 120, 250), {
-    minLength: 1,
-    maxLength: 30,
-  }),
-  recheckIn: fc.constant(50),
-});
-
-/** The same on a store that is always slow, but not too slow to grant, and then goes away. */
-export const slowScenarios: fc.Arbitrary<Scenario> = fc
-  .tuple(roughScenarios, fc.array(fc.nat(25), { minLength: 1 }), fc.nat(400))
-  .map(([scenario, delays, at]) => ({
-    ...scenario,
-    delays,
-    faults: [{ at, kind: 'outage', key: 'a', lasts: 400 }],
-  }));
-
-const sharing = oneOf<Plan['sharing'][]>(
+const SHARINGS = [
   {},
-  { mode: 'shared' },
-  { mode: 'shared' },
-  { limit: 3 },
+  {},
+  {},
+  READER,
+  READER,
+  READER,
   { limit: 3 },
   { limit: 3, weight: 2 },
   { limit: 2 },
-);
+];
 
-/** Readers, writers and limits on the quick and sound store. */
-export const calmSharing: fc.Arbitrary<Scenario> = fc
-  .tuple(calmScenarios, callsOf(fc.record({ ...calmPlan(), sharing }), 24))
-  .map(([scenario, calls]) => ({ ...scenario, calls }));
+const EVERYTHING: Palette = {
+  ...NESTED,
+  via: ['call', 'call', 'call', 'call', 'handle', 'ticket', 'ticket', 'resume', 'leader'],
+  isScope: [false, false, true],
+  keys: [['a'], ['a'], ['a'], ['a'], ['a', 'b'], ['a', 'b'], [ID], [UPPER], ['a', MIXED]],
+  sharing: SHARINGS,
+};
 
-/** Every way to use a key at once, nested, on the store that is slow, fails and forgets. */
-export const roughMixtures: fc.Arbitrary<Scenario> = fc
-  .tuple(
-    roughScenarios,
-    callsOf(roughPlan(2, { sharing, via: oneOf('call', 'scope', 'scope', 'ticket', 'leader') }), 8),
-  )
-  .map(([scenario, calls]) => ({ ...scenario, calls }));
+function stepOf(palette: Palette, depth: number): fc.Arbitrary<Step> {
+  const choices = Object.entries(palette).map(([name, values]) => [
+    name,
+    oneOf<unknown[]>(...values),
+  ]);
+  const fields = fc.record(Object.fromEntries(choices)) as fc.Arbitrary<Fields>;
+  const step = depth > 0 && stepOf(palette, depth - 1);
+  const bodies = palette.width.map((length) =>
+    step ? fc.array(step, { minLength: length, maxLength: length }) : fc.constant([]),
+  );
+  const call = fc.tuple(fields, fc.oneof(...bodies)).map(([all, inner]): Step => {
+    const { isScope: _, width: __, ttl, wait, reentrant, minHold, maxHold, ...rest } = all;
+    return { ...rest, options: { ttl, wait, reentrant, minHold, maxHold }, inner };
+  });
+  if (!step) return call;
+  const scope = fc
+    .tuple(fields, fc.array(step, { minLength: 1, maxLength: 3 }))
+    .map(([{ startsAfter, worksFor, throws, awaitsInner }, inner]): Step => {
+      return { via: 'scope', startsAfter, worksFor, throws, awaitsInner, inner };
+    });
+  return fc.oneof(...palette.isScope.map((isScope) => (isScope ? scope : call)));
+}
+
+function stepsOf(palette: Palette, maxLength: number) {
+  const step = stepOf(palette, 2);
+  return fc.array(fc.record({ app: oneOf(0, 0, 1), step }), {
+    minLength: 1,
+    maxLength,
+    size: 'max',
+  });
+}
+
+function crowdsOf(steps: fc.Arbitrary<Scenario['steps']>, sizes: fc.Arbitrary<number>) {
+  return fc
+    .tuple(steps, sizes)
+    .map(([kinds, length]) => kinds.flatMap((kind) => Array.from({ length }, () => kind)));
+}
+
+/**
+ * Each scenario draws a few values of each field, and makes all of its steps from those. Were every
+ * step drawn from all values, two readers with one `ttl` would seldom meet on one key.
+ */
+function narrowed(palette: Palette, maxLength: number) {
+  const few = Object.entries(palette).map(([name, values]) => [
+    name,
+    fc.array(oneOf<unknown[]>(...values), { minLength: 1, maxLength: 2 }),
+  ]);
+  const palettes = fc.record(Object.fromEntries(few)) as fc.Arbitrary<Palette>;
+  return palettes.chain((drawn) => {
+    // Some ordinary calls are always there, for the others to disturb.
+    const { via, keys, isScope, maxHold, trap, abortsAfter, worksFor } = drawn;
+    const mild: Partial<Palette> = {
+      via: ['call', ...via],
+      keys: [['a'], ...keys],
+      isScope: [false, ...isScope],
+      maxHold: [undefined, ...maxHold],
+      worksFor: [20, 150, ...worksFor],
+      trap: [undefined, undefined, ...trap],
+      abortsAfter: [undefined, undefined, ...abortsAfter],
+    };
+    return crowdsOf(stepsOf({ ...drawn, ...mild }, maxLength), oneOf(1, 1, 3));
+  });
+}
+
+function faultsOf(kinds: Fault['kind'][], lasts: number[], maxLength: number) {
+  const fault = fc.record({
+    afterHolds: oneOf(0, 1, 1, 2, 2, 3, 3, 5),
+    delay: oneOf(0, 0, 0, 1, 2, 10, 40, 200),
+    kind: oneOf(...kinds),
+    key: oneOf('a', 'a', 'b', ID, UPPER, MIXED),
+    lasts: oneOf(...lasts),
+  });
+  return fc.array(fault, { minLength: 1, maxLength });
+}
+
+const quickNetwork = {
+  delays: fc.array(fc.nat(3), { minLength: 1 }),
+  recheckIn: fc.constant(50),
+  longestSilence: oneOf(Infinity, 100),
+  resendsRenewals: fc.boolean(),
+};
+
+const roughNetwork = fc.record({
+  ...quickNetwork,
+  delays: fc.oneof(
+    quickNetwork.delays,
+    fc.array(fc.nat(25), { minLength: 1 }),
+    fc.array(oneOf(0, 0, 0, 0, 0, 1, 1, 1, 2, 5, 30, 120, 250), { minLength: 1, maxLength: 30 }),
+  ),
+});
+
+const LOSSES: Fault['kind'][] = ['force', 'evict', 'outage', 'silence', 'silence', 'block'];
+
+/** A quick and sound store, which nobody asks again unless it wakes them. */
+function calm(palette: Palette): fc.Arbitrary<Scenario> {
+  // Many calls of one kind, so that a turn outlasts the fences that were reserved for it.
+  const crowds = crowdsOf(stepsOf(palette, 3), fc.integer({ min: 9, max: 20 }));
+  return fc.record({
+    steps: fc.oneof(stepsOf(palette, 24), narrowed(palette, 12), crowds),
+    faults: fc.constant([]),
+    network: fc.record({ ...quickNetwork, recheckIn: fc.constant(3_600_000) }),
+  });
+}
+
+export const calmCalls = calm(PATIENT);
+export const calmSharing = calm({ ...PATIENT, sharing: SHARINGS });
+
+/** Plain calls that nest, on a store that is slow, fails and forgets. */
+export const roughCalls: fc.Arbitrary<Scenario> = fc.record({
+  steps: narrowed(NESTED, 4),
+  faults: faultsOf(LOSSES, [20, 150, 400, 400], 3),
+  network: roughNetwork,
+});
+
+/** Every way to use a key, on a sound store, through blocks that a long `ttl` is meant to carry. */
+export const soundMixtures: fc.Arbitrary<Scenario> = fc.record({
+  steps: narrowed({ ...EVERYTHING, ttl: [5000] }, 4),
+  faults: faultsOf(['block'], [0, 500, 500], 1),
+  network: fc.record(quickNetwork),
+});
+
+/** Every way to use a key, through every fault and a shutdown. */
+export const roughMixtures: fc.Arbitrary<Scenario> = fc.record({
+  steps: narrowed(EVERYTHING, 4),
+  faults: faultsOf([...LOSSES, 'shutdown'], [20, 150, 400, 400], 3),
+  network: roughNetwork,
+});

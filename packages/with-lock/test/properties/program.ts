@@ -1,0 +1,212 @@
+import type { HeldLock, LockHandle, RedisLockService } from 'nestjs-with-lock';
+import { currentLock } from 'nestjs-with-lock';
+import { Holder } from '../../src/lock/call/holder.js';
+import type { ModelLease, ModelStore } from './model-store.js';
+import type { CallTrace, Hold, ScopeTrace, Ticket } from './records.js';
+import { isScope } from './records.js';
+import type { CallStep, ScopeStep, Step } from './scenarios.js';
+
+const sleep = (time: number) => time > 0 && new Promise((resolve) => setTimeout(resolve, time));
+const fail = (): never => {
+  throw new Error('thrown');
+};
+const rethrow = (error: unknown): never => {
+  throw error;
+};
+/** Throws for every property but the one that `await` reads. */
+const HOSTILE = new Proxy({}, { get: (_, name) => (name === 'then' ? undefined : fail()) });
+
+type Ancestors = CallTrace['ancestors'];
+
+/** The user's code: it takes a scenario's steps through the service, and records what happens. */
+export class Program {
+  /** In the order in which they were made. */
+  readonly calls: CallTrace[] = [];
+  readonly scopes: ScopeTrace[] = [];
+  /** In the order of entry. */
+  readonly holds: Hold[] = [];
+  readonly tickets: Ticket[] = [];
+
+  constructor(
+    private readonly apps: RedisLockService[],
+    private readonly store: ModelStore,
+    private readonly onEntry: () => void,
+  ) {}
+
+  async play(step: Step, app: number, ancestors: Ancestors): Promise<void> {
+    if (step.startsAfter > 0) await sleep(step.startsAfter);
+    const common = { app, ancestors, startedAt: performance.now() };
+    const [trace, running] =
+      step.via === 'scope' ? this.startScope(step, common) : this.startCall(step, common);
+    trace.outcome = await running.then(
+      () => 'result',
+      (error) => error.code ?? error.message,
+    );
+    trace.settledAt = performance.now();
+  }
+
+  noteUnwarnedHolders(): void {
+    for (const hold of this.holds) {
+      hold.unwarned ||= !hold.end && !hold.signal.aborted && !this.isBacked(hold.leases);
+    }
+  }
+
+  private startScope(step: ScopeStep, common: Pick<ScopeTrace, 'app' | 'ancestors' | 'startedAt'>) {
+    const trace: ScopeTrace = { ...common, step, isOpen: true };
+    this.scopes.push(trace);
+    const work = async () => {
+      await this.playInner(trace, [trace, ...trace.ancestors]);
+      trace.isOpen = false;
+      trace.endedAt = performance.now();
+      if (step.throws) fail();
+    };
+    return [trace, this.apps[trace.app]!.scope(work)] as const;
+  }
+
+  private startCall(step: CallStep, common: Pick<CallTrace, 'app' | 'ancestors' | 'startedAt'>) {
+    const controller = new AbortController();
+    const trace: CallTrace = { ...common, step, signal: controller.signal };
+    this.calls.push(trace);
+    if (step.abortsAfter !== undefined) setTimeout(() => controller.abort(), step.abortsAfter);
+    return [trace, this.call(trace)] as const;
+  }
+
+  private async call(trace: CallTrace): Promise<unknown> {
+    const { step, signal } = trace;
+    const locks = this.apps[trace.app]!;
+    const { reentrant, ttl, maxHold } = step.options;
+    const options = { ...step.options, reentrant: undefined, signal };
+    switch (step.via) {
+      case 'call':
+        return locks.withLock(step.keys, (lock) => this.trappedWork(trace, lock), {
+          ...options,
+          ...step.sharing,
+          reentrant,
+          onBusy: step.trap === 'onBusy' ? rethrow : undefined,
+        });
+      case 'handle':
+        return this.use(trace, await locks.acquire(step.keys, { ...options, ...step.sharing }));
+      case 'ticket':
+        return this.use(trace, await locks.acquire(step.keys, options), step.detachesFor);
+      case 'resume': {
+        const ticket = this.tickets.at(-1);
+        const handle = ticket && (await locks.resume(ticket.text, { ttl, maxHold }));
+        return handle && this.use(trace, handle, undefined, ticket);
+      }
+      case 'leader': {
+        const leader = locks.lead(step.keys[0]!, (lock) => this.trappedWork(trace, lock), { ttl });
+        await sleep(step.worksFor + 1);
+        return leader.stop();
+      }
+    }
+  }
+
+  /** The code after `acquire` is not beneath the lock, so a handle is no ancestor of its steps. */
+  private async use(trace: CallTrace, handle: LockHandle, detachFor?: number, used?: Ticket) {
+    const hold = this.enter(trace, holderBehind(handle));
+    used?.users.push(hold);
+    await this.playInner(trace, trace.ancestors);
+    this.leave(hold);
+    try {
+      if (detachFor)
+        this.tickets.push({ text: await handle.detach(detachFor), maker: hold, users: [] });
+    } finally {
+      await handle.release();
+    }
+  }
+
+  private trappedWork(trace: CallTrace, lock: HeldLock): unknown {
+    const { trap } = trace.step;
+    if (trap === 'at once') return fail();
+    if (trap === 'constructor') {
+      return Object.defineProperty(Promise.resolve(), 'constructor', { get: fail });
+    }
+    if (trap === 'abort listener') lock.signal.addEventListener('abort', fail);
+    const running = this.work(trace);
+    // oxlint-disable-next-line no-thenable
+    return trap === 'then' ? Object.assign(running, { then: fail }) : running;
+  }
+
+  private async work(trace: CallTrace): Promise<unknown> {
+    const hold = this.enter(trace, currentLock() as Holder);
+    // A leader is no part of the call or the scope that started it.
+    await this.playInner(
+      trace,
+      trace.step.via === 'leader' ? [trace] : [trace, ...trace.ancestors],
+    );
+    this.leave(hold);
+    if (trace.step.throws) fail();
+    return trace.step.trap === 'result' ? HOSTILE : 'result';
+  }
+
+  private async playInner({ step, app }: CallTrace | ScopeTrace, ancestors: Ancestors) {
+    const inner = step.inner.map((one) => this.play(one, app, ancestors));
+    await Promise.all([sleep(step.worksFor), ...(step.awaitsInner ? inner : [])]);
+  }
+
+  private enter(trace: CallTrace, lock: Holder): Hold {
+    const { share } = lock.terms;
+    const leases = new Map(
+      lock['call']!.claims.leases().map(({ key, token }) => [
+        key,
+        this.store.grants[Number(token)]!,
+      ]),
+    );
+    const around = trace.step.via === 'leader' ? [] : trace.ancestors.filter(isScope);
+    const scopes = around.filter(({ isOpen }) => isOpen);
+    const hold: Hold = (trace.hold = {
+      trace,
+      lock,
+      signal: lock.signal,
+      at: performance.now(),
+      sharing: share ? trace.step.sharing : {},
+      leases,
+      fences: new Map(share ? [] : lock.keys.map((key) => [key.toLowerCase(), lock.fenceOf(key)])),
+      abortedBefore: trace.signal.aborted,
+      backedAtEntry: this.isBacked(leases),
+      beside: this.holds.filter((other) => !other.end && isTrusted(other.lock)),
+      scopes,
+      passed: this.holds.filter((other) =>
+        other.scopes.some((scope) => scope.isOpen && !scopes.includes(scope)),
+      ),
+    });
+    this.holds.push(hold);
+    this.onEntry();
+    return hold;
+  }
+
+  private leave(hold: Hold): void {
+    const { leases, lock } = hold;
+    hold.end = { at: performance.now(), backed: this.isBacked(leases), trusted: isTrusted(lock) };
+  }
+
+  /** Whether each lease still runs, or would but for a deletion. */
+  private isBacked(leases: Map<string, ModelLease>): boolean {
+    return [...leases].every(
+      ([key, lease]) =>
+        lease.deleted || (this.store.current(key).includes(lease) && !lease.resting),
+    );
+  }
+}
+
+/** A handle hides its holder, but hands `assertHeld` on to it. */
+function holderBehind(handle: LockHandle): Holder {
+  const { prototype } = Holder;
+  const original = Object.getOwnPropertyDescriptor(prototype, 'assertHeld')!;
+  const callees: Holder[] = [];
+  prototype.assertHeld = function (this: Holder) {
+    callees.push(this);
+  };
+  handle.assertHeld();
+  Object.defineProperty(prototype, 'assertHeld', original);
+  return callees[0]!;
+}
+
+function isTrusted(lock: HeldLock): boolean {
+  try {
+    lock.assertHeld();
+    return true;
+  } catch {
+    return false;
+  }
+}
