@@ -1,4 +1,5 @@
 import type { EngineSettings } from '../lock/runtime.js';
+import { givenNames, readProperties } from '../properties.js';
 import type { RedisStoreSettings } from '../redis/servers/supervisor.js';
 import { describeValue, quote } from '../text.js';
 import type { Rule } from './option-values.js';
@@ -91,16 +92,10 @@ export function readOptions<Options>(options: Options, rules: Rules): Normalised
   if (typeof options !== 'object' || options === null) {
     throw new TypeError(`The lock's options must be an object, but are ${describeValue(options)}.`);
   }
-  // Every call comes through here, so options that are numbers already are not copied.
-  let read = options as Record<string, unknown>;
-  for (const name of Object.keys(read)) {
-    const given = read[name];
-    if (given === undefined) continue;
-    const rule = rules.known.get(name);
-    if (!rule) throw unknownOption(name, rules);
-    const value = rule(name, given);
-    if (value !== given) read = { ...read, [name]: value };
-  }
+  for (const name of givenNames(options))
+    if (!rules.known.has(name)) throw unknownOption(name, rules);
+  const read = readProperties(options, rules.known.keys());
+  for (const name in read) read[name] = rules.known.get(name)?.(name, read[name]);
   checkSharing(read);
   return read as Normalised<Options>;
 }
@@ -124,7 +119,8 @@ export function toSettings(given: Partial<RedisLockModuleOptions>): Settings {
 }
 
 export function toStoreSettings(options: RedisLockModuleOptions): RedisStoreSettings {
-  return { ...toSettings(options), redis: options.redis, credentials: options.credentials };
+  const read = readOptions(options, MODULE_RULES);
+  return { ...toSettings(read), redis: read.redis, credentials: read.credentials };
 }
 
 function rules(known: Record<string, Rule>, refused: Record<string, string> = {}): Rules {

@@ -20,9 +20,13 @@ export class RedisLockTestingModule {
   }
 }
 
-function providersOf({ store, ...options }: RedisLockTestingOptions): Provider[] {
+function providersOf(given: RedisLockTestingOptions): Provider[] {
+  // Not a copy, which would drop the getters of a class.
+  const options = new Proxy(given, {
+    get: (target, name) => (name === 'store' ? undefined : Reflect.get(target, name)),
+  });
   return [
     { provide: LOCK_OPTIONS, useFactory: () => options },
-    { provide: LOCK_STORE, useFactory: () => store ?? new MemoryLockStore() },
+    { provide: LOCK_STORE, useFactory: () => given.store ?? new MemoryLockStore() },
   ];
 }

@@ -1,6 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
-import { WithLock, type WithLockOptions } from 'nestjs-with-lock';
-import { toSettings } from '../../src/nest/option-rules.js';
+import { Test } from '@nestjs/testing';
+import { RedisLockService, WithLock, type WithLockOptions } from 'nestjs-with-lock';
+import { readTarget } from '../../src/redis/client/source/source.js';
+import { toSettings, toStoreSettings } from '../../src/nest/option-rules.js';
+import { RedisLockTestingModule } from 'nestjs-with-lock/testing';
 import { MemoryStage } from '../support/stage.js';
 
 const stage = new MemoryStage();
@@ -109,4 +112,62 @@ describe('the options of a call', () => {
       await expect(locks[method]('key', { onLost: 'return' })).rejects.toThrow(/"onLost".*no work/);
     },
   );
+});
+
+describe('options are read as JavaScript reads properties', () => {
+  class Address {
+    readonly #port = '6380';
+    get host() {
+      return 'cache';
+    }
+    get port() {
+      return this.#port;
+    }
+    get keyPrefix() {
+      return 'shop:';
+    }
+  }
+  class Config {
+    readonly #password = 'secret';
+    readonly ttl = '5s';
+    readonly redis = new Address();
+    get prefix() {
+      return 'billing:';
+    }
+    get wait() {
+      return '0s';
+    }
+    credentials() {
+      return { password: this.#password };
+    }
+  }
+
+  it("so a class's getters and methods count, and are checked", async () => {
+    const settings = toStoreSettings(new Config());
+    expect(settings).toMatchObject({ prefix: 'billing:', ttl: 5000, wait: 0 });
+    expect(await settings.credentials!()).toEqual({ password: 'secret' });
+    expect(readTarget(settings.redis)).toMatchObject({
+      options: { host: 'cache', port: 6380, keyPrefix: 'shop:' },
+    });
+    expect(() => toSettings(Object.create({ ttl: 'soon' }))).toThrow('ttl must be');
+    expect(() => toSettings(Object.create({ prefx: 'a:' }))).toThrow('no option "prefx"');
+  });
+
+  it("so a call's inherited options count", async () => {
+    const locks = await stage.app();
+    const options = Object.create({ wait: '0s', onBusy: () => 'busy' });
+    await locks.acquire('key');
+    expect(await locks.withLock('key', nothing, options)).toBe('busy');
+  });
+
+  it('by the testing module too', async () => {
+    const imports = [RedisLockTestingModule.forRoot(new Config())];
+    const app = await Test.createTestingModule({ imports }).compile();
+    const locks = app.get(RedisLockService);
+    const refused = locks.withLock('key', () => locks.withLock('key', nothing));
+    await expect(refused).rejects.toMatchObject({
+      detail: expect.stringContaining('wait of 0 ms'),
+    });
+    await app.close();
+  });
 });

@@ -16,11 +16,6 @@ export function isUnset(value: unknown): value is undefined | null {
   return value === undefined || value === null;
 }
 
-export function readFields(value: unknown, field: string): Fields {
-  if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value as Fields;
-  throw wrongSource(field, `must be an object, but is ${describeValue(value)}.`);
-}
-
 export function readList(value: unknown, field: string): readonly unknown[] {
   if (Array.isArray(value) && value.length > 0) return value;
   throw wrongSource(field, 'must be a list of at least one address.');

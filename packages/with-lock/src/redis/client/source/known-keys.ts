@@ -1,5 +1,6 @@
 import { Redis } from 'ioredis';
-import { quote } from '../../../text.js';
+import { givenNames, readProperties } from '../../../properties.js';
+import { describeValue, quote } from '../../../text.js';
 import type { Fields } from './fields.js';
 import { wrongSource } from './fields.js';
 
@@ -34,10 +35,27 @@ const MEANT = new Map([
   ['useTLS', 'tls'],
 ]);
 
+/** What node-redis has in `socket` and ioredis in a Sentinel's address, beside TLS options. */
+const ADDRESS = words('host port path family tls ca cert key servername rejectUnauthorized');
+
+/** A plain copy of some settings, with the values that their getters and their prototypes give. */
+export function plainFields(settings: object): Fields {
+  return readProperties(settings, new Set([...knownKeys(), ...ADDRESS, ...givenNames(settings)]));
+}
+
+export function readFields(value: unknown, field: string): Fields {
+  if (typeof value === 'object' && value !== null && !Array.isArray(value))
+    return plainFields(value);
+  throw wrongSource(field, `must be an object, but is ${describeValue(value)}.`);
+}
+
+function knownKeys(): string[] {
+  return [...Object.keys(new Redis({ lazyConnect: true }).options), ...IOREDIS, ...NODE_REDIS];
+}
+
 /** A client would ignore a key that it does not know, and so perhaps lock on another server. */
 export function refuseUnknownKeys(options: Fields, field: string): void {
-  const defaults = Object.keys(new Redis({ lazyConnect: true }).options);
-  const known = [...defaults, ...IOREDIS, ...NODE_REDIS];
+  const known = knownKeys();
   for (const [key, value] of Object.entries(options)) {
     if (value === undefined || known.includes(key)) continue;
     const advice = adviceOn(key, value, known);

@@ -3,7 +3,8 @@ import { Cluster } from 'ioredis';
 import type { ConnectionOptions } from '../client-options.js';
 import type { Login } from '../login.js';
 import type { Fields } from './fields.js';
-import { readFields, readList } from './fields.js';
+import { readList } from './fields.js';
+import { readFields } from './known-keys.js';
 import { readServerOptions, readSettings } from './server-options.js';
 
 /** ioredis allows one second for TLS, a login and the slot map, which hosted services can miss. */

@@ -5,7 +5,6 @@ import { guardLogin } from '../login.js';
 import type { Fields } from './fields.js';
 import {
   isUnset,
-  readFields,
   readHost,
   readList,
   readPort,
@@ -13,7 +12,7 @@ import {
   readWholeNumber,
   wrongSource,
 } from './fields.js';
-import { refuseUnknownKeys } from './known-keys.js';
+import { readFields, refuseUnknownKeys } from './known-keys.js';
 import { readUrl } from './url.js';
 
 /** node-redis's two ways to give credentials that change. */

@@ -5,7 +5,7 @@ import type { Login, RedisCredentials } from '../login.js';
 import { guardLogin } from '../login.js';
 import type { Fields } from './fields.js';
 import { wrongSource } from './fields.js';
-import { refuseUnknownKeys } from './known-keys.js';
+import { plainFields, refuseUnknownKeys } from './known-keys.js';
 import { readCluster, readSentinelSet } from './node-redis-groups.js';
 import { readServerOptions } from './server-options.js';
 
@@ -58,8 +58,9 @@ function readSource(source: unknown): Target {
   }
   if ('then' in source) throw wrongSource('redis', 'is a promise. Await it, in forRootAsync.');
   if ('connect' in source) return readClient(source as Fields);
-  refuseUnknownKeys(source as Fields, 'redis');
-  return readOptions(source as Fields);
+  const options = plainFields(source);
+  refuseUnknownKeys(options, 'redis');
+  return readOptions(options);
 }
 
 function readOptions(options: Fields): Target {
