@@ -457,6 +457,33 @@ describe('among other decorators', () => {
     expect(await result).toBe('a is busy');
   });
 
+  const once = WithLock('k', { wait: 0, onBusy: 'skip' });
+  it.each([
+    ['one decorator twice', once, once],
+    ['a key that a list has too', WithLock(['a', 'k']), WithLock('k')],
+    ['a writer beneath a reader', WithLock('k', { mode: 'shared', reentrant: true }), once],
+  ])('refuses %s on a method, which could never run', (_, outer, inner) => {
+    expect(() => {
+      class Jobs {
+        @outer
+        @inner
+        async run() {}
+      }
+      return Jobs;
+    }).toThrow(/@WithLock on Jobs.run: Another @WithLock on it names the same key/);
+  });
+
+  it('lets a lock stand beneath a reentrant one on the same key', async () => {
+    class Jobs {
+      @WithLock('k', { reentrant: true })
+      @once
+      async run() {
+        return 'ran';
+      }
+    }
+    expect(await withTestLocks(new Jobs()).run()).toBe('ran');
+  });
+
   it('locks a recursive call too, under a decorator above it', async () => {
     class Tree {
       @(styles['wraps as (...args)']!((call) => call()))

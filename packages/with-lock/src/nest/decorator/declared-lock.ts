@@ -5,6 +5,7 @@ import { runningHolderAt } from '../../lock/call/current-holder.js';
 import type { Work } from '../../lock/call/request.js';
 import type { LockEngine } from '../../lock/engine.js';
 import type { CallSite } from '../../lock/runtime.js';
+import { covers, shareOf } from '../../lock/share.js';
 import { rejectInTurn } from '../../lock/support/agenda.js';
 import type { OnBusy } from '../options.js';
 import { ENGINE_LINK } from '../tokens.js';
@@ -14,6 +15,8 @@ import type { EngineLink, Linked } from './engine-link.js';
 export class DeclaredLock {
   constructor(
     readonly site: CallSite,
+    /** Its templates, or its key function. */
+    private readonly sources: readonly unknown[],
     private readonly makeKeys: KeyMaker,
     private readonly onBusy: OnBusy<unknown, unknown[], unknown> | undefined,
   ) {}
@@ -28,6 +31,15 @@ export class DeclaredLock {
     if (!link) return rejectInTurn(this.unlinked(instance));
     if (link.engine) return this.runOn(link.engine, instance, args, work, signal);
     return this.runAtBoot(link, instance, args, work, signal);
+  }
+
+  /** Whether a lock beneath this one, on the same method, would wait for it at every call. */
+  shutsOut(inner: DeclaredLock): boolean {
+    const [held, wanted] = [shareOf(this.site), shareOf(inner.site)];
+    if (!this.sources.some((source) => inner.sources.includes(source))) return false;
+    if (!covers(held, wanted)) return true;
+    const hasRoom = held && wanted && held.weight + wanted.weight <= held.limit;
+    return !this.site.reentrant && !hasRoom;
   }
 
   /** Whether this call chain has taken this very lock, on the keys that these arguments give. */

@@ -36,6 +36,11 @@ export class LockedMethod implements WholeMethod {
   }
 
   add(method: Method, lock: DeclaredLock, observable: boolean): Method {
+    if (this.locks.some((inner) => lock.shutsOut(inner))) {
+      throw new TypeError(
+        'Another @WithLock on it names the same key, so each call would wait for itself. Remove one.',
+      );
+    }
     newlyDeclared.add(this);
     const inner = this.outermost?.wrapping;
     const locks = [lock, ...(inner?.locks ?? [])] as const;

@@ -29,6 +29,7 @@ export function WithLock<
     const label = name ?? (typeof key === 'function' ? caller : [key].flat().join(','));
     const lock = new DeclaredLock(
       { ...terms, name: label, caller, refuseResult: (result) => refuseObservable(result, caller) },
+      [key].flat(),
       createKeyMaker(key, () => signatureOf(prototype.constructor, method)),
       onBusy as OnBusy<unknown, unknown[], unknown> | undefined,
     );
