@@ -1,3 +1,4 @@
+import { forceReleaseLock, inspectLock, listLocks } from '../lock/operator.js';
 import type { StoreSession } from '../lock/store.js';
 import { quote } from '../text.js';
 import { EXIT } from './exit.js';
@@ -14,7 +15,7 @@ export const OPERATIONS = { list, show, release };
 
 async function list({ subject, prefix, json }: Invocation, session: StoreSession): Promise<number> {
   let first = true;
-  for await (const page of inPages(session.list(subject))) {
+  for await (const page of inPages(listLocks(session, subject))) {
     const text = json
       ? `${first ? '[' : ','}\n${page.map(toJson).join(',\n')}`
       : `${first ? '' : '\n'}${toTable(page)}`;
@@ -27,7 +28,7 @@ async function list({ subject, prefix, json }: Invocation, session: StoreSession
 }
 
 async function show(invocation: Invocation, session: StoreSession): Promise<number> {
-  const lock = await session.inspect(invocation.subject);
+  const lock = await inspectLock(session, invocation.subject);
   if (invocation.json) await print(`${toJson(lock)}\n`);
   else if (lock) await print(toTable([lock]));
   return lock ? EXIT.done : notHeld(invocation);
@@ -35,7 +36,7 @@ async function show(invocation: Invocation, session: StoreSession): Promise<numb
 
 async function release(invocation: Invocation, session: StoreSession): Promise<number> {
   const key = invocation.subject;
-  const released = await session.forceRelease(key);
+  const released = await forceReleaseLock(session, key);
   if (invocation.json) await print(`${toJson({ key, released })}\n`);
   else if (released) await print(`Released ${quote(key)}.\n`);
   return released ? EXIT.done : notHeld(invocation);

@@ -10,6 +10,17 @@ export function commonSpelling(key: string): string {
   return key.replace(HEX_ID, (id) => id.toLowerCase());
 }
 
+/** The spellings that can be named without a search: the common one, the given one, and upper case. */
+export function usualSpellings(key: string): string[] {
+  return [...new Set([key, commonSpelling(key), key.replace(HEX_ID, (id) => id.toUpperCase())])];
+}
+
+/** Has a glob match the ids that it spells out in any letter case. */
+export function inAnySpelling(glob: string): string {
+  const eitherCase = (letter: string): string => `[${letter.toLowerCase()}${letter.toUpperCase()}]`;
+  return glob.replace(HEX_ID, (id) => id.replace(/[a-f]/gi, eitherCase));
+}
+
 /**
  * The keys to take, in order: each common spelling, and after it the key as written, which is what
  * other programs take. Nobody then holds a spelling while waiting for the common one.

@@ -1,6 +1,6 @@
 import type { Holder } from './call/holder.js';
 import type { LockHandle } from './held-lock.js';
-import { newTicket, writeTicket } from './ticket.js';
+import { writeTicket } from './ticket.js';
 
 /** Reads the time that is given to `detach`, or throws. */
 export type ReadTime = (time: unknown) => number;
@@ -58,10 +58,10 @@ class Handle implements LockHandle {
   async detach(time: number | string): Promise<string> {
     const duration = this.#readTime(time);
     if (this.#released) throw this.#lock.lostError();
-    const ticket = newTicket(this.keys);
-    this.#lock.leaveTo(ticket.secret, duration);
+    const secret = this.#lock.detach(duration);
     await this.release();
-    return writeTicket(ticket);
+    if (secret === undefined) throw this.#lock.lostError();
+    return writeTicket({ keys: this.keys, secret });
   }
 
   release(): Promise<void> {

@@ -1,4 +1,4 @@
-import { LockError } from '../errors.js';
+import { LockError, LockLostError } from '../errors.js';
 import { ignore } from '../ignore.js';
 import { describeError, quoteKeys } from '../text.js';
 import type { Holder } from './call/holder.js';
@@ -20,6 +20,8 @@ export class Leader implements Leadership {
   readonly stopped: Promise<void>;
   readonly #stopping = new AbortController();
   #holder: Holder | undefined;
+  /** The signal of the latest term. */
+  #latest: AbortSignal | undefined;
 
   constructor(engine: Engine, keys: readonly string[], site: CallSite, work: Work) {
     const request: CallRequest = {
@@ -45,6 +47,7 @@ export class Leader implements Leadership {
 
   async #lead(lock: Holder, work: Work): Promise<void> {
     this.#holder = lock;
+    this.#latest = lock.signal;
     try {
       await work(lock);
     } finally {
@@ -59,9 +62,10 @@ export class Leader implements Leadership {
     while (!signal.aborted) {
       const since = performance.now();
       await engine.run(request).catch((error: unknown) => {
-        // Work that is told to stop may well end by throwing. The engine logs what befalls the lock.
-        if (signal.aborted || isAbout(keys, error)) return;
-        const message = `${site.caller} threw while leading ${quoteKeys(keys)}, and will stand again: ${describeError(error)}`;
+        const thrown = thrownByWork(error, keys);
+        if (!thrown || isAbortOf(this.#latest, thrown.reason)) return;
+        const again = signal.aborted ? '' : ', and will stand again';
+        const message = `${site.caller} threw while leading ${quoteKeys(keys)}${again}: ${describeError(thrown.reason)}`;
         engine.runtime.reporter.write('leaderFailed', message);
       });
       if (performance.now() - since > LONGEST_PAUSE) pause = FIRST_PAUSE;
@@ -71,8 +75,21 @@ export class Leader implements Leadership {
   }
 }
 
-function isAbout(keys: readonly string[], error: unknown): boolean {
-  return error instanceof LockError && error.keys === keys;
+/** Nothing if the error is the lock's own, which the engine has logged. */
+function thrownByWork(error: unknown, keys: readonly string[]): { reason: unknown } | undefined {
+  if (!(error instanceof LockError) || error.keys !== keys) return { reason: error };
+  const outcome = error instanceof LockLostError ? error.outcome : undefined;
+  return outcome?.status === 'rejected' ? thrownByWork(outcome.reason, keys) : undefined;
+}
+
+/** Whether the work has only passed its signal's abort on, as `fetch` and Node's timers do. */
+function isAbortOf(signal: AbortSignal | undefined, error: unknown): boolean {
+  if (!signal?.aborted) return false;
+  try {
+    return error === signal.reason || (error as Error).cause === signal.reason;
+  } catch {
+    return false;
+  }
 }
 
 async function sleep(time: number, signal: AbortSignal, { alarms }: Runtime): Promise<void> {

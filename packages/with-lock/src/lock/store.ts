@@ -11,6 +11,9 @@ export interface LockStore {
 /**
  * Every request is answered once, and never from inside the call that made it. A store need not
  * answer on time: callers keep their own deadlines. Times are read from `performance.now()`.
+ *
+ * Requests for one key reach the store in the order in which they were made. Only one that the store
+ * has put off, or that has to be sent again, may be overtaken: a renewal can't wait behind a grant.
  */
 export interface StoreSession {
   /** Settles once the first attempt to connect has ended, either way. */
@@ -22,8 +25,8 @@ export interface StoreSession {
 
   /** A session has at most one unanswered acquire a key. Any answer but a grant takes nothing. */
   acquire(request: AcquireRequest, answer: (answer: AcquireAnswer) => void): void;
-  /** Swaps a ticket's secret for a lease, whoever waits. `busy` says that the key is not the ticket's. */
-  resume(request: ResumeRequest, answer: (answer: AcquireAnswer) => void): void;
+  /** Swaps a ticket's secret for a lease, whoever waits. */
+  resume(request: ResumeRequest, answer: (answer: ResumeAnswer) => void): void;
   renew(lease: LeaseId, duration: number, answer: (answer: RenewAnswer) => void): void;
   /** Ends a lease. The key stays taken for `keepFor` more. */
   release(lease: LeaseId, keepFor: number, answer: (answer: ReleaseAnswer) => void): void;
@@ -136,6 +139,12 @@ export interface Failure {
 }
 
 export type AcquireAnswer = Grant | Busy | Failure;
+
+export type ResumeAnswer =
+  | (Grant & { readonly ticketEndsAt: number })
+  /** The key is not the ticket's. `heldBy` is the token of a running lease that has it alone. */
+  | { readonly kind: 'refused'; readonly heldBy: string | undefined }
+  | Failure;
 
 export type RenewAnswer =
   (Confirmation & { readonly kind: 'renewed' }) | { readonly kind: 'gone' } | Failure;

@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { toKeyList } from '../keys/key-list.js';
 
 /** What a ticket says. The store keeps the secret under each of the keys. */
@@ -7,13 +7,25 @@ export interface Ticket {
   readonly secret: string;
 }
 
-const SECRET_BYTES = 18;
+/** A secret has 24 characters: 16 random ones, then 8 that stand for the lease that was detached. */
+const RANDOM_BYTES = 12;
+const DIGEST_LENGTH = 8;
 const FORM = /^([\w-]{24})\.([\w-]+)$/;
 /** Room for the longest list of keys. */
 const LONGEST = 2 ** 23;
 
-export function newTicket(keys: readonly string[]): Ticket {
-  return { keys, secret: randomBytes(SECRET_BYTES).toString('base64url') };
+/** @param token That of the lease on the first key. */
+export function newSecret(token: string): string {
+  return randomBytes(RANDOM_BYTES).toString('base64url') + digestOf(token);
+}
+
+/** Whether that lease made the ticket. If it still has the key, a scope has yet to end. */
+export function isMadeBy(token: string, secret: string): boolean {
+  return secret.endsWith(digestOf(token));
+}
+
+function digestOf(token: string): string {
+  return createHash('sha256').update(token).digest('base64url').slice(0, DIGEST_LENGTH);
 }
 
 export function writeTicket({ keys, secret }: Ticket): string {

@@ -4,12 +4,13 @@ import type { LockBusyError, LockKeyError } from '../errors.js';
 import { LockUnavailableError } from '../errors.js';
 import { ignore } from '../ignore.js';
 import { toKey, toKeyList } from '../keys/key-list.js';
-import { commonSpelling } from '../keys/spellings.js';
+import { VoidTicketError } from '../lock/call/refusals.js';
 import type { CallRequest, Work } from '../lock/call/request.js';
 import type { LockEngine } from '../lock/engine.js';
 import type { LockEvent } from '../lock/events.js';
 import { openHandle } from '../lock/handle.js';
 import type { HeldLock, Leadership, LockHandle } from '../lock/held-lock.js';
+import { forceReleaseLock, inspectLock, listLocks } from '../lock/operator.js';
 import type { CallSite } from '../lock/runtime.js';
 import type { LockInfo } from '../lock/store.js';
 import { rejectInTurn } from '../lock/support/agenda.js';
@@ -17,6 +18,7 @@ import { readTicket } from '../lock/ticket.js';
 import { describeValue } from '../text.js';
 import { EngineLink } from './decorator/engine-link.js';
 import { eventStream } from './event-stream.js';
+import { isStream } from './handlers/is-stream.js';
 import type { Normalised } from './option-rules.js';
 import {
   ACQUIRE_RULES,
@@ -60,7 +62,7 @@ export class RedisLockService {
   ): Promise<T | BusyResult<Busy>> {
     const result = checked(() => {
       const terms = options === undefined ? undefined : readOptions(options, WITH_LOCK_RULES);
-      const onBusy: BusyOption<unknown> | undefined = options?.onBusy;
+      const onBusy: BusyOption<unknown> | undefined = terms?.onBusy;
       assertFunction('withLock', work);
       return this.run('withLock', keys, work, terms, onBusy === 'skip' ? ignore : onBusy);
     });
@@ -94,7 +96,7 @@ export class RedisLockService {
   resume(ticket: string, options: ResumeOptions = {}): Promise<LockHandle | null> {
     return checked(() => {
       const site = siteOf('resume', readOptions(options, RESUME_RULES));
-      const request = { ...readTicket(ticket), site, onBusy: () => null, signal: undefined };
+      const request = { ...readTicket(ticket), site, onBusy: nullIfVoid, signal: undefined };
       return openHandle<null>((work) => this.engine.run({ ...request, work }), readDetachTime);
     });
   }
@@ -103,7 +105,12 @@ export class RedisLockService {
   scope<T>(work: () => T | PromiseLike<T>): Promise<T> {
     return checked(() => {
       assertFunction('scope', work);
-      return this.engine.scope(() => work());
+      return this.engine.scope(async () => {
+        const result = await work();
+        const refusal = refuseObservable(result);
+        if (refusal) throw refusal;
+        return result;
+      });
     });
   }
 
@@ -120,9 +127,7 @@ export class RedisLockService {
 
   /** Who holds the key, in any process, or `null` if it is free. */
   async inspect(key: string): Promise<LockInfo | null> {
-    const { store } = this.engine.runtime;
-    const asked = spellingsOf(key).map((spelling) => store.inspect(spelling));
-    return (await Promise.all(asked).catch(unavailable([key]))).find(Boolean) ?? null;
+    return inspectLock(this.engine.runtime.store, toKey(key)).catch(unavailable([key]));
   }
 
   /** The held locks whose keys match a glob. It scans, so it is not a snapshot. */
@@ -130,7 +135,7 @@ export class RedisLockService {
     const { store } = this.engine.runtime;
     await store.opened;
     try {
-      yield* store.list(pattern);
+      yield* listLocks(store, pattern);
     } catch (error) {
       unavailable([])(error as Error);
     }
@@ -138,9 +143,7 @@ export class RedisLockService {
 
   /** Takes the key from all of its holders, whose work may go on. Gives whether the key was held. */
   async forceRelease(key: string): Promise<boolean> {
-    const { store } = this.engine.runtime;
-    const asked = spellingsOf(key).map((spelling) => store.forceRelease(spelling));
-    return (await Promise.all(asked).catch(unavailable([key]))).includes(true);
+    return forceReleaseLock(this.engine.runtime.store, toKey(key)).catch(unavailable([key]));
   }
 
   private run(
@@ -163,11 +166,22 @@ export class RedisLockService {
 
 function siteOf(method: string, options: Normalised<LockOptions> | undefined): CallSite {
   const name = options?.name;
-  return { ...options, name: name ?? 'unnamed', caller: name ? `${method} (${name})` : method };
+  const caller = name ? `${method} (${name})` : method;
+  return { ...options, name: name ?? 'unnamed', caller, refuseResult: refuseObservable };
 }
 
-function spellingsOf(key: string): string[] {
-  return [...new Set([toKey(key), commonSpelling(toKey(key))])];
+/** An Observable starts its work when it is subscribed to, which would be after the release. */
+function refuseObservable(result: unknown): Error | undefined {
+  if (!isStream(result)) return undefined;
+  return new TypeError(
+    'The work gave an Observable, which would run after the lock is released. ' +
+      'Put @WithLock on a method that returns it, or await it in the work with lastValueFrom().',
+  );
+}
+
+function nullIfVoid(error: LockBusyError): null {
+  if (error instanceof VoidTicketError) return null;
+  throw error;
 }
 
 function readDetachTime(time: unknown): number {

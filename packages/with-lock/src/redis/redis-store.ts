@@ -7,6 +7,7 @@ import type {
   LockStore,
   ReleaseAnswer,
   RenewAnswer,
+  ResumeAnswer,
   ResumeRequest,
   StoreListener,
   StoreSession,
@@ -89,7 +90,7 @@ class RedisSession implements StoreSession {
     this.glances.submit(request, answer);
   }
 
-  resume(request: ResumeRequest, answer: (answer: AcquireAnswer) => void): void {
+  resume(request: ResumeRequest, answer: (answer: ResumeAnswer) => void): void {
     this.resumptions.submit(request, answer);
   }
 

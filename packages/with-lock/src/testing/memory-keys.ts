@@ -43,11 +43,8 @@ export class MemoryKeys {
     return true;
   }
 
-  /** Returns false unless the key is the ticket's. */
-  resume(key: string, secret: string, lease: MemoryLease): boolean {
-    if (this.leases(key)[0]?.secret !== secret) return false;
+  replace(key: string, lease: MemoryLease): void {
     this.byKey.set(key, [lease]);
-    return true;
   }
 
   /** Takes all leases away and tells their holders. Returns whether there was one. */

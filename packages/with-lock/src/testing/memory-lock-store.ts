@@ -1,3 +1,4 @@
+import { commonSpelling } from '../keys/spellings.js';
 import type { LockStore, StoreListener, StoreSession } from '../lock/store.js';
 import { MemoryKeys } from './memory-keys.js';
 import { MemorySession } from './memory-session.js';
@@ -13,7 +14,10 @@ export class MemoryLockStore implements LockStore {
 
   /** Takes the key from its holders, whose signals abort at once. Returns whether it was held. */
   lose(key: string): boolean {
-    return this.#data.revoke(key);
+    const spellings = this.#data
+      .keys()
+      .filter((one) => commonSpelling(one) === commonSpelling(key));
+    return spellings.map((spelling) => this.#data.revoke(spelling)).includes(true);
   }
 
   /**

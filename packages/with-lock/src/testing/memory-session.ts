@@ -11,6 +11,7 @@ import type {
   LockInfo,
   ReleaseAnswer,
   RenewAnswer,
+  ResumeAnswer,
   ResumeRequest,
   StoreListener,
   StoreSession,
@@ -44,10 +45,15 @@ export class MemorySession implements StoreSession {
     });
   }
 
-  resume({ key, secret, duration }: ResumeRequest, answer: (answer: AcquireAnswer) => void): void {
-    this.respond(answer, (): AcquireAnswer => {
+  resume({ key, secret, duration }: ResumeRequest, answer: (answer: ResumeAnswer) => void): void {
+    this.respond(answer, (): ResumeAnswer => {
+      const [held] = this.data.leases(key);
+      if (held?.secret !== secret) {
+        return { kind: 'refused', heldBy: held?.resting || held?.share ? undefined : held?.token };
+      }
       const lease = this.newLease(duration, undefined);
-      return this.data.resume(key, secret, lease) ? grantOf(lease, 1) : this.busy(key);
+      this.data.replace(key, lease);
+      return { ...grantOf(lease, 1), ticketEndsAt: held.expiresAt };
     });
   }
 

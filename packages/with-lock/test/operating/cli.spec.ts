@@ -90,6 +90,15 @@ it('show names the holder and the waiters, and release tells the one and wakes t
   expect(await waiter).toBe('ran');
 });
 
+it('show and release know an id in any letter case', async () => {
+  const held = 'user:507F1f77BCF86CD799439011';
+  const { locks } = await bootOnRedis({ redis: redis.url });
+  await (await locks.acquire(held)).detach(60_000);
+  expect((await cli(['show', held.replace('1f', '1F')], env)).stdout).toContain('detached');
+  expect((await cli(['release', held.toLowerCase()], env)).stdout).toContain('Released');
+  expect(await listedKeys([], env)).toEqual([]);
+});
+
 it('a shared key has a row for each holder, and release takes it from all', async () => {
   const [first, second] = [
     await bootOnRedis({ redis: redis.url }),

@@ -12,6 +12,7 @@ import { agenda } from '../support/agenda.js';
 import { Alarm } from '../support/alarms.js';
 import type { Linked } from '../support/linked-list.js';
 import { unwatchSignal, watchSignal } from '../support/signals.js';
+import { newSecret } from '../ticket.js';
 import { Claims } from './claims.js';
 import { context } from './context.js';
 import type { HolderCall } from './holder.js';
@@ -20,7 +21,8 @@ import { answerAfter, outcomeOf } from './outcomes.js';
 import { cancelled, refused, tooDeep, unavailable } from './refusals.js';
 import type { CallRequest, Work } from './request.js';
 import type { KeptCall } from './scope.js';
-import type { CallState, Holding, Outcome, Retreating } from './states.js';
+import { Scope } from './scope.js';
+import type { CallState, Holding, Outcome, Releasing, Retreating } from './states.js';
 import { SETTLED } from './states.js';
 import { Wait } from './wait.js';
 
@@ -82,9 +84,9 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     if (this.state instanceof Wait) this.retreat(this.state, cancelled(this.state.request, why));
   }
 
-  /** Stops renewing the keys, and so tells the work. They stay taken until it ends or they expire. */
+  /** Tells the work that it has lost its keys. They stay taken until it ends or they expire. */
   abandon(reason: string): void {
-    for (const lease of this.claims.leases()) lease.lose(reason);
+    for (const claim of this.claims.all) claim.abandon(reason);
   }
 
   keepWhile(promise: PromiseLike<unknown>, holder: Holder): void {
@@ -96,6 +98,18 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     this.running++;
     for (const claim of kept) claim.keepers++;
     Promise.resolve(promise).then(letGo, letGo);
+  }
+
+  detach(holder: Holder, duration: number): string {
+    const { claims } = this;
+    const secret = newSecret(claims.leases()[0]?.token ?? '');
+    // The handle may be older than the scope in which it is detached.
+    const current = Scope.innermost(context.getStore());
+    current?.keep(claims, holder, this, this.host.runtime);
+    const undo = claims.leaveTo({ secret, timeLeft: () => duration });
+    for (const scope of new Set([current, holder.scope as Scope | undefined]))
+      scope?.onFailure(undo);
+    return secret;
   }
 
   released(): Promise<void> {
@@ -115,10 +129,10 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
       case 'lingering':
         return this.watch(state, now);
       case 'retreating':
-      case 'releasing':
         if (this.claims.pendingReleases > 0 && now < this.ringsAt) return;
-        if (state.is === 'retreating') return this.refuse(state, now);
-        return this.conclude(state.holder, state.outcome, state.endedAt);
+        return this.refuse(state, now);
+      case 'releasing':
+        return this.awaitRelease(state, now);
       case 'settled':
         return;
     }
@@ -126,8 +140,9 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
 
   checkHold(holder: Holder, now: number): void {
     const { heldUntil } = holder;
-    if (heldUntil !== undefined && now >= heldUntil && holder.running)
-      this.abandon('it ran past its maxHold');
+    if (heldUntil !== undefined && now >= heldUntil && holder.running) {
+      for (const claim of this.claims.own()) claim.abandon('it ran past its maxHold');
+    }
     const reason = this.claims.lossAt(now);
     if (reason !== undefined) this.reportLoss(holder, reason, now);
   }
@@ -167,6 +182,10 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     );
     if (site.minHold) for (const lease of claims.leases()) lease.keepUntil(now + site.minHold);
     wait.scope?.keep(claims, holder, this, runtime);
+    if (wait.request.secret !== undefined) {
+      const restoreTicket = claims.leaveTo(undefined);
+      wait.scope?.onFailure(restoreTicket);
+    }
     // Only listeners need the caller's async context from here on. Without any, let it be collected.
     if (runtime.reporter.observed) this.emit('acquired', 'waited', now - wait.since);
     else this.context = runtime.ownContext;
@@ -217,7 +236,18 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   private release(holder: Holder, outcome: Outcome | undefined, now: number): void {
     this.claims.giveBack(now);
     if (this.claims.pendingReleases === 0) return this.conclude(holder, outcome, now);
-    this.enter({ is: 'releasing', holder, outcome, endedAt: now }, this.releaseDeadline(now));
+    const state = { is: 'releasing', holder, outcome, endedAt: now } as const;
+    this.enter(state, Math.min(this.releaseDeadline(now), overrunAt(holder)));
+  }
+
+  private awaitRelease(state: Releasing, now: number): void {
+    const { holder, outcome, endedAt } = state;
+    const deadline = this.releaseDeadline(endedAt);
+    // Work that `keepWhile` stands for may still be running.
+    if (holder.running) this.checkHold(holder, now);
+    if (this.claims.pendingReleases === 0 || now >= deadline)
+      this.conclude(holder, outcome, endedAt);
+    else this.enter(state, Math.min(deadline, overrunAt(holder)));
   }
 
   private conclude(holder: Holder, outcome: Outcome | undefined, endedAt: number): void {
@@ -240,10 +270,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     if (outcome) this.resolve(answerAfter(outcome, holder, claims.ticketFailure(answer)));
     if (this.onReleased && !claims.hasUnkept()) this.onReleased();
     if (!isKept) return this.settle();
-    this.enter(
-      { is: 'lingering', holder },
-      (holder.running ? holder.heldUntil : undefined) ?? Infinity,
-    );
+    this.enter({ is: 'lingering', holder }, overrunAt(holder));
     agenda.add(this);
   }
 
@@ -293,7 +320,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     if (holder.lossReason !== undefined) return;
     holder.lossReason = reason;
     agenda.add(this);
-    for (const claim of this.claims.all) claim.loseInner(reason);
+    (holder.scope as Scope | undefined)?.noteLoss(holder);
     this.host.runtime.reporter.write('lost', holder.lostError().detail);
     this.context.runInAsyncScope(() => holder.announceLoss());
     this.emit('lost', 'held', now - holder.since);
@@ -305,6 +332,11 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const event = { type, keys: this.keys, name: this.claims.terms.site.name, [measure]: time };
     this.context.runInAsyncScope(() => reporter.emit(event));
   }
+}
+
+/** When work that still runs, and has not lost its keys yet, will be past its `maxHold`. */
+function overrunAt({ running, lossReason, heldUntil }: Holder): number {
+  return running && lossReason === undefined ? (heldUntil ?? Infinity) : Infinity;
 }
 
 /** An ORM's query starts only when its `then` is called, so that must happen beneath the holder too. */

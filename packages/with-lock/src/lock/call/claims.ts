@@ -1,6 +1,6 @@
 import type { Claimant, Gate, Obstacle } from '../queue/claim.js';
 import { Claim, UNDECIDED } from '../queue/claim.js';
-import type { Lease } from '../queue/lease.js';
+import type { Lease, PendingTicket } from '../queue/lease.js';
 import type { Terms } from '../runtime.js';
 import type { ReleaseAnswer } from '../store.js';
 import { GONE, noAnswer, RELEASED } from '../store.js';
@@ -80,7 +80,6 @@ export class Claims implements Claimant {
     }
   }
 
-  /** Leaves the key's queue if it waits there, so that it looks for the key's gate anew. */
   claimAgain(key: string, now: number): void {
     const index = this.all.findIndex((claim) => claim.key === key && claim.state.is !== 'held');
     if (index === -1) return;
@@ -90,12 +89,15 @@ export class Claims implements Claimant {
 
   /** Leaves every queue, and releases every key that nobody else keeps. */
   giveBack(now: number): void {
-    const { all } = this;
-    const isAnyKept = all.some(isKept);
-    this.all = isAnyKept ? all.filter(isKept) : NONE;
     // A release that ends at once need not put the call on the agenda, since the call is here.
     this.pendingReleases++;
-    this.drop(isAnyKept ? all.filter((claim) => !isKept(claim)) : all, now);
+    // Leaving the gate of a scope that has closed frees the claim behind that gate in turn.
+    while (this.hasUnkept()) {
+      const { all } = this;
+      const isAnyKept = all.some(isKept);
+      this.all = isAnyKept ? all.filter(isKept) : NONE;
+      this.drop(isAnyKept ? all.filter((claim) => !isKept(claim)) : all, now);
+    }
     this.pendingReleases--;
   }
 
@@ -128,16 +130,16 @@ export class Claims implements Claimant {
     this.all.push(...this.all.splice(index, 1, entry));
   }
 
+  /** One for each key, in their order. */
   leases(): Lease[] {
-    return this.all.flatMap(({ state }) => (state.is === 'held' ? state.lease : []));
+    return this.own().flatMap(({ state }) => (state.is === 'held' ? state.lease : []));
   }
 
-  leaveTo(secret: string, duration: number, now: number): void {
-    this.needsAnswer = 'for a ticket';
-    for (const lease of new Set(this.leases())) {
-      this.pendingReleases++;
-      lease.leaveTo(secret, duration, now, this);
-    }
+  /** Has each release leave its key to the ticket, or to none. Returns the function that undoes this. */
+  leaveTo(ticket: PendingTicket | undefined): () => void {
+    if (ticket) this.needsAnswer = 'for a ticket';
+    const undos = this.leases().map((lease) => lease.leaveTo(ticket));
+    return () => undos.forEach((undo) => undo());
   }
 
   /** Whether a key is due for its release: the call has done with it, and so have all others. */

@@ -17,6 +17,8 @@ export interface HolderCall {
   /** Reports a loss that the clock shows. */
   checkHold(holder: Holder, now: number): void;
   keepWhile(promise: PromiseLike<unknown>, holder: Holder): void;
+  /** Has the release leave the keys to a new ticket, whose secret it gives. */
+  detach(holder: Holder, duration: number): string;
 }
 
 /** A call that has all of its keys, as its work and its inner calls see it. */
@@ -42,7 +44,7 @@ export class Holder implements HeldLock, Frame {
     readonly since: number,
     readonly heldUntil: number | undefined,
     call: HolderCall,
-    private readonly runtime: Runtime,
+    readonly runtime: Runtime,
     public enclosing: Holder | undefined,
     readonly scope: object | undefined,
   ) {
@@ -103,16 +105,15 @@ export class Holder implements HeldLock, Frame {
     this.getController().abort(reason);
   }
 
-  /** Leaves the keys to a ticket, unless they are lost. The work must end next. */
-  leaveTo(secret: string, duration: number): void {
+  /** Gives the secret of a ticket for its keys, or nothing if they are lost. The work must end next. */
+  detach(duration: number): string | undefined {
     if (this.terms.share)
       throw new TypeError('Only a plain lock can be detached, not one with a limit or a mode.');
     if (this.taken.some((key) => this.enclosing?.holderOf(key, this.runtime)?.running)) {
       throw new TypeError("A key that an enclosing call holds can't be detached.");
     }
-    const now = performance.now();
-    this.call?.checkHold(this, now);
-    if (this.lossReason === undefined) this.call?.claims.leaveTo(secret, duration, now);
+    this.call?.checkHold(this, performance.now());
+    return this.lossReason === undefined ? this.call?.detach(this, duration) : undefined;
   }
 
   /** What loggers and `JSON.stringify` show in place of the engine's internals. */

@@ -16,6 +16,9 @@ import type { CallRequest } from './request.js';
 const DEFAULT_RETRY_AFTER = 1000;
 const DEEPEST_NESTING = 10_000;
 
+/** `resume` gives `null` for this, and rejects for any other reason that its keys are busy. */
+export class VoidTicketError extends LockBusyError {}
+
 /** @param ownCaller The enclosing call that holds the refused key, if one does. */
 export function refused(
   request: CallRequest,
@@ -40,7 +43,10 @@ export function refused(
     case 'full':
       return busy(`${quote(key)} has maxWaiters waiters in this process already.`);
     case 'void':
-      return busy('its ticket was used, or has expired.');
+      return new VoidTicketError({
+        ...facts(request, 'its ticket was used, or has expired.'),
+        retryAfter: 0,
+      });
     case 'excess':
       return new TypeError(
         `${request.site.caller} did not run: it asks for more of ${quote(key)} than its own caller or scope holds, ` +

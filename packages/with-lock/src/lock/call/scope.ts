@@ -1,7 +1,6 @@
 import { LockLostError } from '../../errors.js';
 import { quoteKeys } from '../../text.js';
 import type { Pass } from '../guard/guard.js';
-import type { Gate } from '../queue/claim.js';
 import { Claim } from '../queue/claim.js';
 import { InnerQueue } from '../queue/inner-queue.js';
 import type { Runtime } from '../runtime.js';
@@ -11,6 +10,8 @@ import type { Frame } from './context.js';
 import { context } from './context.js';
 import { enclosingHolder } from './current-holder.js';
 import type { Holder } from './holder.js';
+
+type Outcome = PromiseSettledResult<unknown>;
 
 /** The call that brought a key into a scope. */
 export interface KeptCall {
@@ -42,6 +43,11 @@ export class Scope {
   /** Calls that wait elsewhere for a key. Once the scope keeps it, they must queue here instead. */
   private readonly expected = new Map<string, Claims[]>();
 
+  /** Those that have lost their lock beneath it. */
+  private readonly losers: Holder[] = [];
+  /** What to take back if it fails: the making and the use of tickets, in their order. */
+  private readonly undos: (() => void)[] = [];
+
   constructor(
     private readonly runtime: Runtime,
     private outer: Scope | undefined,
@@ -61,36 +67,59 @@ export class Scope {
     return outcome.value;
   }
 
-  /** Throws a `LockLostError` if a key that it keeps was lost. */
+  /** Throws a `LockLostError` if a lock beneath it was lost. */
   assertHeld(): void {
-    const now = performance.now();
-    this.throwIfLost([...this.kept.values()], ({ claim }) => claim.lossAt(now), undefined);
+    const losses = this.losses(performance.now());
+    if (losses.length > 0) throw scopeLostError(losses, undefined);
+  }
+
+  noteLoss(holder: Holder): void {
+    if (holder.site.onLost) return;
+    for (const scope of this.chain(holder.runtime)) scope.losers.push(holder);
+  }
+
+  onFailure(undo: () => void): void {
+    this.orOuter()?.undos.push(undo);
   }
 
   /** Lets go of its keys, and resolves after their release. Rejects if one was lost. */
   private async close(outcome: PromiseSettledResult<unknown>): Promise<void> {
     const now = performance.now();
     const kept = [...this.kept.values()];
-    const losses = new Map(kept.map((one) => [one, one.claim.lossAt(now)]));
+    const losses = this.losses(now);
     this.isOpen = false;
     // A job that starts its next run from inside a scope must not keep all its forebears.
     this.outer = this.outer?.orOuter();
     this.kept.clear();
     this.expected.clear();
+    this.losers.length = 0;
+    const undos = this.undos.splice(0);
+    if (outcome.status === 'fulfilled' && losses.length === 0) this.outer?.undos.push(...undos);
+    else for (const undo of undos.reverse()) undo();
+    for (const { gate } of kept) gate.dismissWaiters(now);
     for (const { claim } of kept) claim.letGo();
     const freed = kept.filter(({ claim }) => claim.keepers === 0);
     await Promise.all([...new Set(freed.map(({ call }) => call))].map((call) => call.released()));
-    this.throwIfLost(kept, (one) => losses.get(one) ?? one.holder.lossReason, outcome);
+    // The store may have said only now that a lease was gone.
+    losses.push(...kept.flatMap(({ holder, lossMatters }) => (lossMatters ? lossOf(holder) : [])));
+    if (losses.length > 0) throw scopeLostError(losses, outcome);
   }
 
   /** Where a call enters the key, if this scope or an outer one keeps it. */
-  keeperOf(key: string, claims: Claims, runtime: Runtime): KeeperOfKey | undefined {
+  keeperOf(key: string, runtime: Runtime): KeeperOfKey | undefined {
     for (const scope of this.chain(runtime)) {
       const kept = scope.kept.get(key);
       if (kept) return { scope, gate: kept.gate, share: kept.claim.claimant.terms.share };
-      if (scope.expected.get(key)?.push(claims) === undefined) scope.expected.set(key, [claims]);
     }
     return undefined;
+  }
+
+  /** Notes a call that is about to wait elsewhere for the key, in each scope that may yet take it. */
+  expect(key: string, claims: Claims, runtime: Runtime): void {
+    for (const { kept, expected } of this.chain(runtime)) {
+      if (kept.has(key)) return;
+      if (expected.get(key)?.push(claims) === undefined) expected.set(key, [claims]);
+    }
   }
 
   isWithin(scope: Scope): boolean {
@@ -146,21 +175,32 @@ export class Scope {
     return this.outer;
   }
 
-  private throwIfLost(
-    kept: readonly Kept[],
-    lossOf: (kept: Kept) => string | undefined,
-    outcome: PromiseSettledResult<unknown> | undefined,
-  ): void {
-    const lost = kept.filter((one) => one.lossMatters && lossOf(one) !== undefined);
-    if (!lost[0]) return;
-    const keys = [...new Set(lost.flatMap(({ holder }) => holder.keys))].sort();
-    const detail = `A scope lost the lock on ${quoteKeys(keys)}: ${lossOf(lost[0])}.`;
-    throw new LockLostError({ keys, detail, outcome });
+  private losses(now: number): Loss[] {
+    const ofKeys = [...this.kept.values()].flatMap(({ claim, holder, lossMatters }) => {
+      const reason = lossMatters ? claim.lossAt(now) : undefined;
+      return reason === undefined ? [] : { keys: holder.keys, reason };
+    });
+    return [...ofKeys, ...this.losers.flatMap(lossOf)];
   }
+}
+
+interface Loss {
+  readonly keys: readonly string[];
+  readonly reason: string;
+}
+
+function lossOf({ keys, lossReason }: Holder): Loss[] {
+  return lossReason === undefined ? [] : [{ keys, reason: lossReason }];
+}
+
+function scopeLostError(losses: readonly Loss[], outcome: Outcome | undefined): LockLostError {
+  const keys = [...new Set(losses.flatMap((loss) => loss.keys))].sort();
+  const detail = `A scope lost the lock on ${quoteKeys(keys)}: ${losses[0]?.reason}.`;
+  return new LockLostError({ keys, detail, outcome });
 }
 
 export interface KeeperOfKey {
   readonly scope: Scope;
-  readonly gate: Gate;
+  readonly gate: InnerQueue;
   readonly share: Share | undefined;
 }

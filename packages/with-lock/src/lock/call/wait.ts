@@ -3,7 +3,9 @@ import { Admission, needsAdmission } from '../guard/admission.js';
 import { guards } from '../guard/guard.js';
 import type { Gate } from '../queue/claim.js';
 import { closedGate } from '../queue/claim.js';
+import type { InnerQueue } from '../queue/inner-queue.js';
 import type { KeyQueue } from '../queue/key-queue.js';
+import type { TicketRoutes } from '../queue/ticket-gate.js';
 import { TicketGate } from '../queue/ticket-gate.js';
 import type { Runtime, Terms } from '../runtime.js';
 import { covers } from '../share.js';
@@ -27,7 +29,7 @@ const FOR_OVERDUE = 0.2;
 const FOR_ONE_BY_ONE = 0.1;
 
 /** The states of a call that does not have all of its keys yet. */
-export class Wait implements Approach {
+export class Wait implements Approach, TicketRoutes {
   /**
    * - `waiting`: in the queue, until its `wait` ends.
    * - `trying`: the next verdict is the last.
@@ -94,17 +96,26 @@ export class Wait implements Approach {
   gateFor(key: string, claims: Claims): Gate {
     const { runtime, queues } = this;
     const { secret } = this.request;
-    if (secret !== undefined) return new TicketGate(secret, runtime, queues);
+    if (secret !== undefined) return new TicketGate(secret, runtime, this);
     if (!this.enclosing && !this.scope) return queues.queueFor(key);
     const holder = this.ownCaller(key);
-    const keeper = this.scope?.keeperOf(key, claims, runtime);
+    const keeper = this.scope?.keeperOf(key, runtime);
     const { share } = this.terms;
+    this.scope?.expect(key, claims, runtime);
     if (!covers(holder?.terms.share, share) || !covers(keeper?.share, share)) return ASKS_TOO_MUCH;
     const isInnermost = !keeper || (holder?.scope as Scope | undefined)?.isWithin(keeper.scope);
     const inner = isInnermost ? holder?.innerGate(key) : undefined;
     if (holder?.site.reentrant) this.enteredUntil = earlier(this.enteredUntil, holder.heldUntil);
     else if (holder) this.warning ??= this.warnSoon(holder);
     return inner ?? keeper?.gate ?? queues.queueFor(key);
+  }
+
+  queueFor(key: string): KeyQueue {
+    return this.queues.queueFor(key);
+  }
+
+  scopeGateFor(key: string): InnerQueue | undefined {
+    return this.scope?.keeperOf(key, this.runtime)?.gate;
   }
 
   /** A call that has all of its keys still waits for the guards, if there are any. */

@@ -1,7 +1,7 @@
 import { ignore } from '../../ignore.js';
 import type { Terms } from '../runtime.js';
 import type { Failure, ReleaseAnswer } from '../store.js';
-import type { Linked } from '../support/linked-list.js';
+import type { Linked, LinkedList } from '../support/linked-list.js';
 import type { Lease } from './lease.js';
 
 /** Why a claim does not have its key. Only `busy`, and a failure that is not final, may pass. */
@@ -24,6 +24,8 @@ export interface Claimant {
   /** One of its claims has changed. */
   notify(): void;
   released(answer: ReleaseAnswer): void;
+  /** Leaves the key's gate if it waits there, and looks for the right gate anew. */
+  claimAgain(key: string, now: number): void;
 }
 
 /** Lets the claims for one key through, in order. */
@@ -33,12 +35,14 @@ export interface Gate {
   poll(claim: Claim, now: number): void;
   leave(claim: Claim): void;
   release(claim: Claim, held: Held, now: number): void;
+  /** One of its holders was abandoned. Once all have been, the key is left to expire. */
+  abandoned(held: Held): void;
 }
 
 /** Turns every claim away. */
 export function closedGate(obstacle: Obstacle): Gate {
   const block = (claim: Claim): void => claim.block(obstacle);
-  return { join: block, poll: block, leave: ignore, release: ignore };
+  return { join: block, poll: block, leave: ignore, release: ignore, abandoned: ignore };
 }
 
 export interface Held {
@@ -48,6 +52,14 @@ export interface Held {
 }
 
 export type Verdict = Held | { readonly is: 'blocked'; readonly obstacle: Obstacle };
+
+/** The reason for which a gate's holders were abandoned, if it has some and all of them were. */
+export function lossOfAll({ first }: LinkedList<Claim>): string | undefined {
+  for (let claim = first; claim; claim = claim.next) {
+    if (claim.lossReason === undefined) return undefined;
+  }
+  return first?.lossReason;
+}
 
 export const UNDECIDED = { is: 'undecided' } as const;
 
@@ -80,15 +92,19 @@ export class Claim implements Linked<Claim> {
     this.claimant.notify();
   }
 
+  /** Those who entered through it lose the key too, whatever state its own call is in. */
   lose(reason: string): void {
-    this.lossReason ??= reason;
+    if (this.lossReason !== undefined) return;
+    this.lossReason = reason;
     this.claimant.notify();
+    this.inner?.lose(reason);
   }
 
-  /** Tells those who entered through it, and keeps later ones out. */
-  loseInner(reason: string): void {
-    this.lossReason ??= reason;
-    this.inner?.lose(reason);
+  /** Its call has run for too long. It loses the key, but those who share its lease do not. */
+  abandon(reason: string): void {
+    if (this.state.is !== 'held' || this.lossReason !== undefined) return;
+    this.lose(reason);
+    this.gate.abandoned(this.state);
   }
 
   /** Why a held claim no longer counts. It goes by the clock, so it is right straight after a pause. */

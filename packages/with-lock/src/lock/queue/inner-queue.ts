@@ -3,7 +3,7 @@ import { RELEASED } from '../store.js';
 import { Alarm } from '../support/alarms.js';
 import { LinkedList } from '../support/linked-list.js';
 import type { Claim, Gate, Held } from './claim.js';
-import { HELD_BY_ANOTHER } from './claim.js';
+import { HELD_BY_ANOTHER, lossOfAll } from './claim.js';
 
 /**
  * Lets calls enter a key that a reentrant holder or a scope has already. They use its lease and its
@@ -21,11 +21,15 @@ export class InnerQueue extends Alarm implements Gate {
    */
   constructor(
     private readonly outer: Claim,
-    private readonly held: Held,
+    readonly held: Held,
     private readonly runtime: Runtime,
     private readonly heedsMinHold: boolean,
   ) {
     super();
+  }
+
+  get hasHolder(): boolean {
+    return this.holders.size > 0;
   }
 
   join(claim: Claim): void {
@@ -48,9 +52,22 @@ export class InnerQueue extends Alarm implements Gate {
   release(claim: Claim, _held: Held, now: number): void {
     this.holders.remove(claim);
     this.placesTaken -= claim.claimant.terms.share?.weight ?? 0;
+    this.abandoned();
     this.ring(now);
     this.outer.letGo();
     claim.claimant.released(RELEASED);
+  }
+
+  abandoned(): void {
+    const reason = lossOfAll(this.holders);
+    if (reason !== undefined) this.outer.abandon(reason);
+  }
+
+  /** Sends its waiters back to look for a gate. */
+  dismissWaiters(now: number): void {
+    const waiters = this.waiters.toArray();
+    while (this.waiters.shift());
+    for (const { claimant, key } of waiters) claimant.claimAgain(key, now);
   }
 
   lose(reason: string): void {
@@ -85,8 +102,7 @@ export class InnerQueue extends Alarm implements Gate {
   private hasRoomFor({ claimant: { terms } }: Claim): boolean {
     const { first } = this.holders;
     const { share } = terms;
-    // The key has been detached, and is its ticket's now.
-    if (this.held.lease.secret !== undefined) return false;
+    if (this.held.lease.ticket) return false;
     if (!first) return true;
     if (!share || share.limit !== first.claimant.terms.share?.limit) return false;
     const places = this.outer.claimant.terms.share?.weight ?? share.limit;

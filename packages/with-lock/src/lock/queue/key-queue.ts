@@ -5,7 +5,7 @@ import type { AcquireAnswer, Busy, Failure, Grant } from '../store.js';
 import { Alarm } from '../support/alarms.js';
 import { LinkedList } from '../support/linked-list.js';
 import type { Claim, Gate, Held, Obstacle } from './claim.js';
-import { HELD_BY_ANOTHER } from './claim.js';
+import { HELD_BY_ANOTHER, lossOfAll } from './claim.js';
 import type { LeaseOwner } from './lease.js';
 import { Lease } from './lease.js';
 import type { Request } from './request.js';
@@ -58,21 +58,30 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     if (this.waiters.remove(claim)) this.review();
   }
 
-  release(claim: Claim, { lease }: Held, now: number): void {
+  release(claim: Claim, held: Held, now: number): void {
+    const { lease } = held;
     const turn = lease.lossAt(now) === undefined ? this.turnOf(lease.token) : undefined;
     if (turn?.lease !== lease) return lease.release(now, claim.claimant);
     turn.remove(claim);
     this.fill(turn, now);
-    if (turn.first) lease.leave(now, claim.claimant);
-    else {
+    if (turn.first) {
+      lease.leave(now, claim.claimant);
+      this.abandoned(held);
+    } else {
       lease.release(now, claim.claimant);
       this.end(turn);
     }
     this.review();
   }
 
+  abandoned({ lease }: Held): void {
+    const turn = this.turnOf(lease.token);
+    const reason = turn && lossOfAll(turn);
+    if (reason !== undefined) lease.lose(reason);
+  }
+
   /** Starts a turn on a grant, which reserved that many fences. */
-  seat(claim: Claim, grant: Grant, duration: number, fences: number, now: number): void {
+  seat(claim: Claim, grant: Grant, duration: number, fences: number, now: number): Lease {
     const { key, runtime } = this;
     const lease = new Lease(key, grant, claim.claimant.terms, now + duration, this, runtime);
     const turn = new Turn(lease, grant.fence, fences, now, this.lastInPlace);
@@ -80,6 +89,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     this.waiters.remove(claim);
     turn.seat(claim);
     if (lease.share) this.fill(turn, now);
+    return lease;
   }
 
   leaseLost(lease: Lease, reason: string): void {
@@ -214,7 +224,8 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     const waiter = this.waiters.first;
     const { token } = grant;
     if (!isLate && waiter && asking.fits(waiter) && !asking.revokedTokens?.includes(token)) {
-      return this.seat(waiter, grant, asking.duration, asking.fences, now);
+      this.seat(waiter, grant, asking.duration, asking.fences, now);
+      return;
     }
     const { ttl, share } = asking.terms;
     this.runtime.store.release(

@@ -12,6 +12,13 @@ export interface ReleaseListener {
   released(answer: ReleaseAnswer): void;
 }
 
+/** A ticket to which a lease's release will leave the key. */
+export interface PendingTicket {
+  readonly secret: string;
+  /** For how long, if the release is at this time. */
+  timeLeft(now: number): number;
+}
+
 export const LEASE_GONE = 'the server no longer has its lease';
 const NOT_RENEWED = 'its lease could not be renewed in time';
 
@@ -64,6 +71,12 @@ export class Lease extends Alarm implements LeaseId {
   readonly share: Share | undefined;
   confirmation: Confirmation;
   secret: string | undefined = undefined;
+  /** While it has one, nobody but the ticket's bearer may enter the key. */
+  ticket: PendingTicket | undefined = undefined;
+  /** A ticket waits for the end of the lease that made it, so that lease serves no later holder. */
+  private hasHadTicket = false;
+  /** Holders that have ended after a long silence, and wait to hear that all was well. */
+  private unsure: Set<ReleaseListener> | undefined = undefined;
   private state: State = CONFIRMED;
   /** The end of the longest `minHold`. */
   private keptUntil = 0;
@@ -89,6 +102,10 @@ export class Lease extends Alarm implements LeaseId {
 
   get isHeld(): boolean {
     return this.state === CONFIRMED || this.state.is === 'renewing';
+  }
+
+  get takesNewHolders(): boolean {
+    return this.isHeld && !this.hasHadTicket;
   }
 
   /** Why it is lost, if it is. This goes by the clock, and needs no timer to have fired. */
@@ -142,16 +159,23 @@ export class Lease extends Alarm implements LeaseId {
   /** For a holder that ends while others go on. After a long silence, the store must say that all is well. */
   leave(now: number, listener: ReleaseListener): void {
     if (!this.isUnconfirmed(now)) return listener.released(RELEASED);
-    this.runtime.store.renew(this, this.durationAt(now), (answer) =>
-      listener.released(answer.kind === 'renewed' ? RELEASED : answer),
-    );
+    const unsure = (this.unsure ??= new Set());
+    // One call may leave a lease twice, and each time awaits an answer.
+    const once: ReleaseListener = { released: (answer) => listener.released(answer) };
+    unsure.add(once);
+    this.runtime.store.renew(this, this.durationAt(now), (answer) => {
+      // The release may have overtaken a renewal that was sent again. Its answer counts then.
+      if (answer.kind !== 'renewed' && this.state === RELEASED_STATE) return;
+      if (unsure.delete(once)) once.released(answer.kind === 'renewed' ? RELEASED : answer);
+    });
   }
 
-  /** Releases it at once, whoever still keeps its claim, and leaves the key to a ticket. */
-  leaveTo(secret: string, duration: number, now: number, listener: ReleaseListener): void {
-    this.secret = secret;
-    this.keptUntil = Math.max(this.keptUntil, now + duration);
-    this.release(now, listener);
+  /** Sets or removes the ticket. Returns the function that undoes this. */
+  leaveTo(ticket: PendingTicket | undefined): () => void {
+    const before = this.ticket;
+    this.ticket = ticket;
+    this.hasHadTicket = true;
+    return () => void (this.ticket = before);
   }
 
   /** A lost lease is released too: the store may still have it, and only our token can match. */
@@ -159,11 +183,14 @@ export class Lease extends Alarm implements LeaseId {
     if (this.state === RELEASED_STATE) return listener.released(RELEASED);
     this.state = RELEASED_STATE;
     this.runtime.alarms.clear(this);
-    this.runtime.store.release(this, this.keptFor(now), (answer) => {
-      const expiredOnTheWay = answer.kind === 'gone' && performance.now() >= this.validUntil;
-      listener.released(
-        expiredOnTheWay && !this.secret && now < this.coveredUntil ? RELEASED : answer,
-      );
+    const ticketLasts = this.ticket ? Math.ceil(this.ticket.timeLeft(now)) : 0;
+    if (ticketLasts > 0) this.secret = this.ticket?.secret;
+    this.runtime.store.release(this, Math.max(this.keptFor(now), ticketLasts), (given) => {
+      const expiredOnTheWay = given.kind === 'gone' && performance.now() >= this.validUntil;
+      const answer = expiredOnTheWay && !this.secret && now < this.coveredUntil ? RELEASED : given;
+      listener.released(answer);
+      const { unsure } = this;
+      if (unsure) for (const one of unsure) if (unsure.delete(one)) one.released(answer);
     });
   }
 

@@ -1,15 +1,31 @@
 import { ignore } from '../../ignore.js';
 import type { Runtime } from '../runtime.js';
-import type { AcquireAnswer, ResumeRequest } from '../store.js';
+import type { Grant, ResumeAnswer, ResumeRequest } from '../store.js';
 import { Alarm } from '../support/alarms.js';
-import type { Claim, Gate, Held } from './claim.js';
+import { isMadeBy } from '../ticket.js';
+import type { Claim, Gate, Held, Obstacle } from './claim.js';
+import type { InnerQueue } from './inner-queue.js';
 import type { KeyQueue } from './key-queue.js';
 import { leaseDuration } from './lease.js';
 import { pauseAfter } from './request.js';
 
+/** How often we ask for a ticket that is not good yet. It has no place in the key's queue. */
+const POLL_INTERVAL = 50;
+const NOT_GOOD_YET: Obstacle = {
+  kind: 'busy',
+  why: 'its ticket was made in a scope or a transaction that has not ended yet.',
+};
+
+/** Where a resumed key can be seated. */
+export interface TicketRoutes {
+  queueFor(key: string): KeyQueue;
+  /** The gate of the caller's own scope, if that keeps the key. */
+  scopeGateFor(key: string): InnerQueue | undefined;
+}
+
 /**
  * Swaps a ticket for a lease, on behalf of one claim. The key is the ticket's already, so the claim
- * passes all who wait for it.
+ * passes all who wait for it. The lease goes back to the ticket unless the call's work starts.
  */
 export class TicketGate extends Alarm implements Gate {
   private state:
@@ -17,19 +33,21 @@ export class TicketGate extends Alarm implements Gate {
     is: 'idle',
   };
 
-  private seatedIn: KeyQueue | undefined;
+  private seatedIn: Gate | undefined;
   private request: ResumeRequest | undefined;
 
   constructor(
     private readonly secret: string,
     private readonly runtime: Runtime,
-    private readonly queues: { queueFor(key: string): KeyQueue },
+    private readonly routes: TicketRoutes,
   ) {
     super();
   }
 
   join(claim: Claim): void {
     const { key, claimant } = claim;
+    const scopeGate = this.routes.scopeGateFor(key);
+    if (scopeGate?.held.lease.isHeld) return this.enterScope(claim, scopeGate);
     const duration = leaseDuration(claimant);
     this.state = { is: 'asking', claim };
     this.request ??= { key, secret: this.secret, duration };
@@ -49,25 +67,56 @@ export class TicketGate extends Alarm implements Gate {
     this.seatedIn?.release(claim, held, now);
   }
 
+  abandoned(held: Held): void {
+    this.seatedIn?.abandoned(held);
+  }
+
   override ring(): void {
     if (this.state.is === 'parked') this.join(this.state.claim);
   }
 
-  private answered(claim: Claim, duration: number, answer: AcquireAnswer): void {
-    const { key, claimant } = claim;
-    const now = performance.now();
+  /** The store has not heard of a ticket that was made in the caller's own scope. */
+  private enterScope(claim: Claim, gate: InnerQueue): void {
+    this.leave();
+    if (gate.held.lease.ticket?.secret !== this.secret) return claim.block({ kind: 'void' });
+    if (gate.hasHolder) return this.park(claim, NOT_GOOD_YET, POLL_INTERVAL);
+    this.seatedIn = gate;
+    gate.seat(claim, performance.now());
+  }
+
+  private answered(claim: Claim, duration: number, answer: ResumeAnswer): void {
     const isWanted = this.state.is === 'asking';
     this.leave();
     if (answer.kind === 'granted') {
-      if (isWanted)
-        return (this.seatedIn = this.queues.queueFor(key)).seat(claim, answer, duration, 1, now);
-      const lease = { key, token: answer.token, ttl: claimant.terms.ttl, confirmation: answer };
-      return this.runtime.store.release(lease, 0, ignore);
-    }
-    if (!isWanted) return;
-    if (answer.kind === 'busy') return claim.block({ kind: 'void' });
+      if (isWanted) this.seat(claim, answer, duration, answer.ticketEndsAt);
+      else this.giveBack(claim, answer, answer.ticketEndsAt);
+    } else if (!isWanted) return;
+    else if (answer.kind === 'failed') this.park(claim, answer, pauseAfter(answer));
+    else if (this.mayYetBeGood(claim, answer.heldBy)) this.park(claim, NOT_GOOD_YET, POLL_INTERVAL);
+    else claim.block({ kind: 'void' });
+  }
+
+  /** A ticket names only the lease on its first key. The others may be released a moment after that. */
+  private mayYetBeGood({ key, claimant }: Claim, heldBy: string | undefined): boolean {
+    return heldBy !== undefined && (key !== claimant.keys[0] || isMadeBy(heldBy, this.secret));
+  }
+
+  private seat(claim: Claim, grant: Grant, duration: number, ticketEndsAt: number): void {
+    const queue = (this.seatedIn = this.routes.queueFor(claim.key));
+    const lease = queue.seat(claim, grant, duration, 1, performance.now());
+    lease.leaveTo({ secret: this.secret, timeLeft: (now) => ticketEndsAt - now });
+  }
+
+  private giveBack({ key, claimant }: Claim, grant: Grant, ticketEndsAt: number): void {
+    const timeLeft = Math.max(Math.ceil(ticketEndsAt - performance.now()), 0);
+    const secret = timeLeft > 0 ? this.secret : undefined;
+    const lease = { key, token: grant.token, ttl: claimant.terms.ttl, confirmation: grant, secret };
+    this.runtime.store.release(lease, timeLeft, ignore);
+  }
+
+  private park(claim: Claim, obstacle: Obstacle, pause: number): void {
     this.state = { is: 'parked', claim };
-    this.runtime.alarms.set(this, now + pauseAfter(answer));
-    claim.block(answer);
+    this.runtime.alarms.set(this, performance.now() + pause);
+    claim.block(obstacle);
   }
 }

@@ -50,6 +50,7 @@ export class Turn extends LinkedList<Claim> {
     const { lease, served } = this;
     const length = served < FEW_HOLDERS ? LONGEST_TURN : TURN_LENGTH;
     return (
+      lease.takesNewHolders &&
       this.suits(waiter) &&
       (lease.share ? waiter.arrival <= this.lastArrival : served < this.fences) &&
       now - this.since < Math.min(length, lease.ttl / 10) &&
@@ -75,7 +76,7 @@ export class Turn extends LinkedList<Claim> {
   }
 }
 
-/** Readers use one lease side by side, unless one of them may keep it or give it up for its own ends. */
-export function isPlainReader({ share, minHold, site }: Terms): boolean {
-  return share?.limit === Infinity && minHold === 0 && !site.maxHold && !site.reentrant;
+/** Readers use one lease side by side, unless one of them keeps it for a `minHold`. */
+export function isPlainReader({ share, minHold }: Terms): boolean {
+  return share?.limit === Infinity && minHold === 0;
 }

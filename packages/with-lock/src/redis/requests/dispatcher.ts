@@ -20,6 +20,9 @@ const SHARDED =
 export class Dispatcher {
   private lanes: readonly Lane<Request>[] = [];
   private pending = 0;
+  /** For each key with pending requests, the rank of the lane that has the latest. */
+  private readonly ranks = new Map<string, number>();
+  private submitted = 0;
   private unanswered = 0;
   private flushIsDue = false;
   private lastFlushWasLone = true;
@@ -31,18 +34,21 @@ export class Dispatcher {
 
   constructor(private readonly topology: Topology) {}
 
-  /** Within one turn, the requests of an earlier lane are sent first. */
+  /** Requests for different keys are sent in the order of their lanes. */
   serve(lanes: readonly Lane<Request>[]): void {
     this.lanes = lanes;
+    for (const [rank, lane] of lanes.entries()) lane.rank = rank;
   }
 
   /** @param expectsCompany More requests will follow before this tick ends. */
   submit<R extends Request>(lane: Lane<R>, request: R, expectsCompany = false): void {
-    lane.pending.push(request);
-    if (++this.pending >= BATCH_SIZE) return this.flush();
-    if (this.flushIsDue) return;
+    request.number ||= ++this.submitted;
     // A lone request goes at once. Under load, the rest of this turn's I/O brings it company.
-    if (this.unanswered === 0 && this.lastFlushWasLone && !expectsCompany) return this.flush();
+    const goesAlone =
+      !this.flushIsDue && this.unanswered === 0 && this.lastFlushWasLone && !expectsCompany;
+    this.enqueue(lane, request, goesAlone);
+    if (goesAlone || this.pending >= BATCH_SIZE) return this.flush();
+    if (this.flushIsDue) return;
     this.flushIsDue = true;
     if (this.unanswered === 0) process.nextTick(this.flushWhenDue);
     else setImmediate(this.flushWhenDue);
@@ -53,9 +59,9 @@ export class Dispatcher {
     clearTimeout(this.retryTimer);
     this.retryTimer = undefined;
     const now = performance.now();
+    const waiting: [Lane<Request>, Request][] = [];
+    const overdue: (() => void)[] = [];
     for (const lane of this.lanes) {
-      const waiting: Request[] = [];
-      const overdue: [Request, Error][] = [];
       const holdups = new Map<Server, Holdup | undefined>();
       for (const request of lane.heldBack.splice(0)) {
         const server = this.topology.serverFor(request.slot);
@@ -63,13 +69,17 @@ export class Dispatcher {
           holdups.set(server, lane.holdup(server));
         const holdup = server && holdups.get(server);
         if (this.closedBy || holdup?.lasts || now >= (request.giveUpAt ?? now)) {
-          overdue.push([request, holdup?.cause ?? this.outage(request.slot) ?? AWAY]);
-        } else waiting.push(request);
+          const cause = holdup?.cause ?? this.outage(request.slot) ?? AWAY;
+          overdue.push(() => lane.failed(request, cause));
+        } else waiting.push([lane, request]);
       }
-      lane.pending = waiting.concat(lane.pending);
-      this.pending += waiting.length;
-      for (const [request, cause] of overdue) lane.failed(request, cause);
+      for (const request of lane.pending.splice(0)) waiting.push([lane, request]);
     }
+    this.pending = 0;
+    this.ranks.clear();
+    waiting.sort(([, one], [, other]) => one.number - other.number);
+    for (const [lane, request] of waiting) this.enqueue(lane, request, false);
+    for (const fail of overdue) fail();
     this.flush();
   };
 
@@ -89,6 +99,15 @@ export class Dispatcher {
     this.retry();
   }
 
+  /** Sends what is pending first, if this request would overtake one for the same key. */
+  private enqueue<R extends Request>(lane: Lane<R>, request: R, isSentNext: boolean): void {
+    const { ranks } = this;
+    if (this.pending > 0 && (ranks.get(request.lockKey) ?? 0) > lane.rank) this.flush();
+    if (!isSentNext) ranks.set(request.lockKey, lane.rank);
+    lane.pending.push(request);
+    this.pending++;
+  }
+
   private readonly flushWhenDue = (): void => {
     this.flushIsDue = false;
     this.flush();
@@ -98,6 +117,7 @@ export class Dispatcher {
     const gathering = this.pending > 1 ? new Set<Server>() : undefined;
     if (this.pending > 0) this.lastFlushWasLone = this.pending === 1;
     this.pending = 0;
+    if (this.ranks.size > 0) this.ranks.clear();
     for (const lane of this.lanes) {
       const requests = lane.pending;
       if (requests.length === 0) continue;

@@ -10,11 +10,13 @@ export class Request {
   readonly slot: number;
   /** Set when it is first held back. */
   giveUpAt: number | undefined = undefined;
+  /** Its number in the order in which requests were made. */
+  number = 0;
 
   /** @param patience How long it may be held back while its server can't take it. */
   constructor(
     layout: Layout,
-    lockKey: string,
+    readonly lockKey: string,
     readonly patience: number,
     slot?: number,
   ) {
@@ -51,6 +53,8 @@ export abstract class Lane<R extends Request> {
   readonly waitsForWrites: boolean = false;
   /** Whether its requests follow their keys to the node that a slot is migrating to. */
   readonly followsKeys: boolean = true;
+  /** Within one flush, lanes of a lower rank are sent first. */
+  rank = 0;
   /** Requests of this event-loop turn. */
   pending: R[] = [];
   /** Requests that wait for their server. */

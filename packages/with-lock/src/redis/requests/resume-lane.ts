@@ -1,4 +1,4 @@
-import type { AcquireAnswer, Busy, ResumeRequest } from '../../lock/store.js';
+import type { ResumeAnswer, ResumeRequest } from '../../lock/store.js';
 import { RESUME } from '../format/scripts/resume.js';
 import { TICKET_MARK } from '../format/values.js';
 import { graceFailure } from '../servers/graces.js';
@@ -7,14 +7,19 @@ import type { Supervisor } from '../servers/supervisor.js';
 import type { Batch, Delivery, Holdup, ScriptCall } from './lane.js';
 import { Lane, Request } from './lane.js';
 
-const VOID: Busy = { kind: 'busy', recheckIn: Infinity, expiresIn: Infinity, resting: false };
+/** What all tries of one call share, since a try that seems to fail may have spent the ticket. */
+interface Swap {
+  readonly token: string;
+  /** Read before the swap, which overwrites it, and whose reply may be lost. */
+  ticketEndsAt: number | undefined;
+}
 
 class Resumption extends Request {
   constructor(
     { layout, settings }: Supervisor,
     readonly wanted: ResumeRequest,
-    readonly token: string,
-    readonly answer: (answer: AcquireAnswer) => void,
+    readonly swap: Swap,
+    readonly answer: (answer: ResumeAnswer) => void,
   ) {
     super(layout, wanted.key, settings.redisTimeout);
   }
@@ -22,17 +27,19 @@ class Resumption extends Request {
 
 /** Swaps tickets for leases. It is a grant, and so waits for a grace. */
 export class ResumeLane extends Lane<Resumption> {
-  /** All tries of one call have one token, since a try that seems to fail may have spent the ticket. */
-  private readonly tokens = new WeakMap<ResumeRequest, string>();
+  private readonly swaps = new WeakMap<ResumeRequest, Swap>();
 
   constructor(private readonly supervisor: Supervisor) {
     super(supervisor.layout);
   }
 
-  submit(wanted: ResumeRequest, answer: (answer: AcquireAnswer) => void): void {
-    const token = this.tokens.get(wanted) ?? this.layout.newToken();
-    this.tokens.set(wanted, token);
-    this.supervisor.dispatcher.submit(this, new Resumption(this.supervisor, wanted, token, answer));
+  submit(wanted: ResumeRequest, answer: (answer: ResumeAnswer) => void): void {
+    const swap = this.swaps.get(wanted) ?? {
+      token: this.layout.newToken(),
+      ticketEndsAt: undefined,
+    };
+    this.swaps.set(wanted, swap);
+    this.supervisor.dispatcher.submit(this, new Resumption(this.supervisor, wanted, swap, answer));
   }
 
   override holdup(server: Server): Holdup | undefined {
@@ -44,7 +51,8 @@ export class ResumeLane extends Lane<Resumption> {
   }
 
   encode(batch: Batch<Resumption>, server: Server): ScriptCall {
-    const { wanted, token } = batch[0];
+    const { wanted, swap } = batch[0];
+    const token = swap.ticketEndsAt === undefined ? '' : swap.token;
     const { lowestNextFence } = this.supervisor.confirmations;
     const call = this.callOf(RESUME, batch, true);
     call.args.push(TICKET_MARK + wanted.secret, token, String(wanted.duration), lowestNextFence);
@@ -52,10 +60,22 @@ export class ResumeLane extends Lane<Resumption> {
     return call;
   }
 
-  answered([{ token, answer }]: Batch<Resumption>, reply: unknown, delivery: Delivery): void {
+  answered(
+    [{ wanted, swap, answer }]: Batch<Resumption>,
+    reply: unknown,
+    delivery: Delivery,
+  ): void {
+    if (typeof reply === 'string') return answer({ kind: 'refused', heldBy: reply || undefined });
+    if (Array.isArray(reply)) {
+      swap.ticketEndsAt = delivery.sentAt + Number(reply[0]);
+      return this.submit(wanted, answer);
+    }
+    const { token, ticketEndsAt = 0 } = swap;
     const fence = Number(reply);
-    if (fence > 0) this.supervisor.confirmations.grant(delivery, token, fence, 1, answer);
-    else answer(fence === 0 ? VOID : graceFailure(-fence));
+    if (fence < 0) return answer(graceFailure(-fence));
+    this.supervisor.confirmations.grant(delivery, token, fence, 1, (grant) =>
+      answer(grant.kind === 'granted' ? { ...grant, ticketEndsAt } : grant),
+    );
   }
 
   failed({ answer, slot }: Resumption, cause: Error): void {

@@ -4,6 +4,7 @@ import { RedisStage } from '../../support/redis-stage.js';
 import type { Stage } from '../../support/stage.js';
 import { callOptions } from './call-options.js';
 import { contexts } from './contexts.js';
+import { crossings, crossingsInRedis, ticketsInScopes } from './crossings.js';
 import { fairness, wakeUps } from './fairness.js';
 import { fences, fencesAfterDataLoss } from './fences.js';
 import { blockedEventLoop, harmless } from './harmless.js';
@@ -55,6 +56,8 @@ export function describeContract(stage: Stage, store: Store): void {
   part('a leader', STORE, () => leaders(stage));
   part('a shared key', STORE, () => sharing(stage));
   part('a ticket', SERVERS, () => tickets(stage));
+  part('a ticket in a scope', SLOTS, () => ticketsInScopes(stage));
+  part('where features meet', STORE, () => crossings(stage));
   part('operating', SLOTS, () => operating(stage));
   part('leftovers', SLOTS, () => leftovers(stage));
   if (!(stage instanceof RedisStage)) return;
@@ -63,6 +66,7 @@ export function describeContract(stage: Stage, store: Store): void {
     part('wake-ups', STORE, () => wakeUps(stage));
     part('lists', SERVERS, () => listsInRedis(stage));
     part('fences', SLOTS, () => fencesAfterDataLoss(stage));
+    part('where features meet', STORE, () => crossingsInRedis(stage));
     part('plain keys', SLOTS, () => plainKeys(stage));
     part('leftovers', SERVERS, () => leftoversInRedis(stage));
     part('processes', STORE, () => processes(stage));

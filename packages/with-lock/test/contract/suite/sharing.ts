@@ -291,16 +291,6 @@ export function tickets(stage: Stage): void {
     await next.release();
   });
 
-  it('works at once inside a scope, whose later calls then find the key busy', async () => {
-    const [ours, theirs] = await stage.pair();
-    await ours.scope(async () => {
-      const ticket = await (await ours.acquire('key')).detach(60_000);
-      expect(await ours.tryAcquire('key')).toBeNull();
-      expect(await theirs.resume(ticket)).not.toBeNull();
-    });
-    expect(await isFree(ours, 'key')).toBe(false);
-  });
-
   it('is not given for the key of an enclosing call', async () => {
     const locks = await stage.app();
     const work = async () => {

@@ -1,8 +1,11 @@
 import { expect, it } from '@jest/globals';
-import { expectRising, fenceFrom, isFree, times } from '../../support/observe.js';
+import { LockLostError } from 'nestjs-with-lock';
+import { Counter, expectRising, failureOf, fenceFrom } from '../../support/observe.js';
+import { isFree, times } from '../../support/observe.js';
 import type { Stage } from '../../support/stage.js';
 
 const UUID = 'wallet:0B9E2F6A-5C1D-4E8F-A7B3-9D4C6E1F2A8B';
+const SPELLINGS = [UUID, UUID.toLowerCase(), UUID.replace('F', 'f')];
 
 export function spellings(stage: Stage): void {
   it.each([UUID, UUID.replaceAll('-', ''), 'user:507F1F77BCF86CD799439011:cart'])(
@@ -35,14 +38,31 @@ export function spellings(stage: Stage): void {
     expect(stored.sort()).toEqual([UUID, UUID.toLowerCase()]);
   });
 
-  it('has fences rise across the spellings', async () => {
+  it('has its holders take turns across the spellings, with rising fences', async () => {
     const apps = await stage.pair();
+    const counter = new Counter();
     const fences: number[] = [];
-    const keyOf = (call: number) => (call % 3 === 0 ? UUID : UUID.toLowerCase());
-    await Promise.all(
-      times(60, (call) => apps[call % 2]!.withLock(keyOf(call), ({ fence }) => fences.push(fence))),
-    );
+    const work = ({ fence }: { fence: number }) => (fences.push(fence), counter.increment());
+    await Promise.all(times(60, (call) => apps[call % 2]!.withLock(SPELLINGS[call % 3]!, work)));
+    expect(counter.value).toBe(60);
     expectRising(fences);
+  });
+
+  it.each(SPELLINGS)('sees and frees a holder and a ticket of %s by any spelling', async (held) => {
+    const [ours, theirs] = await stage.pair();
+    for (const named of SPELLINGS) {
+      for (const isDetached of [false, true]) {
+        const handle = await ours.acquire(held);
+        if (isDetached) await handle.detach(60_000);
+        const listed = [];
+        for await (const { key } of theirs.list(`${named}*`)) listed.push(key);
+        expect(listed).toContain(held);
+        expect(await theirs.inspect(named)).not.toBeNull();
+        expect(await theirs.forceRelease(named)).toBe(true);
+        expect(await isFree(theirs, SPELLINGS)).toBe(true);
+        if (!isDetached) await failureOf(handle.release(), LockLostError);
+      }
+    }
   });
 
   it('lets another spelling enter a reentrant holder, and an operator find it', async () => {

@@ -6,15 +6,20 @@ export const RESUME = script(
   'with state',
   String.raw`
 -- KEYS   the state, the ledger, then one lock key
--- ARGV   the ticket's value, the token, duration, lowest fence, "1" if this process notes its leases
--- reply  the fence, or 0 if the key is not the ticket's, or minus the milliseconds left of a grace
+-- ARGV   the ticket's value, the token, duration, lowest fence, "1" if this process notes its leases.
+--        An empty token only asks how long the ticket lasts.
+-- reply  the fence, or { the ticket's PTTL }, or minus the milliseconds left of a grace.
+--        If the key is not the ticket's: the token of a running lease that has it alone, or "".
 -- A repeat with the same token succeeds again.
 ${CLOCK_AND_LEASES}
 ${UPKEEP_FUNCTIONS}
 local state = call('HMGET', KEYS[1], '\0fence', '\0grace')
 if state[2] and state[2] - now > 0 then return -math.ceil((state[2] - now) / 1000) end
-local value = look(KEYS[FIRST])
-if value ~= ARGV[1] and value ~= ARGV[2] then return 0 end
+local value, ttl = look(KEYS[FIRST])
+if value ~= ARGV[1] and (value ~= ARGV[2] or value == '') then
+  return value and processOf(value) and not isResting(value) and value or ''
+end
+if ARGV[2] == '' then return { ttl } end
 local fence = math.max(now, (state[1] or 0) + 1, ARGV[4] + 0)
 call('HSET', KEYS[1], '\0fence', digits(fence))
 keepState()
