@@ -4,7 +4,7 @@ const IOREDIS = '(^|/)node_modules/ioredis';
 const TESTS = 'spec\\.ts$';
 
 const within = (...names) => `${LIBRARY}(${names.join('|')})`;
-const ADD_ONS = ['testing/', 'otel/', 'health/', 'cli/'];
+const ADD_ONS = ['testing/', 'pg/', 'otel/', 'health/', 'cli/'];
 
 const forbid = (name, comment, from, to) => ({ name, comment, severity: 'error', from, to });
 
@@ -29,6 +29,15 @@ module.exports = {
       'redis/ serves the core, and knows nothing above it.',
       { path: within('redis/'), pathNot: TESTS },
       { path: within('nest/', 'index\\.ts', ...ADD_ONS) },
+    ),
+    forbid(
+      'fence-knows-only-the-guard',
+      'pg/ sees the engine through lock/guard and the async context, and imports no package.',
+      { path: within('pg/'), pathNot: TESTS },
+      {
+        pathNot: within('pg/', 'lock/guard/', 'lock/call/context', 'errors', 'ignore', 'text'),
+        dependencyTypesNot: ['core'],
+      },
     ),
     forbid(
       'nest-only-at-the-edge',

@@ -23,7 +23,7 @@ const COMMANDS = {
 
   async test(args) {
     await installDependencies(BENCH_PEERS);
-    await installPrograms(['Redis', 'PostgreSQL', 'OpenSSL']);
+    await installPrograms(['Redis', 'PostgreSQL', 'PgBouncer', 'OpenSSL']);
     await Promise.all([generatePrismaClient(), buildForTests()]);
     await run('npm', ['run', '--silent', 'jest', '--', ...args]);
   },

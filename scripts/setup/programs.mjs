@@ -12,6 +12,7 @@ const PACKAGE_MANAGERS = [
     packages: {
       Redis: 'redis-server',
       PostgreSQL: 'postgresql',
+      PgBouncer: 'pgbouncer',
       OpenSSL: 'openssl',
       Spin: 'spin',
       GCC: 'gcc libc6-dev',
@@ -25,6 +26,7 @@ const PACKAGE_MANAGERS = [
     packages: {
       Redis: 'redis',
       PostgreSQL: 'postgresql@17',
+      PgBouncer: 'pgbouncer',
       OpenSSL: 'openssl',
       Spin: 'spin',
       GCC: 'gcc',
@@ -38,6 +40,7 @@ const PACKAGE_MANAGERS = [
     packages: {
       Redis: 'valkey',
       PostgreSQL: 'postgresql-server',
+      PgBouncer: 'pgbouncer',
       OpenSSL: 'openssl',
       Spin: 'spin',
       GCC: 'gcc',
@@ -48,18 +51,25 @@ const PACKAGE_MANAGERS = [
     automatic: false,
     needsRoot: true,
     install: 'pacman -S',
-    packages: { Redis: 'valkey', PostgreSQL: 'postgresql', OpenSSL: 'openssl', GCC: 'gcc' },
+    packages: {
+      Redis: 'valkey',
+      PostgreSQL: 'postgresql',
+      PgBouncer: 'pgbouncer',
+      OpenSSL: 'openssl',
+      GCC: 'gcc',
+    },
   },
 ];
 
 const USE_DOCKER = 'For "npm start", the servers in compose.yaml will do as well: see that file.';
 
-/** Installs those of 'Redis', 'PostgreSQL', 'OpenSSL', 'Spin' and 'GCC' that are named and missing. */
+/** Installs those of the named programs that are missing. The names are the keys of `find`. */
 export async function installPrograms(names) {
-  const { findOnPath, findPostgres, findRedis } = await loadDevServers();
+  const { findOnPath, findPgBouncer, findPostgres, findRedis } = await loadDevServers();
   const find = {
     Redis: findRedis,
     PostgreSQL: findPostgres,
+    PgBouncer: findPgBouncer,
     OpenSSL: () => findOnPath('openssl'),
     Spin: () => findOnPath('spin'),
     GCC: () => findOnPath('gcc'),

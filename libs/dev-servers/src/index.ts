@@ -1,11 +1,13 @@
 export { freePort } from './free-port.js';
 export { postgresCanReach } from './postgres/account.js';
+export { startPgBouncer } from './postgres/pgbouncer.js';
+export type { PgBouncer } from './postgres/pgbouncer.js';
 export { startPostgres } from './postgres/postgres-server.js';
 export type { PostgresOptions, PostgresServer } from './postgres/postgres-server.js';
 export { openDirectory } from './process/directory.js';
 export { startNodeProcess } from './process/node-process.js';
 export type { NodeProcess, NodeProcessOptions } from './process/node-process.js';
-export { findOnPath, findPostgres, findRedis } from './process/programs.js';
+export { findOnPath, findPgBouncer, findPostgres, findRedis } from './process/programs.js';
 export { errorReply } from './proxy/command-rewriter.js';
 export type { Rewrite } from './proxy/command-rewriter.js';
 export { startProxy } from './proxy/fault-proxy.js';

@@ -27,6 +27,11 @@ export function findPostgres(): string | undefined {
   );
 }
 
+/** Debian keeps it off the PATH of all but root. */
+export function findPgBouncer(): string | undefined {
+  return findOnPath('pgbouncer') ?? ['/usr/sbin/pgbouncer'].find((path) => existsSync(path));
+}
+
 export function notInstalled(name: string): never {
   throw new Error(`${name} is not installed. "npm test" and "npm start" install it.`);
 }

@@ -7,6 +7,7 @@ import type {
 import { Inject, Injectable } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { LockEngine } from '../lock/engine.js';
+import { keepPrismaContexts } from './prisma-contexts.js';
 import { LOCK_ENGINE } from './tokens.js';
 import { TransactionScopes } from './transactions/transaction-scopes.js';
 
@@ -18,14 +19,16 @@ export class LockLifecycle
   constructor(
     @Inject(LOCK_ENGINE) private readonly engine: LockEngine,
     @Inject(TransactionScopes) private readonly transactions: TransactionScopes,
-    @Inject(ModulesContainer) modules: ModulesContainer,
+    @Inject(ModulesContainer) private readonly modules: ModulesContainer,
   ) {
     startFirstAndStopLast(modules);
+    keepPrismaContexts(modules);
   }
 
   /** The boot waits for a first answer, so that what is wrong with Redis is logged before it ends. */
   onModuleInit(): Promise<void> {
     this.transactions.cover();
+    keepPrismaContexts(this.modules);
     return this.engine.runtime.store.opened;
   }
 

@@ -1,0 +1,84 @@
+import type { ModulesContainer } from '@nestjs/core';
+import type { Frame } from '../lock/call/context.js';
+import { context } from '../lock/call/context.js';
+import { guards } from '../lock/guard/guard.js';
+import { providersOf } from './discovery.js';
+import { logger } from './logger.js';
+
+/** Where a Prisma client gathers the requests of one tick. */
+interface Loader {
+  [KEEPS_CONTEXTS]?: true;
+  request: (request: object) => unknown;
+  readonly options: {
+    singleLoader: (request: object) => unknown;
+    batchLoader: (requests: readonly [object, ...object[]]) => unknown;
+  };
+}
+
+interface PrismaClient {
+  readonly _clientVersion?: unknown;
+  readonly _requestHandler?: { readonly dataloader?: Partial<Loader> };
+}
+
+const KEEPS_CONTEXTS = Symbol.for('nestjs-with-lock:keeps-contexts');
+
+/**
+ * Prisma sends what all transactions ask for in one tick from the async context of the first caller.
+ * A guard would then check one holder's write against another's lock. So each Prisma client that is a
+ * provider, or a field of one, is made to send a request from where it was made.
+ */
+export function keepPrismaContexts(modules: ModulesContainer): void {
+  if (guards.length === 0) return;
+  const clients = providersOf(modules).flatMap(({ instance }) => prismaClientsIn(instance));
+  for (const client of new Set(clients)) {
+    const loader = client._requestHandler?.dataloader;
+    if (isLoader(loader)) keepContexts(loader);
+    else {
+      logger.warn(
+        `The fence does not know Prisma ${String(client._clientVersion)}, and may miss the writes of $transaction([...]). ` +
+          'Use the form that takes a callback, and report this.',
+      );
+    }
+  }
+}
+
+function keepContexts(loader: Loader): void {
+  if (loader[KEEPS_CONTEXTS]) return;
+  const { request, options } = loader;
+  const { singleLoader, batchLoader } = options;
+  const frames = new WeakMap<object, Frame | undefined>();
+  const whereMade = (made: object, send: () => unknown): unknown =>
+    context.run(frames.get(made) as Frame, send);
+  loader[KEEPS_CONTEXTS] = true;
+  loader.request = (made) => {
+    frames.set(made, context.getStore());
+    return request.call(loader, made);
+  };
+  options.singleLoader = (made) => whereMade(made, () => singleLoader.call(options, made));
+  // A batch is one transaction's, or has only reads.
+  options.batchLoader = (batch) => whereMade(batch[0], () => batchLoader.call(options, batch));
+}
+
+function isLoader(loader: Partial<Loader> | undefined): loader is Loader {
+  const parts = [loader?.request, loader?.options?.singleLoader, loader?.options?.batchLoader];
+  return parts.every((part) => typeof part === 'function');
+}
+
+function prismaClientsIn(provider: unknown): PrismaClient[] {
+  if (isPrismaClient(provider)) return [provider];
+  try {
+    const fields = Object.values(Object.getOwnPropertyDescriptors(provider));
+    return fields.map(({ value }): unknown => value).filter(isPrismaClient);
+  } catch {
+    return [];
+  }
+}
+
+function isPrismaClient(value: unknown): value is PrismaClient {
+  try {
+    return typeof (value as PrismaClient | undefined)?._clientVersion === 'string';
+  } catch {
+    // Some proxies throw at any name that they don't know.
+    return false;
+  }
+}

@@ -1,0 +1,34 @@
+import type { PgClient } from '../pg-shapes.js';
+import type { TableName } from '../table.js';
+import { sqlNameOf } from '../table.js';
+import type { User } from './database.js';
+import { Database } from './database.js';
+
+/** The databases that this process reaches through fenced drivers. */
+export class Databases {
+  private readonly byAddress = new Map<string, Database>();
+
+  /** @param client Says where the user connects to. It need not be connected. */
+  join(user: User, client: PgClient, table: TableName): Database {
+    const { host, port, database, user: role, options } = client.connectionParameters;
+    const address = JSON.stringify([host, port, database, role, options, sqlNameOf(table)]);
+    const joined = this.byAddress.get(address) ?? this.add(address, user, client, table);
+    joined.join(user);
+    return joined;
+  }
+
+  /** Those in which a holder of an app that was made at that time must claim before it begins. */
+  concerning(appSince: number): Database[] {
+    return [...this.byAddress.values()].filter((database) => database.concerns(appSince));
+  }
+
+  private add(address: string, user: User, client: PgClient, table: TableName): Database {
+    const { host, port, database } = client.connectionParameters;
+    const name = `PostgreSQL at ${String(host)}:${String(port)}/${String(database)}`;
+    const added: Database = new Database(name, table, user, () => {
+      if (this.byAddress.get(address) === added) this.byAddress.delete(address);
+    });
+    this.byAddress.set(address, added);
+    return added;
+  }
+}

@@ -1,0 +1,50 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { Kysely, PostgresDialect } from 'kysely';
+import type { Orm, OrmModule, Wallets } from './orm.js';
+import { ormModule } from './orm.js';
+
+interface Tables {
+  wallets: { id: string; balance: number };
+}
+
+const walletsOn = (db: Kysely<Tables>): Wallets => ({
+  read: async (id) =>
+    (await db.selectFrom('wallets').selectAll().where('id', '=', id).executeTakeFirstOrThrow())
+      .balance,
+  write: (id, balance) => db.updateTable('wallets').set({ balance }).where('id', '=', id).execute(),
+});
+
+@Injectable()
+export class KyselyWallets implements Orm {
+  readonly wallets: Wallets;
+
+  constructor(@Inject(Kysely) readonly db: Kysely<Tables>) {
+    this.wallets = walletsOn(db);
+  }
+
+  transaction<T>(work: (wallets: Wallets) => Promise<T>): Promise<T> {
+    return this.db.transaction().execute((trx) => work(walletsOn(trx)));
+  }
+
+  /** An instance that has never connected would not end its pool. */
+  onModuleInit() {
+    return this.db.connection().execute(async () => undefined);
+  }
+
+  onApplicationShutdown() {
+    return this.db.destroy();
+  }
+}
+
+export const kyselyModule: OrmModule = (url, driver) =>
+  ormModule(KyselyWallets, {
+    providers: [
+      {
+        provide: Kysely,
+        useFactory: () =>
+          new Kysely({
+            dialect: new PostgresDialect({ pool: new driver.Pool({ connectionString: url }) }),
+          }),
+      },
+    ],
+  });

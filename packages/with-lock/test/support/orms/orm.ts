@@ -1,0 +1,35 @@
+import type { DynamicModule } from '@nestjs/common';
+import type pg from 'pg';
+
+export const CREATE_WALLETS =
+  'CREATE TABLE IF NOT EXISTS wallets (id text PRIMARY KEY, balance integer NOT NULL)';
+
+/** The wallet must exist. Each method is one statement, made as the library's users would make it. */
+export interface Wallets {
+  read(id: string): Promise<number>;
+  write(id: string, balance: number): Promise<unknown>;
+}
+
+/** The token of the provider that each library's module exports. */
+export abstract class Orm {
+  abstract readonly wallets: Wallets;
+  abstract transaction<T>(work: (wallets: Wallets) => Promise<T>): Promise<T>;
+}
+
+/** `pg` itself, or `fenced(pg)`. */
+export type Driver = typeof pg;
+
+/** Wires a library as its own docs for Nest do. Its client is a provider, and closes with the app. */
+export type OrmModule = (url: string, driver: Driver) => DynamicModule;
+
+export function ormModule(
+  implementation: new (...args: never[]) => Orm,
+  { imports = [], providers = [] }: Pick<DynamicModule, 'imports' | 'providers'>,
+): DynamicModule {
+  return {
+    module: class WalletsModule {},
+    imports,
+    providers: [...providers, { provide: Orm, useClass: implementation }],
+    exports: [Orm],
+  };
+}
