@@ -13,7 +13,7 @@ describe('a Sentinel failover', () => {
     const silent = await startProxies(set.sentinels);
     stage.afterTest(() => silent.stop());
     const redis = { ...set.options, sentinels: silent.nodes, natMap: silent.natMap };
-    const locks = await stage.app({ redis, restartGrace: 0, redisTimeout: 200 });
+    const locks = await stage.app({ redis, restartGrace: 0 });
     // A first answer from each, to which a later one can be compared.
     await waitFor(async () => {
       const clients = await Promise.all(set.sentinels.map((one) => one.call('CLIENT', 'LIST')));
@@ -33,7 +33,8 @@ describe('a Sentinel failover', () => {
       return false;
     }, 'a new primary');
     for (const proxy of silent.proxies) proxy.heal();
-    await waitFor(() => stage.logsLike(/named a new primary/).length > 0, 'the app to move');
+    await waitFor(() => stage.logs.length > 0, 'the app to move');
+    expect(stage.logs[0]).toContain('named a new primary');
     await waitFor(
       () => locks.withLock('key', () => stage.command('EXISTS', 'key')).catch(() => 0),
       'a lock on the new primary',

@@ -158,6 +158,12 @@ describe('the stored format', () => {
       expect(await unavailability(locks.tryAcquire('key'))).toMatch(/restarted or failed over/);
     });
 
+    it('drops the field of a grace that is over', async () => {
+      await redis('HSET', STATE, '\0fence', 0, '\0grace', microsecondsIn(-1000));
+      expect(await isFree(await stage.app(defaults), 'key')).toBe(true);
+      expect(await redis('HKEYS', STATE)).toEqual(['\0fence']);
+    });
+
     it('takes a token and a Redis key on its channel for a forced release', async () => {
       const held = await (await stage.app(defaults)).acquire('two words');
       const token = (await redis('GET', 'lock:two words')) as string;
