@@ -8,6 +8,7 @@ const { default: Sequencer } = createRequire(import.meta.resolve('jest'))('@jest
 const LONG_FILES = [
   'faults/failover',
   'faults/restart',
+  'faults/replaced-primary',
   'released/locks',
   'contract/single',
   'faults/network',
@@ -16,7 +17,6 @@ const LONG_FILES = [
   'races.e2e-spec',
   'contract/',
   'faults/eviction',
-  'faults/replaced-primary',
   'properties/',
   'cli-check',
 ];

@@ -1,15 +1,19 @@
 import type { RedisServer } from '@app/dev-servers';
 import { startProxies, waitFor } from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
-import { isFree, sleep, unavailability } from '../support/observe.js';
+import { LockLostError } from 'nestjs-with-lock';
+import { failureOf, isFree, sleep, stopwatch, unavailability } from '../support/observe.js';
 import { RedisStage } from '../support/redis-stage.js';
 import type { App } from '../support/stage.js';
 import { sourceOf } from '../support/target.js';
+import type { Topology } from '../support/topologies.js';
 import { cluster, sentinel } from '../support/topologies.js';
 
 const TIMEOUT = 90_000;
 /** Longer than a proof that a server is the primary lasts. */
 const PROOF_IS_STALE = 700;
+/** How long a replaced primary may go on granting. */
+const OVERLAP = 1500;
 const options = { ttl: 2000 };
 
 /** Has one app that is cut off with the primary, and one that is not, add to a counter. */
@@ -141,4 +145,35 @@ describe('on a Cluster', () => {
     },
     TIMEOUT,
   );
+
+  it(
+    'carries no lease to a new primary that the old one could grant anew within 1.5 s',
+    async () => {
+      const locks = await stage.app({ restartGrace: 60_000 });
+      const short = await locks.acquire('key', { ttl: OVERLAP - 50 });
+      const long = await locks.acquire(`{${stage.prefix}key}long`, { ttl: 60_000 });
+      await stage.topology.set.failover(`${stage.prefix}key`, 'manual');
+      await waitFor(() => short.signal.aborted, 'the short lease to be lost');
+      await failureOf(short.release(), LockLostError);
+      await long.release();
+    },
+    TIMEOUT,
+  );
+});
+
+describe.each<[string, () => Promise<Topology>]>([
+  ['behind Sentinel', () => sentinel({ replicas: 0 })],
+  ['on a Cluster', cluster],
+])('a restarted primary %s', (_, start) => {
+  const stage = new RedisStage(start);
+
+  it('grants nothing for 1.5 s beyond restartGrace, in case a replaced one serves on', async () => {
+    const restartGrace = 3000;
+    const locks = await stage.app({ restartGrace, wait: Infinity });
+    expect(await isFree(locks, 'key')).toBe(true);
+    const primary = await stage.primaryOf('key');
+    const age = stopwatch();
+    await primary.restart();
+    expect(await locks.withLock('key', age)).toBeGreaterThan(restartGrace + OVERLAP);
+  });
 });
