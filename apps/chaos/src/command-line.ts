@@ -8,6 +8,7 @@ export const USAGE = `Usage: npm run chaos -- [options]
 
   --topology single|sentinel|cluster  Default: single.
   --lock ours|set-nx                  Default: ours.
+  --plain-pg                          Leaves fenced(pg) out, so that PostgreSQL loses updates.
   --seed <number>                     Fixes the schedule of faults. Default: 1.
   --duration <seconds>                Default: until each fault has struck once.
   --faults <name,name>                Default: all that the topology has.
@@ -20,6 +21,7 @@ export const USAGE = `Usage: npm run chaos -- [options]
 const OPTIONS = {
   topology: { type: 'string', default: 'single' },
   lock: { type: 'string', default: 'ours' },
+  'plain-pg': { type: 'boolean', default: false },
   seed: { type: 'string', default: '1' },
   duration: { type: 'string' },
   faults: { type: 'string' },
@@ -56,6 +58,7 @@ export function parseCommandLine(args: string[]): Settings | 'help' {
   return {
     topology,
     lock,
+    plainPg: values['plain-pg'] || lock !== 'ours',
     seed,
     duration:
       duration === undefined ? 0 : 1_000 * wholeNumber('duration', duration, 1, MOST_SECONDS),

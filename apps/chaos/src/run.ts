@@ -56,12 +56,12 @@ async function followSchedule(
 }
 
 async function strike(stage: Stage, plan: Plan): Promise<Fault> {
-  const { name, worker, key, holderTtl, lead, works, lasts, seed } = plan;
+  const { name, worker, key, holderTtl, inTransaction, lead, works, lasts, seed } = plan;
   const holder = stage.workers[worker]!;
   const plannedAt = now();
   const aim = { stage, holder, key, redisKey: redisKeyOf(key), lasts, random: new Random(seed) };
   const inflict = await FAULTS[name].prepare(aim);
-  await holder.hold({ key, ttl: holderTtl, work: lead + works });
+  await holder.hold({ key, ttl: holderTtl, work: lead + works, inTransaction });
   await sleep(lead);
   const struck = { type: 'fault', name, worker, key, plannedAt, from: now() } as const;
   try {

@@ -15,12 +15,17 @@ export const SEAT = 'seat';
 /** In leases. A `ttl` above the grace, which some calls ask for. */
 export const LONG_TTL = 3;
 
+/** How often a call reads and writes PostgreSQL in one transaction. */
+export const CHANCE_OF_TRANSACTION = 0.25;
+
 export type TopologyName = (typeof TOPOLOGIES)[number];
 
 /** Everything that defines a run. Times are in milliseconds. */
 export interface Settings {
   readonly topology: TopologyName;
   readonly lock: (typeof LOCKS)[number];
+  /** PostgreSQL is written through `pg` itself, and so has no fence. */
+  readonly plainPg: boolean;
   readonly seed: number;
   /** No fault starts after this long. At 0, each fault strikes once. */
   readonly duration: number;

@@ -11,6 +11,7 @@ const ENTRY = fileURLToPath(
 const PATIENCE = 180_000;
 const SEEN = [
   'evicted locks',
+  'holders in a transaction',
   'holders with a long ttl',
   'holders under a limit',
   'readers',
@@ -62,20 +63,21 @@ describe('a short seeded run', () => {
       for (const fault of others) expect(figures(fault)[0]).toBe(1);
       expect(figures('without the fence')[1]).toBeGreaterThan(0);
       expect(figures('with the fence')[1]).toBe(0);
+      expect(figures('writes refused by PostgreSQL')[0]).toBeGreaterThan(0);
       expect(svg).toContain('>kill</text>');
     },
     PATIENCE,
   );
 
   it.concurrent(
-    'catches a bare SET NX lock with two holders at once, and with lost updates',
+    'catches a bare SET NX lock with two holders at once, and with lost updates in PostgreSQL',
     async () => {
       const faults = 'freeze,empty-restart,snapshot-restart';
       const { code, output, figures } = await chaos(`${options} --faults ${faults} --lock set-nx`);
       expect(output).toMatch(/^Failed\.$/m);
       expect(code).toBe(1);
       expect(figures('One valid holder at a time')[0]).toBeGreaterThan(0);
-      expect(figures('No acknowledged write is lost')[0]).toBeGreaterThan(0);
+      expect(figures('PostgreSQL loses no update')[0]).toBeGreaterThan(0);
     },
     PATIENCE,
   );

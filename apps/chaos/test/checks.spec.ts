@@ -51,19 +51,27 @@ describe('the check for lost updates', () => {
   const writes = (...values: number[]) =>
     values.map((wrote, i) => call(`c${i}`, { holds: [i, i], wrote }));
 
-  it('passes increments that build on each other', async () => {
-    expect(await findingsOf(noLostUpdate)(...writes(1, 2, 3))).toEqual([]);
+  const tally = (value: number) => ({ type: 'tally', values: { [KEY]: value } }) as const;
+  const findings = findingsOf(noLostUpdate);
+
+  it('passes increments that build on each other, though one is reported late or never', async () => {
+    expect(await findings(...writes(1, 3, 2, 5), tally(6))).toEqual([]);
   });
 
   it('finds every increment that a stale write undid', async () => {
-    expect(await findingsOf(noLostUpdate)(...writes(1, 2, 3, 2, 3))).toEqual([
+    expect(await findings(...writes(1, 2, 3, 2, 3), tally(3))).toEqual([
       `c1 raised ${KEY} to 2, and that was overwritten`,
       `c2 raised ${KEY} to 3, and that was overwritten`,
     ]);
   });
 
+  it('finds an increment that PostgreSQL lacks at the end', async () => {
+    expect(await findings(...writes(1, 2, 3), tally(2))).toHaveLength(1);
+  });
+
   it('counts the harm of a refused write only in the copy without the fence', async () => {
-    const history = await historyOf(...writes(1, 2), call('stale', { wrote: 1, refused: true }));
+    const stale = call('stale', { wrote: 1, refused: true });
+    const history = await historyOf(...writes(1, 2), stale, tally(2));
     expect(lostUpdates('fenced', history, settings)).toHaveLength(0);
     expect(lostUpdates('unfenced', history, settings)).toHaveLength(2);
   });
@@ -124,6 +132,7 @@ describe('the check for true outcomes', () => {
 
   it.each([
     ['succeeded after its lock was lost', call('a', { holds, toldAt: 20 })],
+    ['succeeded though the fence refused it', call('a', { holds, wrote: 1, refused: true })],
     ['was valid again after its loss', call('a', { holds, toldAt: 5, outcome: 'lost' })],
     ['ended as unavailable, but its work ran', call('a', { holds, outcome: 'unavailable' })],
     ['ended as done, but its work did not run', call('a', {})],

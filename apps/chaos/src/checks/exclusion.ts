@@ -1,25 +1,27 @@
 import type { History } from '../history/history.js';
 import { entriesOf, type Hold, isShared } from '../history/holds.js';
 import { CATALOG, LEADER, POOL, SEAT, type Settings } from '../settings.js';
+import { backedHoldsOf } from './deleted-locks.js';
 import type { Finding } from './finding.js';
 
-// Each of these judges only the time in which a call's lock said that it was valid.
+// Each of these judges only the time in which a call's lock said that it was valid, and had not
+// just been deleted.
 
-export function oneHolder(history: History, { keys }: Settings): Finding[] {
-  return [...keys, SEAT].flatMap((key) => overlapsOn(key, history));
+export function oneHolder(history: History, settings: Settings): Finding[] {
+  return [...settings.keys, SEAT].flatMap((key) => overlapsOn(key, history, settings));
 }
 
-export function writerIsAlone(history: History): Finding[] {
-  return overlapsOn(CATALOG, history);
+export function writerIsAlone(history: History, settings: Settings): Finding[] {
+  return overlapsOn(CATALOG, history, settings);
 }
 
-export function oneLeader(history: History): Finding[] {
-  return overlapsOn(LEADER, history);
+export function oneLeader(history: History, settings: Settings): Finding[] {
+  return overlapsOn(LEADER, history, settings);
 }
 
-export function limitHolds(history: History): Finding[] {
+export function limitHolds(history: History, settings: Settings): Finding[] {
   const { key, limit } = POOL;
-  return entriesOf(key, history).flatMap(({ hold, beside }) => {
+  return entriesOf(backedHoldsOf(key, history, settings)).flatMap(({ hold, beside }) => {
     const holds = [...beside, hold];
     const taken = holds.reduce((sum, { call }) => sum + (call.weight ?? 1), 0);
     if (taken <= limit) return [];
@@ -30,8 +32,8 @@ export function limitHolds(history: History): Finding[] {
 }
 
 /** Each pair of calls that held the key at once, unless both had asked to share it. */
-function overlapsOn(key: string, history: History): Finding[] {
-  return entriesOf(key, history).flatMap(({ hold, beside }) =>
+function overlapsOn(key: string, history: History, settings: Settings): Finding[] {
+  return entriesOf(backedHoldsOf(key, history, settings)).flatMap(({ hold, beside }) =>
     beside
       .filter((earlier) => !isShared(earlier.call) || !isShared(hold.call))
       .map((earlier) => {

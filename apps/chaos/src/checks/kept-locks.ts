@@ -1,7 +1,8 @@
 import { covered, shared } from '../clock.js';
 import type { Call, History } from '../history/history.js';
-import { COORDINATOR } from '../history/stalls.js';
+import { stallsOf } from '../history/stalls.js';
 import type { Settings } from '../settings.js';
+import { wasDeleted } from './deleted-locks.js';
 import type { Finding } from './finding.js';
 import { updatesOf } from './lost-updates.js';
 import { TOLERANCE } from './on-time.js';
@@ -11,22 +12,20 @@ const RECONNECTION = 250;
 /** A lease moves to a new primary only with this much of it to spare. */
 const FAILOVER_SPARE = 1_500;
 
-/** A holder that can reach Redis again within its lease does not lose its lock. */
+/** A holder that can reach Redis again within its lease does not lose its lock, unless that is deleted. */
 export function holdersKeepTheirLocks(history: History, settings: Settings): Finding[] {
   return history.calls.flatMap((call) => {
     const at = lossOf(call);
-    if (at === undefined || wasOutOfReach(call, history, settings)) return [];
+    if (at === undefined || isExcused(call, history, settings)) return [];
     const cause = call.ended?.detail === undefined ? '' : `: ${JSON.stringify(call.ended.detail)}`;
     return [{ at, text: `${call.id} lost ${call.keys.join(', ')} with Redis in reach${cause}` }];
   });
 }
 
-/** Even without the fence, an update is lost only beside a holder that was out of reach. */
+/** Even without the fence, an update is lost only beside a holder that was out of reach, or deleted. */
 export function noLostUpdateInReach(history: History, settings: Settings): Finding[] {
   const calls = new Map(history.calls.map((call) => [call.id, call]));
-  const stranded = history.calls.filter(
-    (call) => call.write && wasOutOfReach(call, history, settings),
-  );
+  const stranded = history.calls.filter((call) => call.write && isExcused(call, history, settings));
   return settings.keys.flatMap((key) =>
     updatesOf('unfenced', key, history).flatMap(({ value, write }, index, updates) => {
       const found = updates[index - 1]?.value ?? 0;
@@ -41,6 +40,10 @@ export function noLostUpdateInReach(history: History, settings: Settings): Findi
   );
 }
 
+function isExcused(call: Call, history: History, settings: Settings): boolean {
+  return wasOutOfReach(call, history, settings) || wasDeleted(call, history, settings);
+}
+
 /** When the call learned that it had lost its lock, if it did. */
 function lossOf({ toldAt, workedAt, ended }: Call): number | undefined {
   return toldAt ?? (ended?.outcome === 'lost' ? workedAt : undefined);
@@ -50,17 +53,16 @@ function lossOf({ toldAt, workedAt, ended }: Call): number | undefined {
  * Whether the call lost its lock, and in the lease before that was stalled or without a primary
  * for longer than a lease can bridge. At worst that begins just as a renewal is due.
  */
-function wasOutOfReach(call: Call, { outages, stalls }: History, { ttl }: Settings): boolean {
+function wasOutOfReach(call: Call, history: History, { ttl }: Settings): boolean {
   const lostAt = lossOf(call);
   if (lostAt === undefined) return false;
   // A loss that only the release found may have come about while that was on its way.
   const lease = { from: (call.validUntil ?? lostAt) - ttl, until: call.toldAt ?? call.ended!.at };
-  const own = outages.filter((one) => one.workers.includes(call.worker) && shared(one, lease) > 0);
+  const own = history.outages.filter(
+    (one) => one.workers.includes(call.worker) && shared(one, lease) > 0,
+  );
   const spare = own.some(({ failover }) => failover) ? FAILOVER_SPARE : 0;
   const drift = Math.min(ttl / 10, 100 + ttl / 100);
   const bridged = (2 / 3) * ttl - drift - RECONNECTION - TOLERANCE - spare;
-  const stalled = stalls.filter(
-    ({ process }) => process === call.process || process === COORDINATOR,
-  );
-  return covered(lease, [...own, ...stalled]) > bridged;
+  return covered(lease, [...own, ...stallsOf(call.process, history)]) > bridged;
 }

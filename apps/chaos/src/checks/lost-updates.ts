@@ -9,7 +9,7 @@ export interface Update {
   readonly write: Write;
 }
 
-/** Every increment that the database acknowledged behind the fence is in the final value. */
+/** Every increment that PostgreSQL acknowledged is in the final value. */
 export function noLostUpdate(history: History, settings: Settings): Finding[] {
   return lostUpdates('fenced', history, settings).map(({ key, value, write }) => ({
     at: write.at,
@@ -24,16 +24,17 @@ export function updatesOf(copy: keyof Counters, key: string, { writes }: History
   });
 }
 
-/** A final value of n rests on one write each of n, n - 1, and so on down. The others are lost. */
+/**
+ * A final value of n rests on one write each of 1 to n, and the others are lost. That needs no order
+ * among the writes, which a frozen worker reports late and a killed one may not report at all.
+ */
 export function lostUpdates(copy: keyof Counters, history: History, { keys }: Settings): Update[] {
   return keys.flatMap((key) => {
-    const newestFirst = updatesOf(copy, key, history).reverse();
-    const lost: Update[] = [];
-    let needed = newestFirst[0]?.value ?? 0;
-    for (const update of newestFirst) {
-      if (update.value === needed) needed--;
-      else lost.push(update);
-    }
-    return lost.reverse();
+    const updates = updatesOf(copy, key, history);
+    const final = (copy === 'fenced' ? history.tally[key] : updates.at(-1)?.value) ?? 0;
+    const latestOf = new Map(updates.map((update) => [update.value, update]));
+    return updates.filter(
+      (update) => update.value > final || latestOf.get(update.value) !== update,
+    );
   });
 }

@@ -13,12 +13,19 @@ export function trueOutcomes({ calls, exits }: History): Finding[] {
   return [...untrue, ...crashes];
 }
 
-function flawOf({ entered, toldAt, validUntil = -Infinity, ended }: Call): string | undefined {
+function flawOf({
+  entered,
+  toldAt,
+  validUntil = -Infinity,
+  write,
+  ended,
+}: Call): string | undefined {
   if (toldAt !== undefined && validUntil > toldAt) return 'was valid again after its loss';
   if (!ended) return undefined;
   const { outcome, detail } = ended;
   if (outcome === 'unexpected') return `failed with ${JSON.stringify(detail)}`;
   if (outcome === 'done' && toldAt !== undefined) return 'succeeded after its lock was lost';
+  if (outcome === 'done' && write && !write.fenced) return 'succeeded though the fence refused it';
   const claimsWork = outcome === 'done' || outcome === 'lost';
   if (claimsWork === Boolean(entered)) return undefined;
   return `ended as ${outcome}, but its work ${entered ? 'ran' : 'did not run'}`;

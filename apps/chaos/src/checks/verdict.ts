@@ -13,7 +13,7 @@ import { ticketWorksOnce } from './tickets.js';
 
 const OF_ANY_LOCK: Record<string, Check> = {
   'One valid holder at a time': oneHolder,
-  'No acknowledged write is lost': noLostUpdate,
+  'PostgreSQL loses no update': noLostUpdate,
   'A holder in reach keeps its lock': holdersKeepTheirLocks,
   'Holders in reach need no fence': noLostUpdateInReach,
   'Every call ends on time': onTime,

@@ -1,5 +1,6 @@
 import type { Range } from '../random.js';
 import type { TopologyName } from '../settings.js';
+import { flush, forceRelease } from './deletions.js';
 import { evict } from './eviction.js';
 import { deposePrimary, failOver, isolatePrimary, promoteStarvedReplica } from './failovers.js';
 import type { FaultName } from './names.js';
@@ -42,6 +43,8 @@ export const FAULTS: Record<FaultName, FaultKind> = {
   'late-starter': { ...RESTART, prepare: startLate },
   'evict-volatile': { ...EVICTION, prepare: evict('volatile') },
   'evict-allkeys': { ...EVICTION, prepare: evict('allkeys') },
+  flush: { prepare: atOnce(flush), works: [0.4, 1] },
+  'force-release': { prepare: atOnce(forceRelease), works: [0.4, 1] },
   'script-flush': { prepare: atOnce(flushScripts), lasts: [0.6, 1], works: [0.1, 0.6] },
   'out-of-memory': { prepare: atOnce(exhaustMemory), lasts: [0.5, 1.5], works: [0.3, 1.3] },
   'crash-failover': { ...FAILOVER, prepare: failOver('crash') },

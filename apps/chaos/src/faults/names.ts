@@ -10,6 +10,8 @@ export type FaultName =
   | 'late-starter'
   | 'evict-volatile'
   | 'evict-allkeys'
+  | 'flush'
+  | 'force-release'
   | 'script-flush'
   | 'out-of-memory'
   | 'crash-failover'

@@ -1,5 +1,5 @@
 import { Random, type Range } from '../random.js';
-import { LONG_TTL, type Settings, WORKER_COUNT } from '../settings.js';
+import { CHANCE_OF_TRANSACTION, LONG_TTL, type Settings, WORKER_COUNT } from '../settings.js';
 import { FAULTS } from './catalog.js';
 import type { FaultName } from './names.js';
 
@@ -14,6 +14,7 @@ export interface Plan {
   readonly worker: number;
   readonly key: string;
   readonly holderTtl: number;
+  readonly inTransaction: boolean;
   readonly lead: number;
   readonly works: number;
   readonly lasts: number;
@@ -33,6 +34,7 @@ export function* schedule(settings: Settings): Generator<Plan> {
         worker: random.below(WORKER_COUNT),
         key: random.pick(keys),
         holderTtl: !classic && random.chance(CHANCE_OF_LONG_TTL) ? LONG_TTL * ttl : ttl,
+        inTransaction: !classic && random.chance(CHANCE_OF_TRANSACTION),
         lead: classic ? 0 : ttl * random.between(LEAD),
         works: ttl * random.between(works),
         lasts: ttl * (classic ? CLASSIC_FREEZE : random.between(lasts)),

@@ -6,7 +6,7 @@ export type PerKey = Readonly<Record<string, number>>;
 
 export type Outcome = 'done' | 'busy' | 'unavailable' | 'lost' | 'unexpected';
 
-/** Every counter is kept twice: once behind the fence, and once with only the lock to guard it. */
+/** Every counter is kept twice: in PostgreSQL behind the fence, and with only the lock to guard it. */
 export interface Counters {
   /** Absent when the fence refused the read or the write. */
   readonly fenced?: PerKey;
@@ -29,6 +29,7 @@ export interface CallStart extends Manner {
   readonly process: string;
   readonly keys: readonly string[];
   readonly wait: number;
+  readonly inTransaction?: boolean;
 }
 
 export type CallEvent = { readonly call: string; readonly at: number } & (
@@ -83,6 +84,21 @@ export interface Eviction {
   readonly at: number;
 }
 
+/** Somewhere in this span, these keys were taken from whoever held them. */
+export interface Deletion extends Span {
+  readonly type: 'deletion';
+  readonly by: 'flush' | 'force';
+  readonly keys: readonly string[];
+  /** A lease with a higher fence was granted afterwards. */
+  readonly lastFence: number;
+}
+
+/** The counters in PostgreSQL when all work was over. */
+export interface Tally {
+  readonly type: 'tally';
+  readonly values: PerKey;
+}
+
 /** A key that Redis still had when all work was over. */
 export interface Leftover {
   readonly type: 'leftover';
@@ -92,4 +108,5 @@ export interface Leftover {
   readonly expiresIn: number | null;
 }
 
-export type HistoryEvent = CallEvent | Fault | Stall | Exit | Outage | Eviction | Leftover;
+export type HistoryEvent =
+  CallEvent | Fault | Stall | Exit | Outage | Eviction | Deletion | Tally | Leftover;

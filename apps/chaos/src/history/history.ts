@@ -2,6 +2,7 @@ import type {
   CallEvent,
   CallStart,
   Counters,
+  Deletion,
   Eviction,
   Exit,
   Fault,
@@ -32,27 +33,32 @@ export interface Write extends Counters {
 
 export interface History {
   readonly calls: Call[];
-  /** In the order in which the database took them. */
+  /** In the order in which the unfenced copy took them. */
   readonly writes: Write[];
   readonly faults: Fault[];
   readonly stalls: Stall[];
   readonly exits: Exit[];
   readonly outages: Outage[];
   readonly evictions: Eviction[];
+  readonly deletions: Deletion[];
   readonly leftovers: Leftover[];
+  /** The counters in PostgreSQL at the end. */
+  readonly tally: PerKey;
 }
 
 export async function assemble(
   events: AsyncIterable<HistoryEvent> | Iterable<HistoryEvent>,
 ): Promise<History> {
   const calls = new Map<string, Call>();
-  const rest: Omit<History, 'calls'> = {
+  let tally: PerKey = {};
+  const rest: Omit<History, 'calls' | 'tally'> = {
     writes: [],
     faults: [],
     stalls: [],
     exits: [],
     outages: [],
     evictions: [],
+    deletions: [],
     leftovers: [],
   };
   for await (const event of events) {
@@ -61,6 +67,8 @@ export async function assemble(
     else if (event.type === 'exit') rest.exits.push(event);
     else if (event.type === 'outage') rest.outages.push(event);
     else if (event.type === 'eviction') rest.evictions.push(event);
+    else if (event.type === 'deletion') rest.deletions.push(event);
+    else if (event.type === 'tally') tally = event.values;
     else if (event.type === 'leftover') rest.leftovers.push(event);
     else if (event.type === 'called') {
       calls.set(event.call, { ...event, id: event.call, calledAt: event.at });
@@ -69,7 +77,7 @@ export async function assemble(
       if (event.type === 'wrote') rest.writes.push(event);
     }
   }
-  return { calls: [...calls.values()], ...rest };
+  return { calls: [...calls.values()], tally, ...rest };
 }
 
 function advance(call: Call, event: CallEvent): void {

@@ -21,10 +21,10 @@ export function holdsOf(key: string, { calls }: History): Hold[] {
     .sort((a, b) => a.from - b.from);
 }
 
-/** Each hold on the key, with those that were still running as it began. */
-export function entriesOf(key: string, history: History): { hold: Hold; beside: Hold[] }[] {
+/** Each of the holds, with those that were still running as it began. */
+export function entriesOf(holds: Hold[]): { hold: Hold; beside: Hold[] }[] {
   let running: Hold[] = [];
-  return holdsOf(key, history).map((hold) => {
+  return holds.map((hold) => {
     const beside = running.filter(({ until }) => until > hold.from);
     running = [...beside, hold];
     return { hold, beside };

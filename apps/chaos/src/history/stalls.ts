@@ -1,4 +1,6 @@
 import { now } from '../clock.js';
+import type { Stall } from './events.js';
+import type { History } from './history.js';
 import type { Recorder } from './recorder.js';
 
 /** The process that runs the faults. All traffic to Redis passes through its proxies. */
@@ -21,6 +23,11 @@ export function recordStalls(name: string, record: Recorder): void {
     }
     last = current;
   }, INTERVAL).unref();
+}
+
+/** Those that keep a worker's process from hearing Redis. */
+export function stallsOf(worker: string, { stalls }: History): Stall[] {
+  return stalls.filter(({ process }) => process === worker || process === COORDINATOR);
 }
 
 function cpuTime(): number {

@@ -72,6 +72,8 @@ function coverageTable({ settings, history }: Result): string {
     history.calls.filter((call) => call.entered && matches(call)).length;
   const counts = {
     'holders with a long ttl': holders(({ ttl = 0 }) => ttl > settings.ttl),
+    'holders in a transaction': holders(({ inTransaction }) => inTransaction === true),
+    'writes refused by PostgreSQL': history.writes.filter(({ fenced }) => !fenced).length,
     'evicted locks': history.evictions.length,
     ...(settings.sharing && {
       'holders under a limit': holders(({ keys }) => keys.includes(POOL.key)),
@@ -94,7 +96,7 @@ function updateTable({ settings, history }: Result): string {
     ['Updates', 'Acknowledged', 'Lost', 'Share'],
     [
       row('without the fence', 'unfenced'),
-      ...(settings.lock === 'ours' ? [row('with the fence', 'fenced')] : []),
+      row(settings.plainPg ? 'in PostgreSQL, on plain pg' : 'with the fence', 'fenced'),
     ],
   );
 }

@@ -19,11 +19,13 @@ export function spanOf({ calls }: History): Span {
   };
 }
 
-export function titleOf({ lock, topology, seed, ttl, confirmReplicas }: Settings): string {
+export function titleOf(settings: Settings): string {
+  const { lock, plainPg, topology, seed, ttl, confirmReplicas } = settings;
   return [
     lock === 'ours' ? 'nestjs-with-lock' : 'A bare SET NX lock',
     ` on ${TOPOLOGY_TITLES[topology]}`,
     confirmReplicas > 0 ? ' with confirmReplicas' : '',
+    lock === 'ours' && plainPg ? ', with plain pg' : '',
     `, seed ${seed}, ${ttl / 1_000} s leases`,
   ].join('');
 }

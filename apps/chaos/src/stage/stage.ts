@@ -1,20 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startProxies, waitFor } from '@app/dev-servers';
+import { type PostgresServer, startPostgres, startProxies, waitFor } from '@app/dev-servers';
 import { recoveryLimit } from '../checks/progress.js';
 import { now } from '../clock.js';
-import type { Counters } from '../history/events.js';
+import type { PerKey } from '../history/events.js';
 import type { Recorder } from '../history/recorder.js';
 import { type Settings, WORKER_COUNT } from '../settings.js';
 import type { Query } from '../worker/protocol.js';
-import { Database } from './database.js';
+import { createCounters, readCounters } from './counter-table.js';
 import { survey } from './survey.js';
 import type { Topology } from './topology.js';
+import { UnfencedCopy } from './unfenced-copy.js';
 import { Worker } from './worker.js';
 
-/** The workers, the database and Redis: all that the faults act on. */
+/** The workers, Redis, and both copies of the counters. */
 export class Stage {
   readonly workers: Worker[] = [];
-  private readonly database: Database;
+  private readonly unfencedCopy: UnfencedCopy;
+  private postgres: PostgresServer | undefined;
   /** For each worker and each key, when its latest call with an accepted write had entered. */
   private readonly served = new Map<number | string, number>();
 
@@ -23,17 +25,20 @@ export class Stage {
     readonly topology: Topology,
     readonly record: Recorder,
   ) {
-    this.database = new Database(record);
+    this.unfencedCopy = new UnfencedCopy(record);
   }
 
   async open(): Promise<void> {
     const { settings, topology, record } = this;
+    this.postgres = await startPostgres();
+    const databaseUrl = this.postgres.url;
+    await createCounters(databaseUrl, settings.keys);
     for (let worker = 0; worker < WORKER_COUNT; worker++) {
       const network = await startProxies([...topology.servers, ...topology.sentinels]);
-      const briefing = { settings, worker, route: topology.routeThrough(network) };
+      const briefing = { settings, worker, route: topology.routeThrough(network), databaseUrl };
       const host = {
         record,
-        answer: (query: Query): Counters => this.answer(worker, query),
+        answer: (query: Query): PerKey => this.answer(worker, query),
         passOn: (ticket: string): void => this.workers.forEach((one) => one.offer(ticket)),
       };
       this.workers.push(new Worker(network, briefing, host));
@@ -61,26 +66,26 @@ export class Stage {
     await end.finally(() => this.record({ type: 'outage', workers, from, until: now(), failover }));
   }
 
-  /** Ends the work, records what Redis has a lease later, and only then closes the workers. */
+  /** Ends the work, records what is stored a lease later, and only then closes the workers. */
   async windDown(): Promise<void> {
     await Promise.all(this.workers.map((worker) => worker.rest()));
     await sleep(this.settings.ttl);
     const surveys = await Promise.all((await this.topology.primaries()).map(survey));
     for (const leftover of surveys.flat()) this.record(leftover);
+    this.record({ type: 'tally', values: await readCounters(this.postgres!.url) });
     await Promise.all(this.workers.map((worker) => worker.close()));
   }
 
   async stop(): Promise<void> {
     await Promise.all(this.workers.map((worker) => worker.kill()));
     await Promise.all(this.workers.map(({ network }) => network.stop()));
-    await this.topology.stop();
+    await Promise.all([this.topology.stop(), this.postgres?.stop()]);
   }
 
-  private answer(worker: number, query: Query): Counters {
-    const counters = this.database.answer(query);
-    if (query.type === 'write' && counters.fenced) {
+  private answer(worker: number, query: Query): PerKey {
+    if (query.type === 'write' && query.counters.fenced) {
       for (const one of [worker, ...query.keys]) this.served.set(one, query.enteredAt);
     }
-    return counters;
+    return this.unfencedCopy.answer(query);
   }
 }

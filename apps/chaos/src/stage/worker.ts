@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type NodeProcess, type ProxySet, startNodeProcess } from '@app/dev-servers';
 import { now } from '../clock.js';
-import type { Counters, Exit } from '../history/events.js';
+import type { Exit, PerKey } from '../history/events.js';
 import type { Recorder } from '../history/recorder.js';
 import type {
   Briefing,
@@ -26,7 +26,7 @@ export function logFile(directory: string): string {
 /** What a worker needs of the run. */
 export interface Host {
   readonly record: Recorder;
-  answer(query: Query): Counters;
+  answer(query: Query): PerKey;
   passOn(ticket: string): void;
 }
 
@@ -63,6 +63,11 @@ export class Worker {
   async hold(order: HoldOrder): Promise<void> {
     this.send({ type: 'hold', ...order });
     await this.hear('holding');
+  }
+
+  async forceRelease(key: string): Promise<void> {
+    this.send({ type: 'force', key });
+    await this.hear('forced');
   }
 
   offer(ticket: string): void {
@@ -105,7 +110,7 @@ export class Worker {
 
   private receive(message: FromWorker): void {
     if ('call' in message) {
-      this.send({ type: 'answer', call: message.call, counters: this.host.answer(message) });
+      this.send({ type: 'answer', call: message.call, values: this.host.answer(message) });
     } else if (message.type === 'ticket') {
       this.host.passOn(message.ticket);
     } else {

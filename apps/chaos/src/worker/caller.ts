@@ -3,6 +3,7 @@ import { now } from '../clock.js';
 import type { PerKey } from '../history/events.js';
 import type { Recorder } from '../history/recorder.js';
 import type { Coordinator } from './coordinator.js';
+import type { FencedCopy } from './fenced-copy.js';
 import type { Held, Lock, Work } from './lock.js';
 import type { Briefing } from './protocol.js';
 import type { Job } from './workload.js';
@@ -23,6 +24,7 @@ export class Caller {
     private readonly briefing: Briefing,
     private readonly lock: Lock,
     private readonly coordinator: Coordinator,
+    private readonly fencedCopy: FencedCopy,
     private readonly record: Recorder,
   ) {}
 
@@ -44,21 +46,23 @@ export class Caller {
 
   /** Careless on purpose: it writes even when told of a loss, so only the fence can stop it. */
   private async work(call: string, job: Job, held: Held, onRead?: () => void): Promise<void> {
-    const access = { call, enteredAt: now(), keys: job.keys, fences: held.fences };
+    const access = { call, enteredAt: now(), keys: job.keys };
     this.record({ type: 'entered', call, at: access.enteredAt, fences: held.fences });
     const check = this.checker(call, held);
     check();
-    const hasCounters = this.briefing.settings.keys.includes(job.keys[0]!);
-    const read = hasCounters && (await this.coordinator.ask({ type: 'read', ...access }));
-    onRead?.();
-    for (const end = now() + job.work; now() < end; check()) {
-      await sleep(Math.min(CHECK_INTERVAL, Math.max(1, end - now())));
-    }
-    if (read) {
-      const { fenced, unfenced } = read;
-      const counters = { fenced: fenced && plusOne(fenced), unfenced: plusOne(unfenced) };
-      await this.coordinator.ask({ type: 'write', ...access, counters });
+    const passTime = async (): Promise<void> => {
+      onRead?.();
+      for (const end = now() + job.work; now() < end; check()) {
+        await sleep(Math.min(CHECK_INTERVAL, Math.max(1, end - now())));
+      }
+    };
+    if (this.briefing.settings.keys.includes(job.keys[0]!)) {
+      const unfenced = plusOne(await this.coordinator.ask({ type: 'read', ...access }));
+      const fenced = await this.fencedCopy.increment(job, passTime);
+      await this.coordinator.ask({ type: 'write', ...access, counters: { fenced, unfenced } });
       check();
+    } else {
+      await passTime();
     }
     this.record({ type: 'worked', call, at: now() });
   }

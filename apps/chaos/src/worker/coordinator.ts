@@ -1,14 +1,14 @@
-import type { Counters } from '../history/events.js';
+import type { PerKey } from '../history/events.js';
 import type { FromWorker, Order, Query, ToWorker } from './protocol.js';
 
-/** A worker's line to the process that runs the faults and keeps the database. */
+/** A worker's line to the process that runs the faults and keeps the unfenced copy. */
 export class Coordinator {
-  private readonly unanswered = new Map<string, (counters: Counters) => void>();
+  private readonly unanswered = new Map<string, (values: PerKey) => void>();
 
   constructor(obey: (order: Order) => void) {
     process.on('message', (message: ToWorker) => {
       if (message.type !== 'answer') return obey(message);
-      this.unanswered.get(message.call)?.(message.counters);
+      this.unanswered.get(message.call)?.(message.values);
       this.unanswered.delete(message.call);
     });
   }
@@ -17,7 +17,7 @@ export class Coordinator {
     process.send!(message);
   }
 
-  ask(query: Query): Promise<Counters> {
+  ask(query: Query): Promise<PerKey> {
     return new Promise((answered) => {
       this.unanswered.set(query.call, answered);
       this.send(query);

@@ -13,6 +13,7 @@ export interface Lock {
   run(job: Job, work: Work): Promise<void>;
   /** The bare lock has none of these. */
   readonly extras?: Extras;
+  forceRelease(key: string): Promise<unknown>;
   outcomeOf(error: unknown): Outcome;
   close(): Promise<void>;
 }

@@ -4,6 +4,7 @@ import { recordStalls } from '../history/stalls.js';
 import { Random } from '../random.js';
 import { Caller } from './caller.js';
 import { Coordinator } from './coordinator.js';
+import { FencedCopy } from './fenced-copy.js';
 import type { Briefing, Order } from './protocol.js';
 import { Candidate, TicketTrader } from './roles.js';
 import { CLASSIC, MIXED, SHARED, type Workload } from './workload.js';
@@ -18,7 +19,8 @@ const { openLock } =
   settings.lock === 'ours' ? await import('./our-lock.js') : await import('./set-nx-lock.js');
 const lock = await openLock(briefing);
 const coordinator = new Coordinator((order) => void obey(order));
-const caller = new Caller(briefing, lock, coordinator, record);
+const fencedCopy = new FencedCopy(briefing);
+const caller = new Caller(briefing, lock, coordinator, fencedCopy, record);
 const extras = settings.sharing ? lock.extras : undefined;
 const candidate = extras && new Candidate(extras, caller, settings);
 const trader =
@@ -61,11 +63,14 @@ async function obey(order: Order): Promise<void> {
     if (trader && !rest.signal.aborted) start((random) => trader.redeem(order.ticket, random));
   } else if (order.type === 'hold') {
     await new Promise<void>((holding) => {
-      const { key, ttl, work, wait = HOLDER_WAIT * settings.ttl } = order;
-      const job = { keys: [key], wait, ttl, work };
+      const { key, ttl, work, inTransaction, wait = HOLDER_WAIT * settings.ttl } = order;
+      const job = { keys: [key], wait, ttl, work, inTransaction };
       start(() => caller.call(job, { onRead: holding }).then(holding));
     });
     coordinator.send({ type: 'holding' });
+  } else if (order.type === 'force') {
+    await lock.forceRelease(order.key);
+    coordinator.send({ type: 'forced' });
   } else if (order.type === 'rest') {
     rest.abort();
     await Promise.all(running);
@@ -73,6 +78,7 @@ async function obey(order: Order): Promise<void> {
   } else {
     // No process.exit(): a timer or a connection left open must show.
     await lock.close();
+    await fencedCopy.close();
     process.disconnect();
   }
 }

@@ -35,6 +35,7 @@ export async function openLock({ route, settings }: Briefing): Promise<Lock> {
       return locks.withLock(keys, (lock) => work(heldOf(lock, isShared(job) ? [] : keys)), options);
     },
     extras: extrasOf(locks),
+    forceRelease: (key) => locks.forceRelease(key),
     outcomeOf,
     close: () => app.close(),
   };

@@ -15,15 +15,16 @@ export interface Briefing {
   readonly worker: number;
   readonly process: string;
   readonly route: Route;
+  readonly databaseUrl: string;
 }
 
 export interface Access {
   readonly call: string;
   readonly enteredAt: number;
   readonly keys: readonly string[];
-  readonly fences: PerKey;
 }
 
+/** For the unfenced copy. A write also reports what PostgreSQL has taken. */
 export type Query =
   | ({ readonly type: 'read' } & Access)
   | ({ readonly type: 'write'; readonly counters: Counters } & Access);
@@ -32,6 +33,7 @@ export interface HoldOrder {
   readonly key: string;
   readonly ttl: number;
   readonly work: number;
+  readonly inTransaction?: boolean;
   /** By default, long enough to get the key. */
   readonly wait?: number;
 }
@@ -46,13 +48,15 @@ export type Order =
   | Ticket
   /** Answered by `holding` once the call has entered, or has failed. */
   | ({ readonly type: 'hold' } & HoldOrder)
+  /** Answered by `forced`. */
+  | { readonly type: 'force'; readonly key: string }
   /** Answered by `idle` once every call has ended. */
   | { readonly type: 'rest' }
   | { readonly type: 'close' };
 
-export type Signal = 'ready' | 'holding' | 'idle';
+export type Signal = 'ready' | 'holding' | 'forced' | 'idle';
 
 export type ToWorker =
-  Order | { readonly type: 'answer'; readonly call: string; readonly counters: Counters };
+  Order | { readonly type: 'answer'; readonly call: string; readonly values: PerKey };
 
 export type FromWorker = Query | Ticket | { readonly type: Signal };

@@ -58,6 +58,10 @@ class SetNxLock implements Lock {
     }
   }
 
+  forceRelease(key: string): Promise<unknown> {
+    return this.client.del(redisKeyOf(key));
+  }
+
   outcomeOf(error: unknown): Outcome {
     return error instanceof Refusal ? error.outcome : 'unavailable';
   }

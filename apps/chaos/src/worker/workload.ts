@@ -1,12 +1,14 @@
 import type { Manner } from '../history/events.js';
 import type { Random } from '../random.js';
-import { CATALOG, LONG_TTL, POOL, type Settings } from '../settings.js';
+import { CATALOG, CHANCE_OF_TRANSACTION, LONG_TTL, POOL, type Settings } from '../settings.js';
 
 export interface Job extends Manner {
   readonly keys: string[];
   readonly wait: number;
   /** The time between the read and the write. */
   readonly work: number;
+  /** Whether its read and its write in PostgreSQL share a transaction. */
+  readonly inTransaction?: boolean;
 }
 
 /** A caller pauses, starts these jobs side by side, and waits for them all. */
@@ -36,6 +38,7 @@ export const MIXED: Workload = {
       keys: random.shuffle(keys).slice(0, random.chance(0.2) ? random.pick([2, 3]) : 1),
       wait: random.pick([0, ttl / 8, ttl / 8, ttl / 2, 2 * ttl].map(Math.round)),
       ttl: leaseTime(random, ttl),
+      inTransaction: random.chance(CHANCE_OF_TRANSACTION),
     };
     // A burst makes the process hand the key from one of its own calls to the next.
     const works = random.chance(0.1) ? [0, 0, 0] : [workTime(random, ttl)];
