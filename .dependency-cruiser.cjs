@@ -6,6 +6,18 @@ const TESTS = 'spec\\.ts$';
 const within = (...names) => `${LIBRARY}(${names.join('|')})`;
 const ADD_ONS = ['testing/', 'pg/', 'otel/', 'health/', 'cli/'];
 
+/** The folders of redis/, from the bottom up. */
+const REDIS_LAYERS = [
+  'client',
+  'format',
+  'scripts',
+  'servers',
+  'requests',
+  'loss',
+  'session',
+  'lanes',
+];
+
 const forbid = (name, comment, from, to) => ({ name, comment, severity: 'error', from, to });
 
 /** @type {import('dependency-cruiser').IConfiguration} */
@@ -38,6 +50,17 @@ module.exports = {
         pathNot: within('pg/', 'lock/guard/', 'lock/call/context', 'errors', 'ignore', 'text'),
         dependencyTypesNot: ['core'],
       },
+    ),
+    ...REDIS_LAYERS.map((layer, index) =>
+      forbid(
+        'redis-in-layers',
+        'A folder of redis/ imports only those below it, so no two import each other.',
+        { path: within(`redis/${layer}/`) },
+        {
+          path: within('redis/'),
+          pathNot: within(...REDIS_LAYERS.slice(0, index + 1).map((below) => `redis/${below}/`)),
+        },
+      ),
     ),
     forbid(
       'nest-only-at-the-edge',

@@ -1,11 +1,13 @@
 // Builds the published package twice, as ES modules and as CommonJS, each with its declarations.
 import { chmod, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { buildLua } from './setup/lua.mjs';
 import { main, ROOT, runTool } from './shell.mjs';
 
 const PACKAGE = join(ROOT, 'packages/with-lock');
 
 await main(async () => {
+  buildLua();
   await rm(join(PACKAGE, 'dist'), { recursive: true, force: true });
   await Promise.all(
     ['esm', 'cjs'].map((format) =>

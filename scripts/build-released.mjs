@@ -33,6 +33,8 @@ async function buildInto(folder, commit) {
   try {
     const archive = execFileSync('git', ['archive', commit], { cwd: ROOT, maxBuffer: Infinity });
     execFileSync('tar', ['-x', '-C', draft], { input: archive });
+    const buildLua = join(draft, 'scripts/build-lua.mjs');
+    if (existsSync(buildLua)) execFileSync(process.execPath, [buildLua]);
     transpileApp('points-service', draft);
     await rename(draft, folder);
   } catch (error) {

@@ -4,6 +4,7 @@ import { runDeep } from './deep.mjs';
 import { runMatrix } from './matrix/matrix.mjs';
 import { build, buildForTests, entryOf } from './setup/builds.mjs';
 import { installDependencies } from './setup/dependencies.mjs';
+import { buildLua } from './setup/lua.mjs';
 import { generatePrismaClient } from './setup/prisma.mjs';
 import { installPrograms } from './setup/programs.mjs';
 import { main, run, ScriptError } from './shell.mjs';
@@ -62,5 +63,6 @@ await main(async () => {
     throw new ScriptError(`Usage: run.mjs <${Object.keys(COMMANDS).join('|')}> [arguments]`, 2);
   }
   await installDependencies('.');
+  buildLua();
   await COMMANDS[command](args);
 });

@@ -16,6 +16,7 @@ const PACKAGE_MANAGERS = [
       OpenSSL: 'openssl',
       Spin: 'spin',
       GCC: 'gcc libc6-dev',
+      Luacheck: 'lua-check',
     },
   },
   {
@@ -30,6 +31,7 @@ const PACKAGE_MANAGERS = [
       OpenSSL: 'openssl',
       Spin: 'spin',
       GCC: 'gcc',
+      Luacheck: 'luacheck',
     },
   },
   {
@@ -63,7 +65,7 @@ const PACKAGE_MANAGERS = [
 
 const USE_DOCKER = 'For "npm start", the servers in compose.yaml will do as well: see that file.';
 
-/** Installs those of the named programs that are missing. The names are the keys of `find`. */
+/** Installs those of the named programs that are missing. `find` has the names. */
 export async function installPrograms(names) {
   const { findOnPath, findPgBouncer, findPostgres, findRedis } = await loadDevServers();
   const find = {
@@ -73,6 +75,7 @@ export async function installPrograms(names) {
     OpenSSL: () => findOnPath('openssl'),
     Spin: () => findOnPath('spin'),
     GCC: () => findOnPath('gcc'),
+    Luacheck: () => findOnPath('luacheck'),
   };
   const missing = names.filter((name) => !find[name]());
   if (missing.length === 0) return;

@@ -1,6 +1,6 @@
 import type { EngineSettings } from '../lock/runtime.js';
 import { givenNames, readProperties } from '../properties.js';
-import type { RedisStoreSettings } from '../redis/servers/supervisor.js';
+import type { RedisStoreSettings } from '../redis/session/supervisor.js';
 import { describeValue, quote } from '../text.js';
 import type { Rule } from './option-values.js';
 import { count, matching, oneOf, time, timeOrForever } from './option-values.js';

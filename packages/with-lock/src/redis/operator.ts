@@ -1,13 +1,11 @@
 import type { LockInfo, StoreListener } from '../lock/store.js';
 import { lockInfo } from '../lock/store.js';
 import { plainError } from './client/errors.js';
-import type { Layout } from './format/layout.js';
-import { FORCE_RELEASE, INSPECT } from './format/scripts/operate.js';
 import { readHolders } from './format/values.js';
-import type { Dispatcher } from './requests/dispatcher.js';
-import { QueryLane } from './requests/query-lane.js';
+import { QueryLane } from './lanes/query-lane.js';
+import { FORCE_RELEASE, INSPECT } from './scripts/scripts.js';
 import type { Server } from './servers/server.js';
-import type { Topology } from './servers/topology.js';
+import type { Supervisor } from './session/supervisor.js';
 
 const KEYS_PER_SCAN = '1000';
 const KEYS_REMEMBERED = 50_000;
@@ -18,14 +16,11 @@ export class Operator {
   readonly forcedReleases: QueryLane<string[]>;
 
   constructor(
-    private readonly layout: Layout,
-    private readonly topology: Topology,
-    dispatcher: Dispatcher,
+    private readonly supervisor: Supervisor,
     private readonly listener: StoreListener,
-    patience: number,
   ) {
-    this.inspections = new QueryLane(INSPECT, layout, dispatcher, patience);
-    this.forcedReleases = new QueryLane(FORCE_RELEASE, layout, dispatcher, patience);
+    this.inspections = new QueryLane(INSPECT, supervisor);
+    this.forcedReleases = new QueryLane(FORCE_RELEASE, supervisor);
   }
 
   async inspect(key: string): Promise<LockInfo | null> {
@@ -44,15 +39,16 @@ export class Operator {
   }
 
   async *list(pattern: string): AsyncIterable<LockInfo> {
-    const servers = this.topology.servers();
-    if (servers.length === 0) throw this.topology.outage(0);
-    const match = this.layout.prefix.replace(/[\\*?[\]]/g, '\\$&') + pattern;
+    const { layout, topology } = this.supervisor;
+    const servers = topology.servers();
+    if (servers.length === 0) throw topology.outage(0);
+    const match = layout.prefix.replace(/[\\*?[\]]/g, '\\$&') + pattern;
     const isNew = repeatFilter();
     for (const server of servers) {
       let cursor = '0';
       do {
         const [next, redisKeys] = await scan(server, cursor, match);
-        const keys = redisKeys.filter(isNew).map((key) => this.layout.lockKey(key));
+        const keys = redisKeys.filter(isNew).map((key) => layout.lockKey(key));
         const found = await Promise.all(keys.map((key) => this.inspect(key)));
         yield* found.filter((info) => info !== null);
         cursor = next;

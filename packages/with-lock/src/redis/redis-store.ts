@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { ignore } from '../ignore.js';
 import type {
   AcquireAnswer,
   AcquireRequest,
@@ -12,17 +13,18 @@ import type {
   StoreListener,
   StoreSession,
 } from '../lock/store.js';
+import { restingValue } from './format/values.js';
+import { AcquireLane } from './lanes/acquire-lane.js';
+import { GlanceLane } from './lanes/glance-lane.js';
+import { ReleaseLane } from './lanes/release-lane.js';
+import { RenewLane } from './lanes/renew-lane.js';
+import { ResumeLane } from './lanes/resume-lane.js';
+import { WithdrawLane } from './lanes/withdraw-lane.js';
+import { RestingLeases } from './loss/resting-leases.js';
+import { TakeBackLane } from './loss/take-back-lane.js';
 import { Operator } from './operator.js';
-import { AcquireLane } from './requests/acquire-lane.js';
-import { GlanceLane } from './requests/glance-lane.js';
-import { ReleaseLane, restingValue } from './requests/release-lane.js';
-import { RenewLane } from './requests/renew-lane.js';
-import { ResumeLane } from './requests/resume-lane.js';
-import { TakeBackLane } from './requests/take-back-lane.js';
-import { WithdrawLane } from './requests/withdraw-lane.js';
-import { RestingLeases } from './resting-leases.js';
-import type { RedisStoreSettings, SupervisorListener } from './servers/supervisor.js';
-import { Supervisor } from './servers/supervisor.js';
+import type { RedisStoreSettings, SupervisorListener } from './session/supervisor.js';
+import { Supervisor } from './session/supervisor.js';
 
 /** Opens no connection until an engine opens a session. */
 export class RedisLockStore implements LockStore {
@@ -59,17 +61,19 @@ class RedisSession implements StoreSession {
       reviewResting: () => this.resting.review(),
     };
     const supervisor = (this.supervisor = new Supervisor(settings, listener));
-    const { layout, topology, dispatcher, graces } = supervisor;
-    const takeBacks = new TakeBackLane(supervisor);
+    const { layout, dispatcher, graces, confirmations } = supervisor;
+    const takeBacks = new TakeBackLane(supervisor, graces, confirmations);
     this.opened = supervisor.opened;
     this.longestSilence = graces.longestSilence;
     this.prefix = layout.prefix;
-    this.operator = new Operator(layout, topology, dispatcher, listener, settings.redisTimeout);
-    this.withdrawals = new WithdrawLane(layout, dispatcher);
+    this.operator = new Operator(supervisor, listener);
+    this.withdrawals = new WithdrawLane(supervisor);
     this.renewals = new RenewLane(supervisor, takeBacks);
     this.releases = new ReleaseLane(supervisor, takeBacks);
     this.resumptions = new ResumeLane(supervisor);
-    this.resting = new RestingLeases(supervisor, takeBacks, this.releases);
+    this.resting = new RestingLeases(supervisor, graces, takeBacks, (key, token) =>
+      this.releases.submit({ key, token, ttl: 0 }, 0, ignore),
+    );
     const acquisitions = new AcquireLane(supervisor, this.withdrawals, this.releases);
     this.glances = new GlanceLane(supervisor, acquisitions);
     dispatcher.serve([

@@ -1,5 +1,5 @@
 import type { Share } from '../../lock/share.js';
-import type { HolderInfo } from '../../lock/store.js';
+import type { HolderInfo, LeaseId } from '../../lock/store.js';
 
 // What a lock key may hold. It is a stored format, which docs/stored-format.md describes.
 //
@@ -9,13 +9,18 @@ import type { HolderInfo } from '../../lock/store.js';
 //   shared <limit> <token>=<end>*<weight> ...      its holders share it. Readers have the limit 0.
 
 export const TOKEN_MARK = 'wl:';
-export const RESTING_MARK = '+';
+const RESTING_MARK = '+';
 export const TICKET_MARK = 'ticket:';
-export const SHARED_MARK = 'shared';
+const SHARED_MARK = 'shared';
 
 const PROCESS = new RegExp(`^${TOKEN_MARK}([^:]*):(\\d+):`);
 const SHARED = new RegExp(`^${SHARED_MARK} (\\d+) `);
 const SHARED_HOLDER = /(\S+)=(\d+)\*(\d+)/g;
+
+/** What a key holds once its holder has ended, for as long as it stays taken. */
+export function restingValue({ token, secret }: Pick<LeaseId, 'token' | 'secret'>): string {
+  return secret ? TICKET_MARK + secret : token + RESTING_MARK;
+}
 
 /** The limit and the weight, as scripts take them. */
 export function shareArguments(share: Share | undefined): [limit: string, weight: string] {

@@ -1,5 +1,5 @@
 import { isReply, plainError, replyCode, replyKind } from '../client/errors.js';
-import type { Script } from '../format/scripts/script.js';
+import type { Script } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
 import { BATCH_SIZE, toBatches } from './batches.js';
@@ -138,7 +138,7 @@ export class Dispatcher {
 
   private send(lane: Lane<Request>, batch: Batch<Request>, server: Server, asking: boolean): void {
     const { script, args } = lane.encode(batch, server);
-    const delivery: Delivery = { server, era: server.era, sentAt: performance.now() };
+    const delivery: Delivery = { server, sentAt: performance.now() };
     this.unanswered++;
     server.run(
       script,

@@ -1,6 +1,5 @@
 import type { Layout } from '../format/layout.js';
-import type { Script, ScriptForms } from '../format/scripts/script.js';
-import type { Era } from '../servers/era.js';
+import type { Script, ScriptForms } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 
 /** A request about one key. Each lane adds what it needs. */
@@ -36,7 +35,6 @@ export interface ScriptCall {
 
 export interface Delivery {
   readonly server: Server;
-  readonly era: Era;
   readonly sentAt: number;
 }
 

@@ -4,8 +4,7 @@ import { ClusterScout } from '../client/cluster-scout.js';
 import type { Login } from '../client/login.js';
 import { SLOTS } from '../format/slots.js';
 import { ClusterVoters } from './cluster-voters.js';
-import { OVERLAP } from './era.js';
-import { PrimaryProof } from './primary-proof.js';
+import { OVERLAP, PrimaryProof } from './primary-proof.js';
 import type { Confirmed, ServerSettings } from './server.js';
 import { Server } from './server.js';
 import type { Topology, TopologyListener } from './topology.js';
@@ -142,7 +141,8 @@ export class ClusterTopology implements Topology {
     for (const [slot, server] of this.bySlot.entries()) {
       const former = before[slot];
       const isNewPair = former !== before[slot - 1] || server !== this.bySlot[slot - 1];
-      if (server && former && server !== former && isNewPair) server.succeed(former);
+      if (server && former && server !== former && isNewPair)
+        this.listener.tookOver(server, former);
     }
     for (const [address, server] of this.byAddress) {
       if (this.primaries.includes(server)) continue;
@@ -160,6 +160,7 @@ export class ClusterTopology implements Topology {
     let server = this.byAddress.get(address);
     if (server) return server;
     server = new Server(this.scout.optionsFor(address), this.settings, {
+      described: (server, socket) => this.listener.described(server, socket),
       up: (server) => this.listener.up(server),
       down: (server, cause) => {
         this.refresh();

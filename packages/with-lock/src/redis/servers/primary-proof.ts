@@ -1,5 +1,11 @@
-import { PROOF_LIFETIME } from './era.js';
 import type { Confirmed, Server } from './server.js';
+
+/**
+ * How long a replaced primary may go on granting leases that count: a proof that it is the primary is
+ * good for `PROOF_LIFETIME`, and those who give it may hear of a failover a second late.
+ */
+export const OVERLAP = 1500;
+const PROOF_LIFETIME = 500;
 
 /** Those who would know if a server had been replaced: the Sentinels, or a Cluster's other primaries. */
 export interface Voters {

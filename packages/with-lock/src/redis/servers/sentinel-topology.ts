@@ -1,8 +1,7 @@
 import { ignore } from '../../ignore.js';
 import type { ConnectionOptions } from '../client/client-options.js';
 import { isForbidden } from '../client/errors.js';
-import { OVERLAP } from './era.js';
-import { PrimaryProof, UNPROVEN } from './primary-proof.js';
+import { OVERLAP, PrimaryProof, UNPROVEN } from './primary-proof.js';
 import { SentinelVoters } from './sentinel-voters.js';
 import type { Confirmed, Server, ServerListener, ServerSettings } from './server.js';
 import { SingleTopology } from './single-topology.js';
@@ -21,6 +20,7 @@ export class SentinelTopology extends SingleTopology {
 
   constructor(options: ConnectionOptions, settings: ServerSettings, listener: ServerListener) {
     super(options, settings, {
+      described: (server, socket) => listener.described(server, socket),
       up: (server) => {
         const refused = (error: unknown): void => {
           this.refusesWait = isForbidden(error);

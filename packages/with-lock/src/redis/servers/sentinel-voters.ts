@@ -34,7 +34,7 @@ export class SentinelVoters implements Voters {
     this.sentinels = this.listed.length;
   }
 
-  namedAt({ era, info }: Server): number {
+  namedAt({ address, info }: Server): number {
     const times = new Map<string | undefined, number>();
     for (const { id, report } of this.watches()) {
       if (!report) continue;
@@ -42,14 +42,13 @@ export class SentinelVoters implements Voters {
       const described = `${primary.ip}:${primary.port}`;
       // A Sentinel may name a host where we know an IP address. The run id settles that.
       const isDescribed =
-        this.reach(described) === era.address ||
+        this.reach(described) === address ||
         (info.runId !== undefined && primary.runid === info.runId);
       // The leader of a failover knows of it up to a second before the others.
       const isReplacing = primary.flags?.includes('failover_in_progress') === true;
       if (isDescribed && isReplacing && performance.now() - askedAt < this.redisTimeout)
         return -Infinity;
-      if (named === described ? isDescribed : this.reach(named) === era.address)
-        times.set(id, askedAt);
+      if (named === described ? isDescribed : this.reach(named) === address) times.set(id, askedAt);
     }
     return reachedBy(enoughOf(this.sentinels), [...times.values()]);
   }

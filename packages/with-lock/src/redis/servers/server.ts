@@ -4,13 +4,13 @@ import type { ConnectionOptions } from '../client/client-options.js';
 import { Connection, Hiccup } from '../client/connection.js';
 import { isReply, plainError, replyCode } from '../client/errors.js';
 import { FailureStreaks } from '../client/failure-streaks.js';
-import type { Script } from '../format/scripts/script.js';
-import { Era } from './era.js';
-import { Eviction } from './eviction.js';
+import type { Script } from '../scripts/script.js';
 import type { ServerInfo } from './server-info.js';
 import { readServerInfo } from './server-info.js';
 
 export interface ServerListener {
+  /** Its `info` has been read, on a new socket or on the same one. */
+  described(server: Server, socket: 'new' | 'same'): void;
   up(server: Server): void;
   down(server: Server, cause: Error): void;
   /** An open connection could not log in with fresh credentials. */
@@ -21,7 +21,6 @@ export interface ServerListener {
 
 export interface ServerSettings {
   readonly redisTimeout: number;
-  readonly restartGrace: number;
 }
 
 export type Confirmed = (failure: Error | undefined) => void;
@@ -37,8 +36,8 @@ const NO_INFO: ServerInfo = { promoted: false, uptime: 0 };
 export class Server {
   readonly connection: Connection;
   info = NO_INFO;
-  era = new Era(NO_INFO, '', undefined);
-  readonly eviction = new Eviction();
+  /** Where this process last reached it. A Unix socket has no address. */
+  address = '';
   /** Changes whenever the socket does. */
   socket = 0;
   private readonly scriptsSent = new Set<Script>();
@@ -48,7 +47,7 @@ export class Server {
   constructor(
     readonly options: ConnectionOptions,
     private readonly settings: ServerSettings,
-    listener: ServerListener,
+    private readonly listener: ServerListener,
   ) {
     // Half of a request's patience, so that it can still be served on the new connection.
     this.streaks = new FailureStreaks(settings.redisTimeout / 2);
@@ -110,16 +109,7 @@ export class Server {
       this.connection.call('info', [], resolve, reject),
     );
     const info = await readServerInfo(reply);
-    if (socket === this.socket) this.adopt(info, info.identity !== this.era.identity);
-  }
-
-  beginEra(): void {
-    this.era = new Era(this.info, this.era.address, this.era);
-  }
-
-  /** Takes over slots. Their keys have come along only if the former server is well. */
-  succeed(former: Server): void {
-    this.era.follow(former.era, former.outage !== undefined);
+    if (socket === this.socket) this.adopt(info, 'same');
   }
 
   /**
@@ -167,14 +157,13 @@ export class Server {
     // ioredis goes on in database 0 if it can't select ours, where we would exclude nobody.
     if (client.options.db) await client.select(client.options.db);
     const info = await readServerInfo(client.info());
-    this.adopt(info, info.identity === undefined || info.identity !== this.era.identity);
+    this.adopt(info, 'new');
   }
 
-  private adopt(info: ServerInfo, isNewEra: boolean): void {
+  private adopt(info: ServerInfo, socket: 'new' | 'same'): void {
     const { remoteAddress, remotePort } = this.connection.client.stream;
-    const address = remoteAddress === undefined ? '' : `${remoteAddress}:${remotePort}`;
+    this.address = remoteAddress === undefined ? '' : `${remoteAddress}:${remotePort}`;
     this.info = info;
-    this.eviction.update(info, this.settings.restartGrace);
-    if (isNewEra) this.era = new Era(info, address, this.era);
+    this.listener.described(this, socket);
   }
 }

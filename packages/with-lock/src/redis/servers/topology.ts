@@ -25,6 +25,8 @@ export interface Topology {
 export interface TopologyListener extends ServerListener {
   /** A slot may have another server. */
   changed(): void;
+  /** A server has slots that another had. */
+  tookOver(server: Server, former: Server): void;
   /** The search for servers has failed. */
   unreachable(cause: Error): void;
 }

@@ -1,0 +1,108 @@
+import type { LeaseId, ReleaseAnswer } from '../../lock/store.js';
+import { RELEASED } from '../../lock/store.js';
+import type { Layout } from '../format/layout.js';
+import { restingValue } from '../format/values.js';
+import { confirmationOf } from '../loss/confirmations.js';
+import type { TakeBackLane } from '../loss/take-back-lane.js';
+import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
+import { Lane, Request } from '../requests/lane.js';
+import { RELEASE, RENEW } from '../scripts/scripts.js';
+import type { Server } from '../servers/server.js';
+import type { Supervisor } from '../session/supervisor.js';
+
+/** A lease, or a token that may have been granted although its request failed. */
+type Released = LeaseId | Pick<LeaseId, 'key' | 'token' | 'ttl' | 'secret'>;
+
+class Release extends Request {
+  /** Set once a try has been cut off: whether a grace would then still have covered the lease. */
+  wasInTime: boolean | undefined = undefined;
+  /** Its slot is migrating. It then only shortens its lease, which needs no state, and wakes nobody. */
+  isAlone = false;
+
+  constructor(
+    layout: Layout,
+    readonly lease: Released,
+    readonly keepFor: number,
+    readonly answer: (answer: ReleaseAnswer) => void,
+  ) {
+    super(layout, lease.key, lease.ttl);
+  }
+}
+
+export class ReleaseLane extends Lane<Release> {
+  override readonly waitsForWrites = true;
+
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly takeBacks: TakeBackLane,
+  ) {
+    super(supervisor.layout);
+  }
+
+  submit(lease: Released, keepFor: number, answer: (answer: ReleaseAnswer) => void): void {
+    this.supervisor.dispatcher.submit(this, new Release(this.layout, lease, keepFor, answer));
+  }
+
+  override holdup(): Holdup | undefined {
+    return this.takeBacks.holdupOfReleases();
+  }
+
+  override canJoin(first: Release, { keepFor, lease, isAlone }: Release): boolean {
+    return (
+      first.keepFor === keepFor && first.lease.secret === lease.secret && !first.isAlone && !isAlone
+    );
+  }
+
+  encode(batch: Batch<Release>, server: Server): ScriptCall {
+    const { keepFor, lease, isAlone } = batch[0];
+    const call = this.callOf(
+      isAlone ? RENEW : RELEASE,
+      batch,
+      this.supervisor.eras.needsLedger(server) && !isAlone,
+    );
+    if (isAlone) call.args.push(String(keepFor));
+    const hasOneToken = batch.every((one) => one.lease.token === lease.token);
+    call.args.push(hasOneToken ? lease.token : batch.map((one) => one.lease.token).join(' '));
+    if (keepFor > 0 && !isAlone) call.args.push(String(keepFor));
+    if (lease.secret) call.args.push(restingValue(lease));
+    return call;
+  }
+
+  answered(batch: Batch<Release>, reply: unknown, delivery: Delivery): void {
+    const indexes = typeof reply === 'number' ? undefined : (reply as number[]);
+    const gone = batch[0].isAlone ? indexes?.slice(1) : indexes;
+    batch.forEach(({ lease, keepFor, answer, wasInTime }, index) => {
+      if (!gone?.includes(index) || !('confirmation' in lease)) return answer(RELEASED);
+      // An earlier try may have deleted it. That excuses no lease that may have been lost before.
+      const isSameEra = confirmationOf(lease).era === this.supervisor.eras.of(delivery.server);
+      if (wasInTime !== undefined && (wasInTime || isSameEra)) return answer(RELEASED);
+      // If it could be taken back, nobody else has had the key, and the work was alone to its end.
+      this.takeBacks.forHolder(lease, restingValue(lease), keepFor, delivery, (taken) =>
+        answer(taken.kind === 'renewed' ? RELEASED : taken),
+      );
+    });
+  }
+
+  override interrupted(batch: Batch<Release>): Release[] {
+    for (const release of batch) {
+      release.wasInTime ??=
+        'confirmation' in release.lease && this.takeBacks.isInTime(release.lease);
+    }
+    return batch;
+  }
+
+  /** One that has a ledger to clear, or a ticket to write, waits until the slot has moved. */
+  override split(batch: Batch<Release>, server: Server): Release[] {
+    if (batch[0].isAlone || batch[0].lease.secret || this.supervisor.eras.needsLedger(server))
+      return batch;
+    for (const release of batch) {
+      release.isAlone = true;
+      this.supervisor.dispatcher.submit(this, release);
+    }
+    return [];
+  }
+
+  failed({ answer }: Release, cause: Error): void {
+    answer({ kind: 'failed', cause });
+  }
+}

@@ -1,0 +1,91 @@
+import type { Confirmation, Failure, Grant, LeaseId, RenewAnswer } from '../../lock/store.js';
+import { GONE } from '../../lock/store.js';
+import type { Delivery } from '../requests/lane.js';
+import type { Confirmed } from '../servers/server.js';
+import type { Topology } from '../servers/topology.js';
+import type { Era } from './era.js';
+import type { Eras } from './eras.js';
+
+/** A grant or a renewal, with what is needed to take its lease back. */
+export interface RedisConfirmation extends Confirmation {
+  readonly era: Era;
+  /** The server's clock when it made it. */
+  readonly stamp: number;
+}
+
+/** The engine hands back only confirmations that this store gave it. */
+export function confirmationOf(lease: { readonly confirmation: Confirmation }): RedisConfirmation {
+  return lease.confirmation as RedisConfirmation;
+}
+
+export interface RenewalOfLease {
+  readonly lease: LeaseId;
+  /** 0 for a lease that ends here. */
+  readonly duration: number;
+  readonly answer: (answer: RenewAnswer) => void;
+}
+
+/** Decides whether what a server has just granted or renewed counts. */
+export class Confirmations {
+  /** Keeps our fences rising even if Redis loses its mark while its clock is behind it. */
+  private nextFence = 0;
+
+  constructor(
+    private readonly topology: Topology,
+    private readonly eras: Eras,
+    private readonly confirmReplicas: number,
+  ) {}
+
+  /** In two halves, because V8 writes small integers much faster than large ones. */
+  get lowestNextFence(): string {
+    const high = Math.floor(this.nextFence / 1e8);
+    return `${high}${String(this.nextFence - high * 1e8).padStart(8, '0')}`;
+  }
+
+  /** @param fences How many the server has reserved, from `fence` on. */
+  grant(
+    delivery: Delivery,
+    token: string,
+    fence: number,
+    fences: number,
+    answer: (answer: (Grant & RedisConfirmation) | Failure) => void,
+  ): void {
+    const { server, sentAt } = delivery;
+    const era = this.eras.of(server);
+    this.nextFence = Math.max(this.nextFence, fence + fences);
+    this.confirm(delivery, era, (cause) =>
+      answer(
+        cause
+          ? { kind: 'failed', cause }
+          : { kind: 'granted', token, fence, sentAt, era, stamp: fence },
+      ),
+    );
+  }
+
+  /** Answers the renewals that the server has made at that time of its clock. */
+  renew(delivery: Delivery, stamp: number, renewals: readonly RenewalOfLease[]): void {
+    const { server, sentAt } = delivery;
+    const era = this.eras.of(server);
+    if (renewals.length === 0) return;
+    this.confirm(delivery, era, (cause) => {
+      const renewed = { kind: 'renewed', sentAt, era, stamp } as const;
+      for (const { lease, duration, answer } of renewals) {
+        if (duration > 0 && !this.mayCarryOver(lease, era)) answer(GONE);
+        else answer(cause ? { kind: 'failed', cause } : renewed);
+      }
+    });
+  }
+
+  mayCarryOver(lease: LeaseId, to: Era): boolean {
+    const { era, sentAt } = confirmationOf(lease);
+    return to.admits(era, sentAt + lease.ttl, this.topology.overlap);
+  }
+
+  private confirm({ server, sentAt }: Delivery, era: Era, confirmed: Confirmed): void {
+    if (sentAt > era.usedAt) era.usedAt = sentAt;
+    if (this.confirmReplicas === 0) return this.topology.provePrimary(server, confirmed);
+    server.awaitReplicas(this.confirmReplicas, server.socket, (failure) =>
+      failure ? confirmed(failure) : this.topology.provePrimary(server, confirmed),
+    );
+  }
+}

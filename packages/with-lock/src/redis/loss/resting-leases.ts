@@ -1,0 +1,78 @@
+import type { LeaseId } from '../../lock/store.js';
+import { restingValue } from '../format/values.js';
+import type { Server } from '../servers/server.js';
+import { confirmationOf } from './confirmations.js';
+import type { Graces } from './graces.js';
+import type { Surroundings } from './surroundings.js';
+import type { TakeBackLane } from './take-back-lane.js';
+
+/** Each takes about 300 bytes for as long as its `minHold`, which may be days. */
+const MOST_REMEMBERED = 100_000;
+
+interface Resting {
+  lease: LeaseId;
+  readonly slot: number;
+  readonly until: number;
+}
+
+/** The keys that only a `minHold` of this process keeps. Nothing renews them, so they are taken back from here. */
+export class RestingLeases {
+  private readonly byValueAndKey = new Map<string, Resting>();
+  /** A Map's iterator goes on through later entries, so this gives the oldest in constant time. */
+  private oldest: Iterator<string> | undefined;
+
+  constructor(
+    private readonly session: Surroundings,
+    private readonly graces: Graces,
+    private readonly takeBacks: TakeBackLane,
+    private readonly release: (key: string, value: string) => void,
+  ) {}
+
+  add({ key, token, share, confirmation }: LeaseId, keepFor: number): void {
+    const { layout } = this.session;
+    const { byValueAndKey } = this;
+    // No work runs under it, so it need not outlast a failover on the old primary.
+    const lease = { key, token, ttl: Infinity, share, confirmation };
+    const [slot, until] = [layout.slot(layout.redisKey(key)), performance.now() + keepFor];
+    byValueAndKey.set(`${restingValue(lease)} ${key}`, { lease, slot, until });
+    if (byValueAndKey.size <= MOST_REMEMBERED) return;
+    this.oldest ??= byValueAndKey.keys();
+    byValueAndKey.delete(String(this.oldest.next().value));
+  }
+
+  remove(key: string, value: string): void {
+    this.byValueAndKey.delete(`${value} ${key}`);
+  }
+
+  /** Forgets those that have ended, and takes back those that their server may have lost. */
+  review(): void {
+    const now = performance.now();
+    this.oldest = undefined;
+    for (const [name, resting] of this.byValueAndKey) {
+      const { lease, slot, until } = resting;
+      const server = this.session.topology.serverFor(slot);
+      if (now >= until) {
+        this.byValueAndKey.delete(name);
+        // Its note has no expiry, and on Cluster nothing else may visit its slot for long.
+        if (server && this.session.eras.needsLedger(server) && !this.session.layout.hasOneSlot) {
+          this.release(lease.key, restingValue(lease));
+        }
+      } else if (server && !server.outage && this.mayBeLost(lease, server)) {
+        this.takeBacks.forMinHold(lease, restingValue(lease), Math.ceil(until - now), (answer) => {
+          if (answer.kind === 'renewed') resting.lease = { ...lease, confirmation: answer };
+          if (answer.kind === 'gone') this.byValueAndKey.delete(name);
+        });
+      }
+    }
+  }
+
+  private mayBeLost(lease: LeaseId, server: Server): boolean {
+    const { eras, layout } = this.session;
+    const { era, stamp } = confirmationOf(lease);
+    const { ledgerSince, isCalm } = eras.evictionOf(server);
+    if (era !== eras.of(server)) return true;
+    return (
+      this.graces.guardsLedgerOf(server) && (layout.hasOneSlot ? stamp < ledgerSince : !isCalm)
+    );
+  }
+}

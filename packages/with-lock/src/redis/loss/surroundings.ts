@@ -1,0 +1,12 @@
+import type { Layout } from '../format/layout.js';
+import type { Dispatcher } from '../requests/dispatcher.js';
+import type { Topology } from '../servers/topology.js';
+import type { Eras } from './eras.js';
+
+/** The parts of a session that this folder works with. */
+export interface Surroundings {
+  readonly layout: Layout;
+  readonly topology: Topology;
+  readonly dispatcher: Dispatcher;
+  readonly eras: Eras;
+}

@@ -1,0 +1,127 @@
+import type { LeaseId, RenewAnswer } from '../../lock/store.js';
+import { GONE } from '../../lock/store.js';
+import type { Layout } from '../format/layout.js';
+import { shareArguments } from '../format/values.js';
+import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
+import { Lane, Request } from '../requests/lane.js';
+import { TAKE_BACK } from '../scripts/scripts.js';
+import type { Server } from '../servers/server.js';
+import type { Confirmations } from './confirmations.js';
+import { confirmationOf } from './confirmations.js';
+import type { Graces } from './graces.js';
+import type { Surroundings } from './surroundings.js';
+
+const IN_DOUBT: Holdup = { cause: new Error('Redis has just failed over'), lasts: false };
+
+class TakeBack extends Request {
+  /**
+   * @param value What the key should hold: the token, a resting token or a ticket.
+   * @param isLive Whether work runs under it. Only then is it sure that no other lease is as good.
+   */
+  constructor(
+    layout: Layout,
+    readonly lease: LeaseId,
+    readonly value: string,
+    readonly duration: number,
+    readonly isLive: boolean,
+    readonly answer: (answer: RenewAnswer) => void,
+  ) {
+    // It is sent at once or not at all, since the time in which it is safe is running out.
+    super(layout, lease.key, 0);
+  }
+}
+
+/** Sets leases again that a restart, a failover or an eviction has lost. */
+export class TakeBackLane extends Lane<TakeBack> {
+  private inDoubtUntil = 0;
+
+  constructor(
+    private readonly session: Surroundings,
+    private readonly graces: Graces,
+    private readonly confirmations: Confirmations,
+  ) {
+    super(session.layout);
+  }
+
+  /** For a lease that a script has just found missing. Answers `gone` unless data loss can explain that. */
+  forHolder(
+    lease: LeaseId,
+    value: string,
+    duration: number,
+    { server }: Delivery,
+    answer: (answer: RenewAnswer) => void,
+  ): void {
+    const { confirmations, graces } = this;
+    const { dispatcher, eras } = this.session;
+    const isSafe =
+      this.isInTime(lease) &&
+      (duration === 0 || confirmations.mayCarryOver(lease, eras.of(server)));
+    const mayBeLost =
+      confirmationOf(lease).era !== eras.of(server) || graces.guardsLedgerOf(server);
+    if (!isSafe || !mayBeLost) return answer(GONE);
+    dispatcher.submit(this, new TakeBack(this.layout, lease, value, duration, true, answer));
+  }
+
+  forMinHold(
+    lease: LeaseId,
+    value: string,
+    duration: number,
+    answer: (answer: RenewAnswer) => void,
+  ): void {
+    this.session.dispatcher.submit(
+      this,
+      new TakeBack(this.layout, lease, value, duration, false, answer),
+    );
+  }
+
+  /** A grace that began since its last confirmation can't have ended yet, so nobody has held the key. */
+  isInTime(lease: LeaseId): boolean {
+    return performance.now() < lease.confirmation.sentAt + this.graces.longestSilence;
+  }
+
+  /**
+   * A request that went unanswered may still land. Were its key released on the old primary meanwhile,
+   * it could overwrite a rival who got the key there.
+   */
+  holdupOfReleases(): Holdup | undefined {
+    return this.inDoubtUntil > 0 && performance.now() < this.inDoubtUntil ? IN_DOUBT : undefined;
+  }
+
+  encode(batch: Batch<TakeBack>, server: Server): ScriptCall {
+    const { eras } = this.session;
+    const call = this.callOf(TAKE_BACK, batch, eras.needsLedger(server));
+    call.args.push(this.graces.guardsLedgerOf(server) ? eras.evictionOf(server).oldCount : '');
+    for (const { lease, value, duration, isLive } of batch) {
+      const { era, stamp } = confirmationOf(lease);
+      const flags = [era !== eras.of(server), isLive].map((flag) => (flag ? '1' : '0'));
+      call.args.push(
+        value,
+        String(duration),
+        String(stamp),
+        ...flags,
+        ...shareArguments(lease.share),
+      );
+    }
+    return call;
+  }
+
+  answered(batch: Batch<TakeBack>, reply: unknown, delivery: Delivery): void {
+    const [stamp, ...refused] = reply as [number, ...number[]];
+    const { confirmations, graces } = this;
+    const taken = batch.filter((_, index) => !refused.includes(index));
+    for (const { lease, isLive } of taken)
+      if (isLive)
+        graces.lossSeen(this.session.eras.of(delivery.server), confirmationOf(lease).sentAt);
+    confirmations.renew(delivery, stamp, taken);
+    for (const index of refused) batch[index]?.answer(GONE);
+  }
+
+  override interrupted(batch: Batch<TakeBack>): TakeBack[] {
+    this.inDoubtUntil = performance.now() + this.session.topology.overlap;
+    return batch;
+  }
+
+  failed({ answer }: TakeBack, cause: Error): void {
+    answer({ kind: 'failed', cause });
+  }
+}

@@ -1,0 +1,107 @@
+-- Grants the keys that are free and have nobody ahead, and queues the process for the others.
+--
+-- KEYS   the state, perhaps the ledger, then lock keys
+-- reply  the first fence, if every key was granted
+--        { fence, count }, if several leases were asked for. Each has "<token>.<number>".
+--        { fence, 0 }, if the reader's lease will do
+--        minus the milliseconds left, during a grace
+--        else { fence, then for each busy key: its index from 0, recheck in, PTTL, 1 if resting,
+--               how long a glance will do for a recheck }
+local token, duration = ARGV[1], ARGV[2]
+local fences, lowestFence = ARGV[3], ARGV[4]
+-- How long to keep a place in the queue, or 0 to take none.
+local place = ARGV[5]
+-- Optional. The limit is 0 for readers, and "" if the key is not shared.
+local limit, weight = ARGV[6] ~= '' and ARGV[6], ARGV[7]
+-- How many leases, or the token of a reader's lease that will do if the key still has it.
+local leases = ARGV[8]
+-- Optional, if the ledger may be evicted.
+local grace, evictions = ARGV[9], ARGV[10]
+
+--#include state
+-- How often a state that is in use gets a later expiry, and a sweep.
+local UPKEEP_PERIOD = 15000
+
+local state
+if #KEYS == FIRST or call('HLEN', STATE) > 1 then
+  state = call('HMGET', STATE, '\0fence', '\0grace', unpack(KEYS, FIRST))
+else
+  state = call('HMGET', STATE, '\0fence')
+end
+--#include clock
+local graceEnds = state[2] and state[2] + 0 or 0
+if grace then
+  --#include ledger-since
+  graceEnds = math.max(graceEnds, ledgerSince(evictions) + grace * 1000)
+end
+if graceEnds > now then return -math.ceil((graceEnds - now) / 1000) end
+
+local noted = LEDGER and call('HMGET', LEDGER, unpack(KEYS, FIRST))
+local note = LEDGER and string.format('%.0f ', now + duration * 1000) .. token
+local notes = LEDGER and {}
+local contended
+for index = FIRST, #KEYS do
+  if limit or state[index - FIRST + 3] or noted and noted[index - FIRST + 1]
+    or not call('SET', KEYS[index], token, 'NX', 'PX', duration) then
+    contended = contended or {}
+    contended[#contended + 1] = index
+  elseif notes then
+    local at = #notes
+    notes[at + 1], notes[at + 2] = KEYS[index], note
+  end
+end
+if notes and notes[1] then call('HSET', LEDGER, unpack(notes)) end
+
+local mark = state[1] and state[1] + 0 or 0
+local fence = math.max(now, mark + 1, lowestFence + 0)
+local newMark = fence + fences - 1
+local upkeepIsDue = newMark - mark > newMark % (UPKEEP_PERIOD * 1000)
+if not contended then
+  call('HSET', STATE, '\0fence', string.format('%.0f', newMark))
+  if not upkeepIsDue then return fence end
+  -- On Cluster most grants find their slot cold, with nothing to sweep.
+  if not LEDGER and newMark - now < 1000000 and (not state[1] or call('HLEN', STATE) == 1) then
+    call('PEXPIRE', STATE, STATE_LIFETIME)
+    return fence
+  end
+end
+
+-- Most calls have returned by now. Defining a function takes time at each run, so these come late.
+--#include shared-acquire
+--#include turn-down
+
+local process, reply = processOf(token), { fence }
+local granted, leaseCount = #KEYS - FIRST + 1, nil
+for _, index in ipairs(contended or {}) do
+  local key, queue = KEYS[index], withoutVoidFront(state[index - FIRST + 3] or '')
+  local value, ttl, hasRoom, placesLeft, longest = lookForRoom(key, limit, weight)
+  local isBarred = (select(3, entryOf(queue, '!' .. token)) or 0) > now
+  if hasRoom and not isBarred and (firstWaiter(queue) or process) == process then
+    if limit then
+      placesLeft, leaseCount = share(key, value, longest, placesLeft, token, duration, limit, weight, leases)
+    else
+      store(key, token, duration + 0)
+    end
+    queue = withoutEntry(queue, process)
+    if state[index - FIRST + 3] then writeQueue(key, queue) end
+    if limit and placesLeft > 0 then wakeFirstWaiter(key, queue) end
+  else
+    granted, value = granted - 1, value or ''
+    local recheckIn, glanceFor = turnDown(key, queue, process, isBarred and 0 or place + 0, value, ttl, hasRoom)
+    local at = #reply
+    reply[at + 1], reply[at + 2], reply[at + 3] = index - FIRST, recheckIn, ttl
+    reply[at + 4], reply[at + 5] = isResting(value) and 1 or 0, glanceFor
+  end
+end
+
+if granted > 0 then call('HSET', STATE, '\0fence', digits(newMark)) end
+local stateLasts = #reply > 1 and call('PTTL', STATE) or -2
+if granted > 0 and upkeepIsDue or stateLasts ~= -2 and stateLasts < STATE_LIFETIME - UPKEEP_PERIOD then
+  --#include keep-state
+  --#include sweep
+  keepState()
+  sweep(STATE, '=(%d+)')
+  if LEDGER then sweep(LEDGER, '%d+') end
+  if state[2] then call('HDEL', STATE, '\0grace') end
+end
+return leaseCount and { fence, leaseCount } or #reply == 1 and fence or reply

@@ -1,0 +1,10 @@
+-- Durations, in milliseconds, that both the scripts and the TypeScript need. The build exports each.
+
+-- How often the first waiter asks when the release won't wake it.
+local POLL_INTERVAL = 50
+-- A process near the front of a queue is passed over when it has not asked for this long.
+local SHORTEST_PLACE = 1000
+-- One further back keeps its place for a millisecond for each byte before it, up to this.
+local LONGEST_PLACE = 20000
+-- The grace of an empty server on this machine, where tests start theirs.
+local BRIEF_GRACE = 1000

@@ -1,0 +1,16 @@
+// scripts/build-lua.mjs writes lua.generated.ts from the .lua files of this folder.
+import { SOURCES } from './lua.generated.js';
+import { script } from './script.js';
+
+export { BRIEF_GRACE, LONGEST_PLACE, POLL_INTERVAL, SHORTEST_PLACE } from './lua.generated.js';
+
+export const ACQUIRE = script('with state', SOURCES.acquire);
+export const FORCE_RELEASE = script('with state', SOURCES['force-release']);
+export const GLANCE = script('without state', SOURCES.glance);
+export const INSPECT = script('with state', SOURCES.inspect);
+export const RELEASE = script('with state', SOURCES.release);
+export const RENEW = script('without state', SOURCES.renew);
+export const RESUME = script('with state', SOURCES.resume);
+export const TAKE_BACK = script('with state', SOURCES['take-back']);
+export const WITHDRAW = script('with state', SOURCES.withdraw);
+export const WITNESS = script('with state', SOURCES.witness).withLedger;

@@ -1,0 +1,111 @@
+import type { Redis } from 'ioredis';
+import type { StoreListener } from '../../lock/store.js';
+import { escapeInvisible } from '../../text.js';
+import { Connection } from '../client/connection.js';
+import { isForbidden } from '../client/errors.js';
+import type { Layout } from '../format/layout.js';
+import type { Server } from '../servers/server.js';
+
+const POLLING =
+  'so waiters poll, and a holder learns of a forced release only at its next renewal.';
+/** Fewer failures in a row may only be the first sign of an outage of the whole server. */
+const FAILURES_WORTH_TELLING = 5;
+
+/**
+ * Listens on this process's channel. A message is a token, a space and a Redis key: that lease was
+ * revoked. With an empty token it is a wake-up. On Cluster, any node hears every node's messages.
+ */
+export class WakeUps {
+  /** What keeps wake-ups from this process, if that is more than a passing fault. */
+  private obstacle: string | undefined;
+  private link: { readonly server: Server; readonly connection: Connection } | undefined;
+
+  constructor(
+    private readonly layout: Layout,
+    private readonly redisTimeout: number,
+    private readonly listener: StoreListener,
+    private readonly onSettled: () => void,
+  ) {}
+
+  get listening(): boolean {
+    return this.link !== undefined && !this.link.connection.outage && !this.obstacle;
+  }
+
+  /** Whether it is known yet if wake-ups work. */
+  get settled(): boolean {
+    return this.listening || this.obstacle !== undefined;
+  }
+
+  get weaknesses(): string[] {
+    return this.obstacle ? [`${this.obstacle}, ${POLLING}`] : [];
+  }
+
+  /**
+   * Keeps the subscription on a server that answers. A subscriber sends nothing, so it can't notice
+   * a black hole by itself: it shares the fate of the command connection to the same server.
+   */
+  follow(servers: readonly Server[]): void {
+    if (this.link && !this.link.server.outage) return;
+    const wasListening = this.listening;
+    this.close();
+    const server = servers.find(({ outage }) => !outage);
+    if (server) this.link = { server, connection: this.connect(server) };
+    if (wasListening) this.listener.wakeAll();
+  }
+
+  close(): void {
+    this.link?.connection.close();
+    this.link = undefined;
+  }
+
+  private connect(server: Server): Connection {
+    let wasUp = false;
+    let failures = 0;
+    const connection = new Connection(server.options, this.redisTimeout, {
+      handshake: (client) => this.subscribe(client),
+      up: () => {
+        wasUp = true;
+        failures = 0;
+        this.listener.wakeAll();
+        this.onSettled();
+      },
+      down: (cause) => {
+        if (++failures === FAILURES_WORTH_TELLING) {
+          this.obstacle = `The connection for wake-ups fails (${escapeInvisible(cause.message)})`;
+        }
+        // Waiters that count on a wake-up must start to poll.
+        if (wasUp) this.listener.wakeAll();
+        wasUp = false;
+        this.onSettled();
+      },
+    });
+    connection.client.on('message', (_channel, message) => this.receive(message));
+    return connection;
+  }
+
+  /** Scripts hide a refused `PUBLISH`, so it is tried here, while nobody listens on the channel. */
+  private async subscribe(client: Redis): Promise<void> {
+    const { channel } = this.layout;
+    const mayPublish = await isAllowed(client.publish(channel, ''));
+    const maySubscribe = await isAllowed(client.subscribe(channel));
+    if (!maySubscribe) this.obstacle = 'Redis refuses SUBSCRIBE';
+    else this.obstacle = mayPublish ? undefined : 'Redis refuses PUBLISH';
+  }
+
+  private receive(message: string): void {
+    const space = message.indexOf(' ');
+    const key = this.layout.lockKey(message.slice(space + 1));
+    if (space === 0) this.listener.woken(key);
+    else this.listener.revoked(key, message.slice(0, space));
+  }
+}
+
+async function isAllowed(command: Promise<unknown>): Promise<boolean> {
+  try {
+    await command;
+    return true;
+  } catch (error) {
+    if (isForbidden(error)) return false;
+    throw error;
+  }
+}
