@@ -70,9 +70,11 @@ export class LockEngine implements CallHost {
   }
 
   /** Runs the work in a scope that keeps the locks taken beneath it. */
-  scope<T>(work: (scope: Scope) => T | PromiseLike<T>): Promise<T> {
-    const scope = new Scope(this.runtime, Scope.innermost(context.getStore()));
-    return scope.run(() => work(scope));
+  scope<T>(work: () => T | PromiseLike<T>): Promise<T> {
+    const frame = context.getStore();
+    return new Scope(this.runtime, Scope.innermost(frame), frame?.scope as Scope | undefined).run(
+      work,
+    );
   }
 
   lead(keys: readonly string[], site: CallSite, work: Work): Leadership {

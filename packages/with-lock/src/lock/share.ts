@@ -18,6 +18,11 @@ export function shareOf(options: {
   return limit > 1 ? { limit, weight } : undefined;
 }
 
+/** Whether it takes places under a limit, and so is neither alone nor a reader. */
+export function isLimited(share: Share | undefined): boolean {
+  return share !== undefined && share.limit !== Infinity;
+}
+
 export function isSameShare(one: Share | undefined, other: Share | undefined): boolean {
   return one?.limit === other?.limit && one?.weight === other?.weight;
 }

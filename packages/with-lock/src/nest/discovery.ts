@@ -16,3 +16,20 @@ export function prototypesOf(value: unknown): object[] {
   const prototype = Object.getPrototypeOf(value) as object | null;
   return prototype ? [prototype, ...prototypesOf(prototype)] : [];
 }
+
+/** A provider and the objects in its fields, where many apps keep a database client. No getter runs. */
+export function withFields(instance: unknown): object[] {
+  if (!isObject(instance)) return [];
+  // A list or a typed array of data may have millions of entries, and is no such service.
+  if (Array.isArray(instance) || ArrayBuffer.isView(instance)) return [];
+  try {
+    const fields = Object.values(Object.getOwnPropertyDescriptors(instance));
+    return [instance, ...fields.map(({ value }) => value as unknown).filter(isObject)];
+  } catch {
+    return [instance];
+  }
+}
+
+function isObject(value: unknown): value is object {
+  return typeof value === 'object' && value !== null;
+}

@@ -9,7 +9,6 @@ import { ModulesContainer } from '@nestjs/core';
 import type { LockEngine } from '../lock/engine.js';
 import { keepPrismaContexts } from './prisma-contexts.js';
 import { LOCK_ENGINE } from './tokens.js';
-import { TransactionScopes } from './transactions/transaction-scopes.js';
 
 /** Ties the engine's life to the app's. */
 @Injectable()
@@ -18,7 +17,6 @@ export class LockLifecycle
 {
   constructor(
     @Inject(LOCK_ENGINE) private readonly engine: LockEngine,
-    @Inject(TransactionScopes) private readonly transactions: TransactionScopes,
     @Inject(ModulesContainer) private readonly modules: ModulesContainer,
   ) {
     startFirstAndStopLast(modules);
@@ -27,7 +25,6 @@ export class LockLifecycle
 
   /** The boot waits for a first answer, so that what is wrong with Redis is logged before it ends. */
   onModuleInit(): Promise<void> {
-    this.transactions.cover();
     keepPrismaContexts(this.modules);
     return this.engine.runtime.store.opened;
   }
@@ -41,9 +38,8 @@ export class LockLifecycle
     return this.engine.drain();
   }
 
-  async onApplicationShutdown(): Promise<void> {
-    await this.engine.close();
-    this.transactions.uncover();
+  onApplicationShutdown(): Promise<void> {
+    return this.engine.close();
   }
 }
 

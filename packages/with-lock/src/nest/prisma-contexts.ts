@@ -2,7 +2,7 @@ import type { ModulesContainer } from '@nestjs/core';
 import type { Frame } from '../lock/call/context.js';
 import { context } from '../lock/call/context.js';
 import { guards } from '../lock/guard/guard.js';
-import { providersOf } from './discovery.js';
+import { providersOf, withFields } from './discovery.js';
 import { logger } from './logger.js';
 
 /** Where a Prisma client gathers the requests of one tick. */
@@ -29,7 +29,9 @@ const KEEPS_CONTEXTS = Symbol.for('nestjs-with-lock:keeps-contexts');
  */
 export function keepPrismaContexts(modules: ModulesContainer): void {
   if (guards.length === 0) return;
-  const clients = providersOf(modules).flatMap(({ instance }) => prismaClientsIn(instance));
+  const clients = providersOf(modules)
+    .flatMap(({ instance }) => withFields(instance))
+    .filter(isPrismaClient);
   for (const client of new Set(clients)) {
     const loader = client._requestHandler?.dataloader;
     if (isLoader(loader)) keepContexts(loader);
@@ -62,16 +64,6 @@ function keepContexts(loader: Loader): void {
 function isLoader(loader: Partial<Loader> | undefined): loader is Loader {
   const parts = [loader?.request, loader?.options?.singleLoader, loader?.options?.batchLoader];
   return parts.every((part) => typeof part === 'function');
-}
-
-function prismaClientsIn(provider: unknown): PrismaClient[] {
-  if (isPrismaClient(provider)) return [provider];
-  try {
-    const fields = Object.values(Object.getOwnPropertyDescriptors(provider));
-    return fields.map(({ value }): unknown => value).filter(isPrismaClient);
-  } catch {
-    return [];
-  }
 }
 
 function isPrismaClient(value: unknown): value is PrismaClient {

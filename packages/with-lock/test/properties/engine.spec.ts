@@ -18,6 +18,7 @@ const ALWAYS = [
   invariants.fencesAreReserved,
   invariants.lossIsTold,
   invariants.scopesKeepKeys,
+  invariants.lostTransactionsRollBack,
   invariants.ticketsWorkOnce,
   invariants.operatorsSeeAllSpellings,
   invariants.outcomesAreTrue,

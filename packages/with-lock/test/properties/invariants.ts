@@ -115,9 +115,12 @@ function ranPastMaxHold({ step }: CallTrace, heldFor: number): boolean {
  */
 export function noFalseLoss({ program }: Simulation): void {
   const lineOf = (trace: CallTrace | ScopeTrace) => [trace, ...trace.ancestors];
-  const lends = (trace: CallTrace | ScopeTrace) => !isCall(trace) || trace.step.options.reentrant;
   for (const trace of [...program.calls, ...program.scopes]) {
     if (trace.outcome !== 'LOCK_LOST') continue;
+    // A transaction also fails for any lock around it.
+    const isTransaction = !isCall(trace) && trace.step.isTransaction;
+    const lends = (one: CallTrace | ScopeTrace) =>
+      !isCall(one) || one.step.options.reentrant || isTransaction;
     const relatives = program.calls.filter(
       (other) =>
         other === trace || lineOf(other).some((one) => lends(one) && lineOf(trace).includes(one)),
@@ -145,15 +148,29 @@ export function scopesKeepKeys({ program }: Simulation): void {
   }
 }
 
+export function lostTransactionsRollBack({ program }: Simulation): void {
+  for (const { scopes, end } of program.holds) {
+    if (end!.trusted) continue;
+    const doomed = scopes.filter(({ endedAt }) => endedAt! > end!.at);
+    assert.ok(!doomed.some(({ committed }) => committed), 'a transaction committed after a loss');
+  }
+}
+
 /** A scope that fails takes back the making of a ticket in it, and the use of one. */
 export function ticketsWorkOnce({ program }: Simulation): void {
-  const mayBeUndone = ({ scopes }: Hold) => scopes.some(({ outcome }) => outcome !== 'result');
+  const mayBeUndone = ({ scopes }: Hold) => {
+    const decisive = scopes.find(({ outcome, committed }) => committed || outcome !== 'result');
+    return decisive && !decisive.committed;
+  };
   for (const { maker, users } of program.tickets) {
     assert.ok(users.filter((user) => !mayBeUndone(user)).length <= 1, 'a ticket worked twice');
     const [made] = maker.scopes;
     const isVoid = made?.step.throws && made.endedAt! > maker.end!.at;
     assert.ok(
-      !isVoid || users.every(({ scopes }) => scopes.includes(made)),
+      !isVoid ||
+        users.every(
+          ({ trace }) => trace.ancestors.includes(made) && trace.startedAt <= made.endedAt!,
+        ),
       'the ticket of a failed scope worked',
     );
   }

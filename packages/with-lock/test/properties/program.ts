@@ -1,9 +1,10 @@
 import type { HeldLock, LockHandle, RedisLockService } from 'nestjs-with-lock';
 import { currentLock } from 'nestjs-with-lock';
 import { Holder } from '../../src/lock/call/holder.js';
+import { Transaction } from '../../src/lock/call/transaction.js';
 import type { ModelLease, ModelStore } from './model-store.js';
 import type { CallTrace, Hold, ScopeTrace, Ticket } from './records.js';
-import { isScope } from './records.js';
+import { isCall, isScope } from './records.js';
 import type { CallStep, ScopeStep, Step } from './scenarios.js';
 
 const sleep = (time: number) => time > 0 && new Promise((resolve) => setTimeout(resolve, time));
@@ -17,6 +18,7 @@ const rethrow = (error: unknown): never => {
 const HOSTILE = new Proxy({}, { get: (_, name) => (name === 'then' ? undefined : fail()) });
 
 type Ancestors = CallTrace['ancestors'];
+type Start = Pick<CallTrace, 'app' | 'ancestors' | 'within' | 'startedAt'>;
 
 /** The user's code: it takes a scenario's steps through the service, and records what happens. */
 export class Program {
@@ -35,7 +37,12 @@ export class Program {
 
   async play(step: Step, app: number, ancestors: Ancestors): Promise<void> {
     if (step.startsAfter > 0) await sleep(step.startsAfter);
-    const common = { app, ancestors, startedAt: performance.now() };
+    const common = {
+      app,
+      ancestors,
+      within: scopesOf(step, ancestors),
+      startedAt: performance.now(),
+    };
     const [trace, running] =
       step.via === 'scope' ? this.startScope(step, common) : this.startCall(step, common);
     trace.outcome = await running.then(
@@ -51,19 +58,30 @@ export class Program {
     }
   }
 
-  private startScope(step: ScopeStep, common: Pick<ScopeTrace, 'app' | 'ancestors' | 'startedAt'>) {
-    const trace: ScopeTrace = { ...common, step, isOpen: true };
+  private startScope(step: ScopeStep, common: Start) {
+    const trace: ScopeTrace = { ...common, step, stage: 'running' };
     this.scopes.push(trace);
     const work = async () => {
       await this.playInner(trace, [trace, ...trace.ancestors]);
-      trace.isOpen = false;
+      trace.stage = step.isTransaction ? 'committing' : 'ended';
       trace.endedAt = performance.now();
       if (step.throws) fail();
     };
-    return [trace, this.apps[trace.app]!.scope(work)] as const;
+    if (!step.isTransaction) return [trace, this.apps[trace.app]!.scope(work)] as const;
+    const transaction = new Transaction(undefined);
+    const transact = async () => {
+      try {
+        await transaction.runBody(work, true);
+        trace.committed = true;
+      } finally {
+        await sleep(2);
+        trace.stage = 'ended';
+      }
+    };
+    return [trace, transaction.run(transact) as Promise<unknown>] as const;
   }
 
-  private startCall(step: CallStep, common: Pick<CallTrace, 'app' | 'ancestors' | 'startedAt'>) {
+  private startCall(step: CallStep, common: Start) {
     const controller = new AbortController();
     const trace: CallTrace = { ...common, step, signal: controller.signal };
     this.calls.push(trace);
@@ -152,8 +170,7 @@ export class Program {
         this.store.grants[Number(token)]!,
       ]),
     );
-    const around = trace.step.via === 'leader' ? [] : trace.ancestors.filter(isScope);
-    const scopes = around.filter(({ isOpen }) => isOpen);
+    const scopes = trace.within.filter(({ stage }) => stage === 'running');
     const hold: Hold = (trace.hold = {
       trace,
       lock,
@@ -167,7 +184,7 @@ export class Program {
       beside: this.holds.filter((other) => !other.end && isTrusted(other.lock)),
       scopes,
       passed: this.holds.filter((other) =>
-        other.scopes.some((scope) => scope.isOpen && !scopes.includes(scope)),
+        other.scopes.some((scope) => scope.stage !== 'ended' && !mayEnter(trace, scope)),
       ),
     });
     this.holds.push(hold);
@@ -187,6 +204,35 @@ export class Program {
         lease.deleted || (this.store.current(key).includes(lease) && !lease.resting),
     );
   }
+}
+
+function scopesOf(step: Step, ancestors: Ancestors): ScopeTrace[] {
+  const nearest = step.via === 'leader' ? undefined : ancestors.find(isScope);
+  const scopes = nearest
+    ? [nearest, ...nearest.within].filter(({ stage }) => stage === 'running')
+    : [];
+  if (step.via === 'scope' ? !step.isTransaction : !outlivesCaller(step, ancestors)) return scopes;
+  return scopes.slice(scopes.findLastIndex((scope) => scope.step.isTransaction) + 1);
+}
+
+/** Whether it queues behind a running plain caller of its own, with no scope between them. */
+function outlivesCaller({ keys }: CallStep, ancestors: Ancestors): boolean {
+  const calls = ancestors.slice(0, ancestors.findIndex(isScope)).filter(isCall);
+  return keys.some((key) => {
+    const caller = calls.find(({ hold }) => hold!.leases.has(key.toLowerCase()));
+    return (
+      caller && !caller.hold!.end && !caller.step.options.reentrant && caller.hold!.fences.size > 0
+    );
+  });
+}
+
+/** A holder that outlives the body of its transaction still lets its own inner calls in. */
+function mayEnter({ within, ancestors }: CallTrace, scope: ScopeTrace): boolean {
+  const isInside = (call: CallTrace) => call.step.options.reentrant && call.within.includes(scope);
+  return (
+    within.includes(scope) ||
+    (scope.stage === 'committing' && ancestors.filter(isCall).some(isInside))
+  );
 }
 
 /** A handle hides its holder, but hands `assertHeld` on to it. */

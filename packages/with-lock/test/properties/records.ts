@@ -8,6 +8,8 @@ interface Trace<Step> {
   readonly app: number;
   /** The steps that it is beneath, the innermost first. */
   readonly ancestors: (CallTrace | ScopeTrace)[];
+  /** The scopes that it was a part of when it started, the innermost first. */
+  readonly within: ScopeTrace[];
   readonly startedAt: number;
   /** `result`, `thrown`, the code of a lock error, or the name of another error. */
   outcome?: string;
@@ -20,8 +22,10 @@ export interface CallTrace extends Trace<CallStep> {
 }
 
 export interface ScopeTrace extends Trace<ScopeStep> {
-  isOpen: boolean;
+  /** A transaction keeps its keys while it commits, but lets no new call in. */
+  stage: 'running' | 'committing' | 'ended';
   endedAt?: number;
+  committed?: boolean;
 }
 
 /** One run of a call's work. */

@@ -29,6 +29,8 @@ export interface CallStep extends Body {
 
 export interface ScopeStep extends Body {
   via: 'scope';
+  /** A transaction leaves those around it, and takes a moment to commit. */
+  isTransaction: boolean;
 }
 
 export type Step = CallStep | ScopeStep;
@@ -67,6 +69,7 @@ type Fields = Omit<CallStep, 'options' | 'inner'> &
     /** How many steps a body starts. */
     width: number;
     isScope: boolean;
+    isTransaction: boolean;
   };
 
 const oneOf = fc.constantFrom;
@@ -79,6 +82,7 @@ const READER = { mode: 'shared' } as const;
 const PATIENT: Palette = {
   via: ['call'],
   isScope: [false],
+  isTransaction: [false, true],
   width: [0],
   keys: [['a'], ['a'], ['a'], ['b'], ['a', 'b'], ['b', 'c'], ['a', 'b', 'c']],
   sharing: [{}],
@@ -137,14 +141,24 @@ function stepOf(palette: Palette, depth: number): fc.Arbitrary<Step> {
     step ? fc.array(step, { minLength: length, maxLength: length }) : fc.constant([]),
   );
   const call = fc.tuple(fields, fc.oneof(...bodies)).map(([all, inner]): Step => {
-    const { isScope: _, width: __, ttl, wait, reentrant, minHold, maxHold, ...rest } = all;
+    const {
+      isScope: _,
+      isTransaction: __,
+      width: ___,
+      ttl,
+      wait,
+      reentrant,
+      minHold,
+      maxHold,
+      ...rest
+    } = all;
     return { ...rest, options: { ttl, wait, reentrant, minHold, maxHold }, inner };
   });
   if (!step) return call;
   const scope = fc
     .tuple(fields, fc.array(step, { minLength: 1, maxLength: 3 }))
-    .map(([{ startsAfter, worksFor, throws, awaitsInner }, inner]): Step => {
-      return { via: 'scope', startsAfter, worksFor, throws, awaitsInner, inner };
+    .map(([{ startsAfter, worksFor, throws, awaitsInner, isTransaction }, inner]): Step => {
+      return { via: 'scope', isTransaction, startsAfter, worksFor, throws, awaitsInner, inner };
     });
   return fc.oneof(...palette.isScope.map((isScope) => (isScope ? scope : call)));
 }

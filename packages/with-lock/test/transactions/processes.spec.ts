@@ -1,45 +1,17 @@
-import { symlink } from 'node:fs/promises';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { NodeProcess } from '@app/dev-servers';
-import { openDirectory, startNodeProcess, startPostgres, startRedis } from '@app/dev-servers';
+import { startNodeProcess, startPostgres, startRedis } from '@app/dev-servers';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import * as esbuild from 'esbuild';
 import pg from 'pg';
+import { bundle } from './support/bundle.js';
 import { RESET_WALLET } from './support/wallet.js';
 
-const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
-const [directory, redis, postgres] = await Promise.all([
-  openDirectory(),
-  startRedis(),
-  startPostgres(),
-]);
+const [redis, postgres] = await Promise.all([startRedis(), startPostgres()]);
 const database = new pg.Pool({ connectionString: postgres.url });
 
-beforeAll(() => symlink(here('../../../../node_modules'), join(directory.path, 'node_modules')));
 afterAll(async () => {
   await database.end();
-  await Promise.all([esbuild.stop(), directory.release(), redis.stop(), postgres.stop()]);
+  await Promise.all([redis.stop(), postgres.stop()]);
 });
-
-async function build(setup: string) {
-  const outdir = join(directory.path, setup);
-  const inlined = here('../../../../node_modules/typeorm-transactional/dist/index.js');
-  await esbuild.build({
-    entryPoints: [here('support/bank.main.ts')],
-    outdir,
-    outExtension: { '.js': '.mjs' },
-    bundle: true,
-    splitting: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node20',
-    packages: 'external',
-    alias: setup === 'bundled' ? { 'typeorm-transactional': inlined } : {},
-    banner: { js: `const require = (await import('node:module')).createRequire(import.meta.url);` },
-  });
-  return join(outdir, 'bank.main.mjs');
-}
 
 describe.each([
   ['@nestjs-cls/transactional', 'cls'],
@@ -50,7 +22,7 @@ describe.each([
   let urls: string[];
 
   beforeAll(async () => {
-    const entry = await build(SETUP);
+    const entry = await bundle('bank.main', SETUP === 'bundled' ? ['typeorm-transactional'] : []);
     const env = { SETUP, REDIS_URL: redis.url, DATABASE_URL: postgres.url };
     banks = [startNodeProcess(entry, { env }), startNodeProcess(entry, { env })];
     const lines = await Promise.all(banks.map((bank) => bank.waitForOutput(/listening on (\S+)/)));

@@ -103,18 +103,70 @@ describe.each<[string, (dataSource: DataSource, connection?: string) => Library]
     expect([await isHeld(), await committed()]).toEqual([false, 1]);
   });
 
-  it.each<Propagation>([
-    'REQUIRED',
-    'REQUIRES_NEW',
-    'NESTED',
-    'SUPPORTS',
-    'MANDATORY',
-    'NOT_SUPPORTED',
-  ])('keeps a key that was taken in an inner one with %s', async (propagation) => {
-    const { wallets, heldAtEnd, transaction } = await boot();
-    await transaction(() => transaction(() => wallets.credit(), propagation));
-    expect([heldAtEnd.at(-1), await isHeld(), await committed()]).toEqual([true, false, 1]);
+  it.each<[Propagation, boolean]>([
+    ['REQUIRED', true],
+    ['SUPPORTS', true],
+    ['MANDATORY', true],
+    // typeorm-transactional has no savepoints, and begins a new transaction.
+    ['NESTED', setUp === clsTransactional],
+    ['REQUIRES_NEW', false],
+    ['NOT_SUPPORTED', false],
+  ])('keeps a key that was taken in an inner one with %s: %p', async (propagation, kept) => {
+    const { wallets, transaction } = await boot();
+    const inner = () => transaction(() => wallets.credit(), propagation);
+    expect(await transaction(() => inner().then(isHeld))).toBe(kept);
+    expect([await isHeld(), await committed()]).toEqual([false, 1]);
   });
+
+  it.each<Propagation>(['REQUIRES_NEW', 'NOT_SUPPORTED'])(
+    'has a listener with %s wait for its commit, even beneath a reentrant call',
+    async (propagation) => {
+      const { app, wallets, transaction } = await boot({ reentrant: true });
+      let listener: Promise<void> | undefined;
+      const emit = () => {
+        listener = transaction(() => wallets.credit(), propagation);
+        return isHeld().then(() => untilWaiting(app, 1));
+      };
+      await transaction(() => wallets.credit(emit));
+      await listener;
+      expect(await committed()).toBe(2);
+    },
+  );
+
+  it('keeps a key that was taken in a transaction on another database, inside it', async () => {
+    const second = await prepare({}, 'reports');
+    const { library, Wallets } = await prepare();
+    const imports = [...library.imports, ...second.library.imports];
+    const wallets = (await stage.boot({ imports, providers: [Wallets] })).get(Wallets);
+    const inner = () => second.library.transaction(() => wallets.credit());
+    expect(await library.transaction(() => inner().then(inner).then(isHeld))).toBe(true);
+    expect(await committed()).toBe(2);
+  });
+
+  it.each(['above', 'below'])(
+    '%s @WithLock is rolled back once the lock is lost',
+    async (order) => {
+      const { library } = await prepare();
+      const decorators = [library.Transactional, WithLock('wallet') as MethodDecorator];
+      const [Outer, Inner] = order === 'above' ? decorators : decorators.reverse();
+      class Wallets {
+        @(Outer!)
+        @(Inner!)
+        async credit(locks: RedisLockService) {
+          await addOne(library.manager());
+          await locks.forceRelease('wallet');
+          expect(currentLock().signal.aborted).toBe(true);
+        }
+      }
+      const app = await stage.boot({ imports: library.imports, providers: [Wallets] });
+      const failure = await failureOf(app.get(Wallets).credit(app.get(RedisLockService)));
+      expect([failure.code, failure.cause.code, await committed()]).toEqual([
+        'LOCK_LOST',
+        'LOCK_LOST',
+        0,
+      ]);
+    },
+  );
 
   it("leaves the library's refusal of MANDATORY and NEVER as it is", async () => {
     const { wallets, transaction } = await boot();
@@ -271,10 +323,4 @@ describe.each<[string, (dataSource: DataSource, connection?: string) => Library]
     });
     expect([await isHeld(), await stage.isHeld('other')]).toEqual([false, false]);
   });
-});
-
-it('a transaction on a DataSource that no library knows keeps no key', async () => {
-  const locks = (await stage.boot()).get(RedisLockService);
-  const lockAndLook = () => locks.withLock('wallet', () => undefined).then(isHeld);
-  expect(await outsider.transaction(lockAndLook)).toBe(false);
 });

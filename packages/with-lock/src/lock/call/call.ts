@@ -17,10 +17,10 @@ import { Claims } from './claims.js';
 import { context } from './context.js';
 import type { HolderCall } from './holder.js';
 import { Holder } from './holder.js';
+import type { KeptCall } from './kept-keys.js';
 import { answerAfter, outcomeOf } from './outcomes.js';
 import { cancelled, refused, tooDeep, unavailable } from './refusals.js';
 import type { CallRequest, Work } from './request.js';
-import type { KeptCall } from './scope.js';
 import { Scope } from './scope.js';
 import type { CallState, Holding, Outcome, Releasing, Retreating } from './states.js';
 import { SETTLED } from './states.js';
@@ -105,7 +105,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const secret = newSecret(claims.leases()[0]?.token ?? '');
     // The handle may be older than the scope in which it is detached.
     const current = Scope.innermost(context.getStore());
-    current?.keep(claims, holder, this, this.host.runtime);
+    current?.keep(this, holder);
     const undo = claims.leaveTo({ secret, timeLeft: () => duration });
     for (const scope of new Set([current, holder.scope as Scope | undefined]))
       scope?.onFailure(undo);
@@ -155,8 +155,8 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const verdict = wait.askGuards(this.claims, this.claims.pursue(wait, now), now);
     if (verdict === 'held') return this.hold(wait, now);
     if (verdict !== 'undecided') {
-      const ownCaller = wait.ownCaller(verdict.key)?.site;
-      return this.retreat(wait, refused(request, this.claims.terms, verdict, ownCaller));
+      const hint = wait.ownObstacle(verdict.key);
+      return this.retreat(wait, refused(request, this.claims.terms, verdict, hint));
     }
     if (now < wait.deadline) return;
     if (!wait.moveOn(now)) {
@@ -181,7 +181,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
       heldUntil ?? (site.isEndless ? Infinity : now + LONG_HOLD),
     );
     if (site.minHold) for (const lease of claims.leases()) lease.keepUntil(now + site.minHold);
-    wait.scope?.keep(claims, holder, this, runtime);
+    wait.scope?.keep(this, holder);
     if (wait.request.secret !== undefined) {
       const restoreTicket = claims.leaveTo(undefined);
       wait.scope?.onFailure(restoreTicket);

@@ -95,6 +95,12 @@ export class Holder implements HeldLock, Frame {
     if (this.lossReason !== undefined || !this.running) throw this.lostError();
   }
 
+  /** Throws a `LockLostError` if it is known to be lost, unless its work's result counts even so. */
+  assertNotLost(): void {
+    this.call?.checkHold(this, performance.now());
+    if (this.lossReason !== undefined && !this.site.onLost) throw this.lostError();
+  }
+
   /** Keeps the keys until the promise settles, even if the work ends first and its caller is answered. */
   keepWhile(promise: PromiseLike<unknown>): void {
     this.call?.keepWhile(promise, this);

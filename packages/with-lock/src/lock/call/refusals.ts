@@ -19,12 +19,12 @@ const DEEPEST_NESTING = 10_000;
 /** `resume` gives `null` for this, and rejects for any other reason that its keys are busy. */
 export class VoidTicketError extends LockBusyError {}
 
-/** @param ownCaller The enclosing call that holds the refused key, if one does. */
+/** @param hint Says so if the call's own caller has the refused key. */
 export function refused(
   request: CallRequest,
   terms: Terms,
   { key, obstacle }: Refusal,
-  ownCaller: CallSite | undefined,
+  hint: string | undefined,
 ): Error {
   const busy = (why: string, freeAt?: number): Error => {
     const retryAfter =
@@ -37,8 +37,7 @@ export function refused(
     case 'busy': {
       if (obstacle.why) return busy(obstacle.why);
       const why = `${quote(key)} was held by someone else for the whole wait of ${terms.wait} ms.`;
-      const hint = ownCaller ? ` ${behindOwnCaller(request.site, ownCaller)}` : '';
-      return busy(why + hint, obstacle.freeAt);
+      return busy(hint ? `${why} ${hint}` : why, obstacle.freeAt);
     }
     case 'full':
       return busy(`${quote(key)} has maxWaiters waiters in this process already.`);
@@ -81,6 +80,13 @@ export function behindOwnCaller(waiter: CallSite, { caller }: CallSite): string 
   return (
     `${waiter.caller} is waiting behind its own caller, ${caller}. ` +
     `If ${caller} awaits that call, give it the option { reentrant: true }.`
+  );
+}
+
+export function behindOwnTransaction({ caller }: CallSite): string {
+  return (
+    `${caller} is waiting for the commit of a transaction that it was started in, but is no part of. ` +
+    'If that transaction awaits it, it can never run: call it in the same transaction, or after the commit.'
   );
 }
 

@@ -1,33 +1,21 @@
 import { LockLostError } from '../../errors.js';
 import { quoteKeys } from '../../text.js';
 import type { Pass } from '../guard/guard.js';
-import { Claim } from '../queue/claim.js';
-import { InnerQueue } from '../queue/inner-queue.js';
 import type { Runtime } from '../runtime.js';
-import type { Share } from '../share.js';
+import { isLimited } from '../share.js';
 import type { Claims } from './claims.js';
 import type { Frame } from './context.js';
 import { context } from './context.js';
 import { enclosingHolder } from './current-holder.js';
 import type { Holder } from './holder.js';
+import type { KeptCall, KeptKey } from './kept-keys.js';
+import { KeptKeys } from './kept-keys.js';
 
 type Outcome = PromiseSettledResult<unknown>;
 
-/** The call that brought a key into a scope. */
-export interface KeptCall {
-  /** Resolves once the store has answered for each key that nobody keeps any longer. */
-  released(): Promise<void>;
-}
-
-interface Kept {
-  readonly claim: Claim;
-  readonly gate: InnerQueue;
-  readonly holder: Holder;
-  readonly call: KeptCall;
-  /** False while every call on the key has had `onLost: 'return'`. */
-  lossMatters: boolean;
-  /** That of the first call on the key that the guards admitted. */
-  pass?: Pass | undefined;
+interface Loss {
+  readonly keys: readonly string[];
+  readonly reason: string;
 }
 
 /**
@@ -39,154 +27,187 @@ interface Kept {
  */
 export class Scope {
   isOpen = true;
-  private readonly kept = new Map<string, Kept>();
-  /** Calls that wait elsewhere for a key. Once the scope keeps it, they must queue here instead. */
-  private readonly expected = new Map<string, Claims[]>();
-
+  // Most scopes are transactions that take no lock, so these three are made when first needed.
+  private keysByApp: Map<Runtime, KeptKeys> | undefined = undefined;
   /** Those that have lost their lock beneath it. */
-  private readonly losers: Holder[] = [];
+  private losers: Holder[] | undefined = undefined;
   /** What to take back if it fails: the making and the use of tickets, in their order. */
-  private readonly undos: (() => void)[] = [];
+  private undos: (() => void)[] | undefined = undefined;
 
+  /**
+   * @param app Whose keys it keeps.
+   * @param outer The next scope that keeps them too.
+   * @param parent The scope in which it began. It differs from `outer` if that was left behind.
+   */
   constructor(
-    private readonly runtime: Runtime,
+    private readonly app: Runtime | 'every app' | 'no app',
     private outer: Scope | undefined,
+    private parent: Scope | undefined,
   ) {}
 
-  /** The innermost open scope of this call chain. */
-  static innermost(frame: Frame | undefined): Scope | undefined {
-    return (frame?.scope as Scope | undefined)?.orOuter();
+  /** The innermost open scope of the code that runs now, in this frame. */
+  static innermost(frame: Pick<Frame, 'scope'> | undefined): Scope | undefined {
+    return (frame?.scope as Scope | undefined)?.orOuter()?.ofCaller();
   }
 
   /** Runs the work beneath this scope, and then closes it. */
   async run<T>(work: () => T | PromiseLike<T>): Promise<T> {
-    const frame: Frame = { kind: 'scope', enclosing: enclosingHolder(), scope: this };
-    const [outcome] = await Promise.allSettled([context.run(frame, async () => work())]);
-    await this.close(outcome);
+    const [outcome] = await Promise.allSettled([context.run(this.frame(), async () => work())]);
+    await this.close(outcome, false);
     if (outcome.status === 'rejected') throw outcome.reason;
     return outcome.value;
   }
 
-  /** Throws a `LockLostError` if a lock beneath it was lost. */
+  frame(): Frame {
+    return { kind: 'scope', enclosing: enclosingHolder(), scope: this };
+  }
+
+  /** Throws a `LockLostError` if a lock was lost beneath it, or beneath a scope that it is part of. */
   assertHeld(): void {
-    const losses = this.losses(performance.now());
+    const losses = this.losses();
     if (losses.length > 0) throw scopeLostError(losses, undefined);
+    this.outer?.orOuter()?.assertHeld();
   }
 
   noteLoss(holder: Holder): void {
     if (holder.site.onLost) return;
-    for (const scope of this.chain(holder.runtime)) scope.losers.push(holder);
+    for (const scope of this.chain(holder.runtime)) (scope.losers ??= []).push(holder);
   }
 
   onFailure(undo: () => void): void {
-    this.orOuter()?.undos.push(undo);
-  }
-
-  /** Lets go of its keys, and resolves after their release. Rejects if one was lost. */
-  private async close(outcome: PromiseSettledResult<unknown>): Promise<void> {
-    const now = performance.now();
-    const kept = [...this.kept.values()];
-    const losses = this.losses(now);
-    this.isOpen = false;
-    // A job that starts its next run from inside a scope must not keep all its forebears.
-    this.outer = this.outer?.orOuter();
-    this.kept.clear();
-    this.expected.clear();
-    this.losers.length = 0;
-    const undos = this.undos.splice(0);
-    if (outcome.status === 'fulfilled' && losses.length === 0) this.outer?.undos.push(...undos);
-    else for (const undo of undos.reverse()) undo();
-    for (const { gate } of kept) gate.dismissWaiters(now);
-    for (const { claim } of kept) claim.letGo();
-    const freed = kept.filter(({ claim }) => claim.keepers === 0);
-    await Promise.all([...new Set(freed.map(({ call }) => call))].map((call) => call.released()));
-    // The store may have said only now that a lease was gone.
-    losses.push(...kept.flatMap(({ holder, lossMatters }) => (lossMatters ? lossOf(holder) : [])));
-    if (losses.length > 0) throw scopeLostError(losses, outcome);
+    const [innermost] = this.chain();
+    if (innermost) (innermost.undos ??= []).push(undo);
   }
 
   /** Where a call enters the key, if this scope or an outer one keeps it. */
-  keeperOf(key: string, runtime: Runtime): KeeperOfKey | undefined {
-    for (const scope of this.chain(runtime)) {
-      const kept = scope.kept.get(key);
-      if (kept) return { scope, gate: kept.gate, share: kept.claim.claimant.terms.share };
+  keeperOf(key: string, app: Runtime): (KeptKey & { readonly scope: Scope }) | undefined {
+    for (const scope of this.chain(app)) {
+      const kept = scope.keysByApp?.get(app)?.byKey.get(key);
+      if (kept) return { ...kept, scope };
     }
     return undefined;
   }
 
+  /** The innermost scope that keeps the key, among this one and all that it began in, however apart. */
+  keeperAround(key: string, app: Runtime): Scope | undefined {
+    return this.keysByApp?.get(app)?.byKey.has(key) ? this : this.parent?.keeperAround(key, app);
+  }
+
   /** Notes a call that is about to wait elsewhere for the key, in each scope that may yet take it. */
-  expect(key: string, claims: Claims, runtime: Runtime): void {
-    for (const { kept, expected } of this.chain(runtime)) {
-      if (kept.has(key)) return;
-      if (expected.get(key)?.push(claims) === undefined) expected.set(key, [claims]);
+  expect(key: string, claims: Claims, app: Runtime): void {
+    if (isLimited(claims.terms.share)) return;
+    for (const scope of this.chain(app)) {
+      const keys = scope.keysOf(app);
+      if (keys.byKey.has(key)) return;
+      keys.expect(key, claims);
     }
   }
 
   isWithin(scope: Scope): boolean {
-    return this.chain(scope.runtime).includes(scope);
+    return this.chain().includes(scope);
   }
 
-  /** Has each open scope of the chain, outermost first, keep the keys of a call whose work is about to start. */
-  keep(claims: Claims, holder: Holder, call: KeptCall, runtime: Runtime): void {
-    this.outer?.orOuter()?.keep(claims, holder, call, runtime);
-    if (!this.isOpen || this.runtime !== runtime) return;
-    for (const [index, key] of claims.keys.entries()) {
-      const kept = this.kept.get(key) ?? this.take(claims, index, holder, call);
-      if (kept) kept.lossMatters ||= holder.site.onLost === undefined;
-      if (kept && holder.pass?.isReader === false) kept.pass ??= holder.pass.keptBy(this);
-    }
+  /**
+   * Has each open scope of the chain, outermost first, keep the keys of a call whose work is about to
+   * start. The places of a limit guard a capacity and no data, so they are not kept.
+   */
+  keep(call: KeptCall, holder: Holder): void {
+    if (isLimited(holder.terms.share)) return;
+    const app = holder.runtime;
+    for (const scope of this.chain(app).reverse()) scope.keysOf(app).keep(call, holder);
   }
 
   /** The passes of the keys that this scope and the open ones around it keep. */
   passes(): Pass[] {
-    const own = [...this.kept.values()].flatMap(({ pass }) => pass ?? []);
-    return [...own, ...(this.outer?.orOuter()?.passes() ?? [])];
+    return this.chain().flatMap((scope) => scope.kept().flatMap(({ pass }) => pass ?? []));
   }
 
-  /** The call's claim stays with the scope, and the call enters the key as a later one would. */
-  private take(claims: Claims, index: number, holder: Holder, call: KeptCall): Kept | undefined {
-    const claim = claims.all[index];
-    if (claim?.state.is !== 'held') return undefined;
-    const { key } = claim;
-    const gate = (claim.inner = new InnerQueue(claim, claim.state, this.runtime, true));
-    const entry = new Claim(key, claims, gate);
-    const kept = { claim, gate, holder, call, lossMatters: false };
-    claim.keepers++;
-    gate.seat(entry, holder.since);
-    claims.enterThrough(entry, index);
-    this.kept.set(key, kept);
-    for (const waiting of this.expected.get(key) ?? []) waiting.claimAgain(key, holder.since);
-    this.expected.delete(key);
-    return kept;
+  /** Has those who wait for its keys look for a gate anew. */
+  dismissWaiters(): void {
+    for (const { gate } of this.kept()) gate.dismissWaiters(performance.now());
   }
 
-  /** The open scopes of one app, from this one outwards. */
-  private chain(runtime: Runtime): Scope[] {
-    const chain: Scope[] = [];
-    for (let scope = this.orOuter(); scope; scope = scope.outer?.orOuter()) {
-      if (scope.runtime === runtime) chain.push(scope);
-    }
-    return chain;
+  /**
+   * Lets go of its keys. Unless it had no lock, it gives a promise of their release, which rejects
+   * if one was lost.
+   *
+   * @param isTransaction Its commit stands, whatever becomes of its locks or of an outer scope.
+   */
+  close(outcome: Outcome, isTransaction: boolean): Promise<void> | undefined {
+    const [kept, losses, undos] = [this.kept(), this.losses(), this.undos ?? []];
+    this.leave(this.outer);
+    const hasFailed = outcome.status === 'rejected' || (losses.length > 0 && !isTransaction);
+    if (hasFailed) for (const undo of undos.reverse()) undo();
+    else if (!isTransaction) for (const undo of undos) this.onFailure(undo);
+    return kept.length + losses.length > 0 ? letGo(kept, losses, outcome) : undefined;
   }
 
-  private orOuter(): Scope | undefined {
+  /** Ends it. Code that still runs beneath it is beneath `next` from now on. */
+  leave(next: Scope | undefined): void {
+    this.isOpen = false;
+    // A job that starts its next run from inside a scope must not keep all its forebears.
+    this.outer = next?.orOuter();
+    this.parent = this.keysByApp = this.losers = this.undos = undefined;
+  }
+
+  /** This scope if it is open, or else the next outer one that is. */
+  orOuter(): Scope | undefined {
     if (this.isOpen) return this;
     while (this.outer?.isOpen === false) this.outer = this.outer.outer;
     return this.outer;
   }
 
-  private losses(now: number): Loss[] {
-    const ofKeys = [...this.kept.values()].flatMap(({ claim, holder, lossMatters }) => {
-      const reason = lossMatters ? claim.lossAt(now) : undefined;
-      return reason === undefined ? [] : { keys: holder.keys, reason };
-    });
-    return [...ofKeys, ...this.losers.flatMap(lossOf)];
+  /** The open scopes from this one outwards that keep keys, of one app if it is given. */
+  chain(app?: Runtime): Scope[] {
+    const keeps = (scope: Scope): boolean =>
+      scope.app === 'every app' || (app ? scope.app === app : scope.app !== 'no app');
+    return this.ancestry().filter(keeps);
+  }
+
+  /** All open scopes from this one outwards. */
+  ancestry(): Scope[] {
+    const scopes: Scope[] = [];
+    for (let scope = this.orOuter(); scope; scope = scope.outer?.orOuter()) scopes.push(scope);
+    return scopes;
+  }
+
+  /** The innermost scope, from this open one outwards, that the code which runs now has not left. */
+  protected ofCaller(): Scope | undefined {
+    const outer = this.outer?.orOuter();
+    const outerOfCaller = outer?.ofCaller();
+    return outerOfCaller === outer ? this : outerOfCaller;
+  }
+
+  protected keysOf(app: Runtime): KeptKeys {
+    const byApp = (this.keysByApp ??= new Map<Runtime, KeptKeys>());
+    const keys = byApp.get(app) ?? new KeptKeys(this);
+    byApp.set(app, keys);
+    return keys;
+  }
+
+  private kept(): KeptKey[] {
+    if (!this.keysByApp) return [];
+    return [...this.keysByApp.values()].flatMap(({ byKey }) => [...byKey.values()]);
+  }
+
+  private losses(): Loss[] {
+    const losses = this.losers?.flatMap(lossOf) ?? [];
+    for (const { claim, holder, lossMatters } of this.kept()) {
+      const reason = lossMatters ? claim.lossAt(performance.now()) : undefined;
+      if (reason !== undefined) losses.push({ keys: holder.keys, reason });
+    }
+    return losses;
   }
 }
 
-interface Loss {
-  readonly keys: readonly string[];
-  readonly reason: string;
+async function letGo(kept: readonly KeptKey[], known: Loss[], outcome: Outcome): Promise<void> {
+  for (const { gate } of kept) gate.dismissWaiters(performance.now());
+  for (const { claim } of kept) claim.letGo();
+  const freed = kept.filter(({ claim }) => claim.keepers === 0);
+  await Promise.all([...new Set(freed.map(({ call }) => call))].map((call) => call.released()));
+  // The store may have said only now that a lease was gone.
+  const late = kept.flatMap(({ holder, lossMatters }) => (lossMatters ? lossOf(holder) : []));
+  if (known.length + late.length > 0) throw scopeLostError([...known, ...late], outcome);
 }
 
 function lossOf({ keys, lossReason }: Holder): Loss[] {
@@ -197,10 +218,4 @@ function scopeLostError(losses: readonly Loss[], outcome: Outcome | undefined): 
   const keys = [...new Set(losses.flatMap((loss) => loss.keys))].sort();
   const detail = `A scope lost the lock on ${quoteKeys(keys)}: ${losses[0]?.reason}.`;
   return new LockLostError({ keys, detail, outcome });
-}
-
-export interface KeeperOfKey {
-  readonly scope: Scope;
-  readonly gate: InnerQueue;
-  readonly share: Share | undefined;
 }

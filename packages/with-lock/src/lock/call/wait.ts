@@ -1,4 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
+import { commonSpelling } from '../../keys/spellings.js';
 import { Admission, needsAdmission } from '../guard/admission.js';
 import { guards } from '../guard/guard.js';
 import type { Gate } from '../queue/claim.js';
@@ -16,9 +17,10 @@ import { context } from './context.js';
 import { holderIn } from './current-holder.js';
 import type { Holder } from './holder.js';
 import { firstRunning } from './holder.js';
-import { behindOwnCaller } from './refusals.js';
+import { behindOwnCaller, behindOwnTransaction } from './refusals.js';
 import type { CallRequest } from './request.js';
 import { Scope } from './scope.js';
+import { scopeOfUnawaited } from './transaction.js';
 
 const OWN_CALLER_PATIENCE = 1000;
 const ASKS_TOO_MUCH = closedGate({ kind: 'excess' });
@@ -42,6 +44,8 @@ export class Wait implements Approach, TicketRoutes {
   readonly context = new AsyncResource('Lock');
   readonly enclosing: Holder | undefined;
   readonly scope: Scope | undefined;
+  /** The scope in which it was made, though it may be no part of that. */
+  private readonly madeIn: Scope | undefined;
   /** Its request to the guards, while it has all of its keys. */
   admission: Admission | undefined = undefined;
   /** The earliest end of a `maxHold` among the holders whose keys it enters. */
@@ -56,7 +60,9 @@ export class Wait implements Approach, TicketRoutes {
   ) {
     const frame = context.getStore();
     this.enclosing = holderIn(frame);
-    this.scope = Scope.innermost(frame);
+    const scope = Scope.innermost(frame);
+    this.scope = scope && this.outlivesCallerIn(scope) ? scopeOfUnawaited(scope) : scope;
+    this.madeIn = frame?.scope as Scope | undefined;
     this.deadline = this.since + terms.wait;
     if (terms.wait === 0) this.moveOn(this.since);
   }
@@ -86,10 +92,12 @@ export class Wait implements Approach, TicketRoutes {
     return this.isTry && now < this.since + this.terms.wait + redisTimeout * FOR_ONE_BY_ONE;
   }
 
-  /** The enclosing call that holds the key, if one does. */
-  ownCaller(key: string): Holder | undefined {
+  /** Says why the call may never get the key, if its own caller or transaction has that. */
+  ownObstacle(key: string): string | undefined {
+    const { site } = this.request;
     const holder = this.enclosing?.holderOf(key, this.runtime);
-    return holder?.running ? holder : undefined;
+    if (holder?.running && !holder.site.reentrant) return behindOwnCaller(site, holder.site);
+    return this.isKeptFromUs(key) ? behindOwnTransaction(site) : undefined;
   }
 
   /** The key's own queue, unless an enclosing holder or scope lets the call in. The innermost counts. */
@@ -97,16 +105,17 @@ export class Wait implements Approach, TicketRoutes {
     const { runtime, queues } = this;
     const { secret } = this.request;
     if (secret !== undefined) return new TicketGate(secret, runtime, this);
-    if (!this.enclosing && !this.scope) return queues.queueFor(key);
+    if (!this.enclosing && !this.madeIn) return queues.queueFor(key);
     const holder = this.ownCaller(key);
     const keeper = this.scope?.keeperOf(key, runtime);
     const { share } = this.terms;
     this.scope?.expect(key, claims, runtime);
-    if (!covers(holder?.terms.share, share) || !covers(keeper?.share, share)) return ASKS_TOO_MUCH;
+    if (!covers(holder?.terms.share, share) || !covers(keeper?.claim.claimant.terms.share, share))
+      return ASKS_TOO_MUCH;
     const isInnermost = !keeper || (holder?.scope as Scope | undefined)?.isWithin(keeper.scope);
     const inner = isInnermost ? holder?.innerGate(key) : undefined;
     if (holder?.site.reentrant) this.enteredUntil = earlier(this.enteredUntil, holder.heldUntil);
-    else if (holder) this.warning ??= this.warnSoon(holder);
+    if (!inner && this.ownObstacle(key)) this.warning ??= this.warnSoon(key);
     return inner ?? keeper?.gate ?? queues.queueFor(key);
   }
 
@@ -136,7 +145,7 @@ export class Wait implements Approach, TicketRoutes {
 
   /** Whether a holder or a scope waits for this call to end. */
   get isNested(): boolean {
-    return firstRunning(this.enclosing) !== undefined || this.scope?.isOpen === true;
+    return firstRunning(this.enclosing) !== undefined || this.madeIn?.orOuter() !== undefined;
   }
 
   end(): void {
@@ -144,11 +153,39 @@ export class Wait implements Approach, TicketRoutes {
     if (this.warning) this.runtime.alarms.clear(this.warning);
   }
 
-  private warnSoon(holder: Holder): Alarm {
+  /** A call that must wait for the end of its own caller is one that the caller does not await. */
+  private outlivesCallerIn(scope: Scope): boolean {
+    return this.request.keys.some((key) => {
+      const holder = this.enclosing?.holderOf(commonSpelling(key), this.runtime);
+      return (
+        holder?.running && holder.scope === scope && !holder.site.reentrant && !holder.terms.share
+      );
+    });
+  }
+
+  /** The enclosing call that holds the key, unless it has it through a transaction that this call has left. */
+  private ownCaller(key: string): Holder | undefined {
+    const { runtime } = this;
+    let holder = this.enclosing?.holderOf(key, runtime);
+    while (holder?.running) {
+      const keeper = (holder.scope as Scope | undefined)?.keeperOf(key, runtime);
+      if (!keeper || this.scope?.isWithin(keeper.scope)) return holder;
+      holder = holder.enclosing?.holderOf(key, runtime);
+    }
+    return undefined;
+  }
+
+  private isKeptFromUs(key: string): boolean {
+    const { madeIn, scope, runtime } = this;
+    const keeper = madeIn?.keeperAround(key, runtime);
+    return keeper !== undefined && !scope?.isWithin(keeper);
+  }
+
+  private warnSoon(key: string): Alarm {
     const { alarms, reporter } = this.runtime;
     const warning = new CallbackAlarm(() => {
-      if (!holder.running) return;
-      reporter.write('behindOwnCaller', behindOwnCaller(this.request.site, holder.site));
+      const obstacle = this.ownObstacle(key);
+      if (obstacle) reporter.write('behindOwnCaller', obstacle);
     });
     alarms.set(warning, this.since + OWN_CALLER_PATIENCE);
     return warning;

@@ -23,7 +23,7 @@ export interface Wrapping {
   superseded: boolean;
 }
 
-/** Calls a method under its locks. It has the name, length and metadata of the one it replaces. */
+/** Calls a method under its locks. It has the name, length, kind and metadata of the one it replaces. */
 export function createWrapper(wrapping: Wrapping, replaced: Method): Method {
   const { method, locks, observable, whole } = wrapping;
   const [first] = locks;
@@ -52,6 +52,8 @@ export function createWrapper(wrapping: Wrapping, replaced: Method): Method {
     name: { value: replaced.name },
     length: { value: replaced.length },
   });
+  // MikroORM's decorators accept only a method whose constructor is `AsyncFunction`.
+  Object.setPrototypeOf(wrapper, Object.getPrototypeOf(replaced) as object);
   return Object.assign(wrapper, replaced);
 }
 

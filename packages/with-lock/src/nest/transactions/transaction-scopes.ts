@@ -1,93 +1,76 @@
+import type { OnApplicationBootstrap, OnModuleInit } from '@nestjs/common';
 import { Inject, Injectable } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import type { LockEngine } from '../../lock/engine.js';
-import { LOCK_ENGINE } from '../tokens.js';
-import { findClsTransactional } from './cls-transactional.js';
-import type { TransactionMethod } from './transaction-method.js';
-import { findTypeormTransactional } from './typeorm-transactional.js';
-
-type Callable = (this: unknown, ...args: unknown[]) => unknown;
-type AssertHeld = () => void;
-
-/** A library's class is shared by all apps in the process, so it is wrapped once for them all. */
-const enginesByPrototype = new WeakMap<object, Set<LockEngine>>();
+import { describeError } from '../../text.js';
+import { providersOf, withFields } from '../discovery.js';
+import { logger } from '../logger.js';
+import type { Adapter } from './adapter.js';
+import { ADAPTERS } from './adapters/index.js';
+import { wrapMethod } from './wrap.js';
 
 /**
- * Makes each transaction of the libraries that the app uses a scope, so that the locks taken in it
- * last until its commit. Those libraries are never imported, and an app without them is untouched.
+ * Makes each transaction of the libraries that the app provides a scope, so that the locks taken in
+ * it last until its commit. An app without them is untouched.
  */
 @Injectable()
-export class TransactionScopes {
-  private readonly joined = new Set<Set<LockEngine>>();
+export class TransactionScopes implements OnModuleInit, OnApplicationBootstrap {
+  private readonly covered = new Set<Adapter<unknown>>();
+  /** Why an adapter did not fit a client of its library. */
+  private readonly misfits = new Map<Adapter<unknown>, unknown>();
 
-  constructor(
-    @Inject(LOCK_ENGINE) private readonly engine: LockEngine,
-    @Inject(ModulesContainer) private readonly modules: ModulesContainer,
-  ) {
-    // Already now, since a testing module is often used without `init()`.
-    this.cover();
+  constructor(@Inject(ModulesContainer) private readonly modules: ModulesContainer) {
+    // As each provider is made, since a testing module is often used without `init()`.
+    this.coverAll();
+    for (const provider of providersOf(modules))
+      void provider.settlementSignal?.asPromise().then(() => this.cover([provider.instance]));
   }
 
-  /** Covers what can be found by now. It may be called again. */
-  cover(): void {
-    const { engine, modules } = this;
-    for (const method of [...findClsTransactional(modules), ...findTypeormTransactional(modules)]) {
-      const engines = enginesByPrototype.get(method.prototype) ?? wrap(method);
-      this.joined.add(engines.add(engine));
+  onModuleInit(): void {
+    this.coverAll();
+  }
+
+  /** Once more, for a client that a provider has made in its own `onModuleInit`. */
+  onApplicationBootstrap(): void {
+    this.coverAll();
+    for (const [adapter, error] of this.misfits) {
+      if (this.covered.has(adapter)) continue;
+      logger.warn(
+        `This version of ${adapter.library} is not known (${describeError(error)}), so a lock ends before the commit of a transaction around it. ` +
+          'Put such transactions in locks.scope(), or update nestjs-with-lock.',
+      );
     }
   }
 
-  uncover(): void {
-    for (const engines of this.joined) engines.delete(this.engine);
+  private coverAll(): void {
+    this.cover(providersOf(this.modules).map(({ instance }) => instance as unknown));
+    for (const adapter of ADAPTERS) {
+      for (const runner of adapter.loadedRunners?.() ?? [])
+        this.attempt(adapter, () => wrapMethod(adapter, runner));
+    }
+  }
+
+  private cover(instances: readonly unknown[]): void {
+    for (const value of new Set(instances.flatMap(withFields))) {
+      const adapter = ADAPTERS.find((one) => isClientOf(one, value));
+      if (adapter) this.attempt(adapter, () => wrapMethod(adapter, adapter.runnerOf(value), value));
+    }
+  }
+
+  private attempt(adapter: Adapter<unknown>, wrap: () => void): void {
+    try {
+      wrap();
+      this.covered.add(adapter);
+    } catch (error) {
+      this.misfits.set(adapter, error);
+    }
   }
 }
 
-/** Gives the set of engines in whose scopes the method will run. */
-function wrap(method: TransactionMethod): Set<LockEngine> {
-  const engines = new Set<LockEngine>();
-  const methods = method.prototype as Record<string, Callable>;
-  methods[method.name] = new Proxy(methods[method.name] as Callable, {
-    apply(transact, self, args: unknown[]) {
-      if (!method.begins(self, args)) return transact.apply(self, args);
-      return inScopes([...engines], (assertHeld) =>
-        transact.apply(
-          self,
-          args.map((arg) => (isCallable(arg) ? checkBeforeCommit(arg, assertHeld) : arg)),
-        ),
-      );
-    },
-  });
-  enginesByPrototype.set(method.prototype, engines);
-  return engines;
-}
-
-function inScopes(
-  [engine, ...others]: readonly LockEngine[],
-  work: (assertHeld: AssertHeld) => unknown,
-): unknown {
-  if (!engine) return work(() => undefined);
-  return engine.scope((scope) =>
-    inScopes(others, (assertOthersHeld) =>
-      work(() => {
-        scope.assertHeld();
-        assertOthersHeld();
-      }),
-    ),
-  );
-}
-
-/** The body fails if a lock has been lost, and so the library rolls back. */
-function checkBeforeCommit(body: Callable, assertHeld: AssertHeld): Callable {
-  // A Proxy keeps the body's name, which the library puts in its messages.
-  return new Proxy(body, {
-    async apply(_body, self, args: unknown[]) {
-      const result = await body.apply(self, args);
-      assertHeld();
-      return result;
-    },
-  });
-}
-
-function isCallable(value: unknown): value is Callable {
-  return typeof value === 'function';
+/** A provider can be any Proxy, which may throw when it is looked at. */
+function isClientOf(adapter: Adapter<unknown>, value: object): boolean {
+  try {
+    return adapter.isClient(value as Record<PropertyKey, unknown>);
+  } catch {
+    return false;
+  }
 }

@@ -10,9 +10,10 @@ import { ormModule } from './orm.js';
 const DRIZZLE = Symbol('drizzle');
 const wallets = pgTable('wallets', { id: text().primaryKey(), balance: integer().notNull() });
 
-const walletsOn = (db: Pick<NodePgDatabase, 'select' | 'update'>): Wallets => ({
+const walletsOn = (db: Pick<NodePgDatabase, 'select' | 'update' | 'transaction'>): Wallets => ({
   read: async (id) => (await db.select().from(wallets).where(eq(wallets.id, id)))[0]!.balance,
   write: (id, balance) => db.update(wallets).set({ balance }).where(eq(wallets.id, id)),
+  savepoint: (work) => db.transaction((tx) => work(walletsOn(tx))),
 });
 
 @Injectable()

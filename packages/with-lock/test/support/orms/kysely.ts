@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Kysely, PostgresDialect } from 'kysely';
+import { Kysely, PostgresDialect, sql } from 'kysely';
 import type { Orm, OrmModule, Wallets } from './orm.js';
-import { ormModule } from './orm.js';
+import { inSavepoint, ormModule } from './orm.js';
 
 interface Tables {
   wallets: { id: string; balance: number };
@@ -12,6 +12,11 @@ const walletsOn = (db: Kysely<Tables>): Wallets => ({
     (await db.selectFrom('wallets').selectAll().where('id', '=', id).executeTakeFirstOrThrow())
       .balance,
   write: (id, balance) => db.updateTable('wallets').set({ balance }).where('id', '=', id).execute(),
+  savepoint: (work) =>
+    inSavepoint(
+      (text) => sql.raw(text).execute(db),
+      () => work(walletsOn(db)),
+    ),
 });
 
 @Injectable()

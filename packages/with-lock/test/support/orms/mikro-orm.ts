@@ -1,5 +1,6 @@
 import { MikroOrmModule } from '@mikro-orm/nestjs';
 import {
+  CreateRequestContext,
   EntityManager,
   EntitySchema,
   PostgreSqlDriver,
@@ -19,6 +20,7 @@ const Wallet = new EntitySchema<{ id: string; balance: number }>({
 const walletsOn = (em: () => EntityManager): Wallets => ({
   read: async (id) => (await em().findOneOrFail(Wallet, id, { disableIdentityMap: true })).balance,
   write: (id, balance) => em().nativeUpdate(Wallet, id, { balance }),
+  savepoint: (work) => em().transactional((inner) => work(walletsOn(() => inner))),
 });
 
 @Injectable()
@@ -29,6 +31,15 @@ export class MikroOrmWallets implements Orm {
 
   transaction<T>(work: (wallets: Wallets) => Promise<T>): Promise<T> {
     return this.em.transactional((em) => work(walletsOn(() => em)));
+  }
+
+  independent<T>(work: (wallets: Wallets) => Promise<T>): Promise<T> {
+    return this.em.fork().transactional((em) => work(walletsOn(() => em)));
+  }
+
+  @CreateRequestContext()
+  async outside<T>(work: () => Promise<T>): Promise<T> {
+    return work();
   }
 }
 

@@ -8,12 +8,18 @@ export const CREATE_WALLETS =
 export interface Wallets {
   read(id: string): Promise<number>;
   write(id: string, balance: number): Promise<unknown>;
+  /** Only in a transaction. */
+  savepoint<T>(work: (wallets: Wallets) => Promise<T>): Promise<T>;
 }
 
 /** The token of the provider that each library's module exports. */
 export abstract class Orm {
   abstract readonly wallets: Wallets;
   abstract transaction<T>(work: (wallets: Wallets) => Promise<T>): Promise<T>;
+  /** For a library whose `transaction` would join one around it. */
+  independent?<T>(work: (wallets: Wallets) => Promise<T>): Promise<T>;
+  /** For a library whose listeners inherit a transaction, unless they say that they want none. */
+  outside?<T>(work: () => Promise<T>): Promise<T>;
 }
 
 /** `pg` itself, or `fenced(pg)`. */
@@ -21,6 +27,18 @@ export type Driver = typeof pg;
 
 /** Wires a library as its own docs for Nest do. Its client is a provider, and closes with the app. */
 export type OrmModule = (url: string, driver: Driver) => DynamicModule;
+
+/** For a library that has no savepoints of its own. */
+export async function inSavepoint<T>(
+  run: (sql: string) => Promise<unknown>,
+  work: () => Promise<T>,
+) {
+  await run('SAVEPOINT inner_work');
+  return work().catch(async (error: unknown) => {
+    await run('ROLLBACK TO SAVEPOINT inner_work');
+    throw error;
+  });
+}
 
 export function ormModule(
   implementation: new (...args: never[]) => Orm,

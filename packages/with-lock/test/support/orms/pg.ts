@@ -1,12 +1,17 @@
 import { Inject, Injectable } from '@nestjs/common';
 import pg from 'pg';
 import type { Orm, OrmModule, Wallets } from './orm.js';
-import { ormModule } from './orm.js';
+import { inSavepoint, ormModule } from './orm.js';
 
 const walletsOn = (db: pg.Pool | pg.PoolClient): Wallets => ({
   read: async (id) =>
     (await db.query('SELECT balance FROM wallets WHERE id = $1', [id])).rows[0].balance,
   write: (id, balance) => db.query('UPDATE wallets SET balance = $2 WHERE id = $1', [id, balance]),
+  savepoint: (work) =>
+    inSavepoint(
+      (text) => db.query(text),
+      () => work(walletsOn(db)),
+    ),
 });
 
 @Injectable()

@@ -15,6 +15,7 @@ export class PrismaService extends PrismaClient {
 const walletsOn = (db: Prisma.TransactionClient): Wallets => ({
   read: async (id) => (await db.wallet.findUniqueOrThrow({ where: { id } })).balance,
   write: (id, balance) => db.wallet.update({ where: { id }, data: { balance } }),
+  savepoint: (work) => db.$transaction((tx) => work(walletsOn(tx))),
 });
 
 @Injectable()

@@ -10,6 +10,8 @@ type Wallet = ModelStatic<Model<{ id: string; balance: number }>>;
 const walletsOn = (Wallet: Wallet, transaction?: Transaction): Wallets => ({
   read: async (id) => (await Wallet.findByPk(id, { transaction }))!.get().balance,
   write: (id, balance) => Wallet.update({ balance }, { where: { id }, transaction }),
+  savepoint: (work) =>
+    Wallet.sequelize!.transaction({ transaction }, (inner) => work(walletsOn(Wallet, inner))),
 });
 
 @Injectable()

@@ -14,6 +14,7 @@ class Wallet {
 const walletsOn = (manager: EntityManager): Wallets => ({
   read: async (id) => (await manager.findOneByOrFail(Wallet, { id })).balance,
   write: (id, balance) => manager.update(Wallet, { id }, { balance }),
+  savepoint: (work) => manager.transaction((inner) => work(walletsOn(inner))),
 });
 
 @Injectable()

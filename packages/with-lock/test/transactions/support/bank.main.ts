@@ -63,7 +63,13 @@ class Bank {
 
   @Post('hand')
   async byHand() {
-    await this.locks.scope(() => dataSource.transaction((manager) => this.pay(manager)));
+    const runner = dataSource.createQueryRunner();
+    await this.locks.scope(async () => {
+      await runner.startTransaction();
+      await this.pay(runner.manager);
+      await runner.commitTransaction();
+    });
+    await runner.release();
   }
 
   /** Goes on for a moment after the call, as a caller with more to write would. */

@@ -1,0 +1,196 @@
+import { types } from 'node:util';
+import { ignore } from '../../ignore.js';
+import type { Frame } from './context.js';
+import { context } from './context.js';
+import { enclosingHolder } from './current-holder.js';
+import type { Holder } from './holder.js';
+import { firstRunning } from './holder.js';
+import { Scope } from './scope.js';
+
+/** What a library knows that keeps its current transaction in the async context. */
+export interface Ambient {
+  /** Transactions with the same one take each other's place there. */
+  readonly database: object;
+  /** Whether the code that runs now has a transaction on that database. */
+  isActive(): boolean;
+}
+
+/** The frame of the library's own code around the body: the begin, the commit and their hooks. */
+interface TransactionFrame extends Frame {
+  readonly transaction?: Transaction;
+}
+
+/**
+ * A database transaction, as a scope that keeps the keys of every app until it has ended.
+ *
+ * Only its own work enters those keys, since other work would not see its writes. That is its body
+ * while the body runs, and the hooks that its library calls.
+ */
+export class Transaction {
+  private stage: 'beginning' | 'running' | 'ending' = 'beginning';
+  private readonly whole: Scope;
+  private readonly outer: Scope | undefined;
+  /** A new one each time, for a library that runs the body again after a conflict. */
+  private body: Body | undefined = undefined;
+  /** The holders that were running when it began. */
+  private readonly around: Holder[] = [];
+
+  constructor(private readonly ambient: Ambient | undefined) {
+    const frame = context.getStore();
+    const parent = frame?.scope as Scope | undefined;
+    // Work can be in two transactions at once only where both are ambient, on different databases.
+    this.outer = outside(
+      Scope.innermost(frame),
+      (body) => !ambient || !body.ambient || body.ambient.database === ambient.database,
+    );
+    this.whole = new Scope('every app', this.outer, parent);
+    for (let one = firstRunning(enclosingHolder()); one; one = firstRunning(one.enclosing))
+      this.around.push(one);
+  }
+
+  /** Whether the caller is a library that is beginning a transaction, perhaps through another library. */
+  static get isBeginning(): boolean {
+    return (context.getStore() as TransactionFrame | undefined)?.transaction?.stage === 'beginning';
+  }
+
+  /** Calls the library's method. It gives what that gives, and a promise only in place of one. */
+  run(transact: () => unknown): unknown {
+    const frame: TransactionFrame = { ...this.whole.frame(), transaction: this };
+    let result: unknown;
+    try {
+      result = context.run(frame, transact);
+    } catch (reason) {
+      this.close({ status: 'rejected', reason })?.catch(ignore);
+      throw reason;
+    }
+    if (this.stage === 'ending' && !types.isPromise(result)) {
+      this.close({ status: 'fulfilled', value: result })?.catch(ignore);
+      return result;
+    }
+    return Promise.resolve(result).then(
+      (value) => this.close({ status: 'fulfilled', value })?.then(() => value) ?? value,
+      async (reason: unknown) => {
+        await this.close({ status: 'rejected', reason });
+        throw reason;
+      },
+    );
+  }
+
+  /**
+   * Calls the user's body. It fails if a lock is known to be lost, so that the library rolls back.
+   *
+   * @param isAwaited Whether the library awaits the result. A synchronous one would not start a lazy query.
+   */
+  runBody(work: () => unknown, isAwaited: boolean): unknown {
+    const failed = (reason: unknown): never => {
+      this.endBody();
+      throw reason;
+    };
+    const returned = (value: unknown): unknown => {
+      this.endBody();
+      this.assertHeld();
+      return value;
+    };
+    let result: unknown;
+    const body = (this.body = new Body(this.whole, this.outer, this.ambient));
+    this.stage = 'running';
+    try {
+      result = context.run(body.frame(), () => {
+        const given = work();
+        body.started();
+        return isAwaited && isThenable(given) ? Promise.resolve(given) : given;
+      });
+    } catch (reason) {
+      return failed(reason);
+    }
+    return types.isPromise(result) ? result.then(returned, failed) : returned(result);
+  }
+
+  /** What the body has left running must wait for the commit from here on. */
+  private endBody(): void {
+    this.stage = 'ending';
+    this.body?.end();
+    this.whole.dismissWaiters();
+  }
+
+  private assertHeld(): void {
+    for (const holder of this.around) holder.assertNotLost();
+    this.whole.assertHeld();
+  }
+
+  private close(outcome: PromiseSettledResult<unknown>): Promise<void> | undefined {
+    this.stage = 'ending';
+    this.body?.end();
+    return this.whole.close(outcome, true);
+  }
+}
+
+/**
+ * The scope of code that nobody awaits. It is outside the transactions that it could use only through
+ * a handle. An ambient transaction follows it, so it stays a part of that.
+ */
+export function scopeOfUnawaited(scope: Scope | undefined): Scope | undefined {
+  return outside(scope, (body) => !body.ambient?.isActive());
+}
+
+/** For such code as the listeners of an event. */
+export function runUnawaited<T>(work: () => T): T {
+  const inner = Scope.innermost(context.getStore());
+  const scope = scopeOfUnawaited(inner);
+  if (scope === inner) return work();
+  return context.run({ kind: 'scope', enclosing: enclosingHolder(), scope }, work);
+}
+
+/** The scope around the outermost transaction that is left, or the given scope if none is. */
+function outside(scope: Scope | undefined, leaves: (body: Body) => boolean): Scope | undefined {
+  const left = scope?.ancestry().findLast((one) => isBody(one) && leaves(one)) as Body | undefined;
+  return left ? left.beyond?.orOuter() : scope;
+}
+
+function isThenable(value: unknown): boolean {
+  return typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then === 'function';
+}
+
+/** Not by `instanceof`, since an app may load both the ESM and the CommonJS build. */
+function isBody(scope: Scope): scope is Body {
+  return 'beyond' in scope;
+}
+
+/** Stands between a transaction's body and its keys. It keeps none itself. */
+class Body extends Scope {
+  /**
+   * Whether its library has put it in the async context. That may be done by the body's first lines,
+   * or never. Until those have run, calls that find no transaction there stand in `unsure`.
+   */
+  private isAmbient: boolean | undefined = undefined;
+  private unsure: Scope | undefined = undefined;
+
+  /** @param beyond The scope around the transaction. */
+  constructor(
+    whole: Scope,
+    public beyond: Scope | undefined,
+    readonly ambient: Ambient | undefined,
+  ) {
+    super('no app', whole, whole);
+  }
+
+  /** The body has run up to its first `await`. */
+  started(): void {
+    this.isAmbient = this.ambient?.isActive() ?? false;
+    this.unsure?.leave(this.isAmbient ? this.beyond : this);
+    this.unsure = undefined;
+  }
+
+  end(): void {
+    if (!this.isOpen) return;
+    this.leave(this.beyond);
+    this.unsure?.leave(this.beyond);
+    this.beyond = undefined;
+  }
+
+  protected override ofCaller(): Scope | undefined {
+    if (!this.ambient || this.isAmbient === false || this.ambient.isActive()) return this;
+    if (this.isAmbient) return Scope.innermost({ scope: this.beyond });
+    return (this.unsure ??= new Scope('no app', this, this));
+  }
+}

@@ -1,0 +1,24 @@
+import type { Adapter } from '../adapter.js';
+import { hasMethods } from '../adapter.js';
+
+interface TransactionHost {
+  readonly _options?: { readonly wrapWithNestedTransaction?: unknown };
+  isTransactionActive(): boolean;
+}
+
+/** It covers every adapter of that library, and so also the databases that have none here. */
+export const clsTransactional: Adapter<TransactionHost, TransactionHost> = {
+  library: '@nestjs-cls/transactional',
+  isClient: (value) => hasMethods(value, 'withoutTransaction', 'isTransactionActive'),
+  runnerOf: (host) => host,
+  method: 'withTransaction',
+  classify(host, [first]) {
+    const propagation = typeof first === 'string' ? first : 'REQUIRED';
+    if (propagation === 'REQUIRES_NEW') return 'begins';
+    if (propagation !== 'REQUIRED' && propagation !== 'NESTED') return 'joins';
+    // An adapter that has no savepoints answers NESTED with a new transaction.
+    const canJoin = propagation === 'REQUIRED' || host._options?.wrapWithNestedTransaction;
+    return canJoin && host.isTransactionActive() ? 'joins' : 'begins';
+  },
+  ambient: (host) => ({ database: host, isActive: () => host.isTransactionActive() }),
+};

@@ -1,0 +1,20 @@
+import type { Adapter } from '../adapter.js';
+import { clsTransactional } from './cls-transactional.js';
+import { drizzle } from './drizzle.js';
+import { eventEmitter } from './event-emitter.js';
+import { kysely } from './kysely.js';
+import { mikroOrm } from './mikro-orm.js';
+import { prisma } from './prisma.js';
+import { sequelize } from './sequelize.js';
+import { typeorm } from './typeorm.js';
+
+export const ADAPTERS: readonly Adapter<unknown>[] = [
+  clsTransactional,
+  drizzle,
+  eventEmitter,
+  kysely,
+  mikroOrm,
+  prisma,
+  sequelize,
+  typeorm,
+];

@@ -1,0 +1,15 @@
+import type { Adapter } from '../adapter.js';
+import { hasMethods } from '../adapter.js';
+
+interface Kysely {
+  /** It gives a builder, and touches no database. */
+  transaction(): object;
+}
+
+export const kysely: Adapter<Kysely> = {
+  library: 'kysely',
+  isClient: (value) => hasMethods(value, 'selectFrom', 'insertInto', 'destroy'),
+  runnerOf: (db) => db.transaction(),
+  method: 'execute',
+  classify: () => 'begins',
+};

@@ -1,0 +1,28 @@
+import { symlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { openDirectory } from '@app/dev-servers';
+import * as esbuild from 'esbuild';
+
+const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
+
+/** Compiles a program of this folder, and gives its file. Packages stay outside, but for `inlined`. */
+export async function bundle(program: string, inlined: string[] = []): Promise<string> {
+  const { path: outdir } = await openDirectory();
+  const modules = here('../../../../../node_modules');
+  await symlink(modules, join(outdir, 'node_modules'));
+  await esbuild.build({
+    entryPoints: [here(`${program}.ts`)],
+    outdir,
+    outExtension: { '.js': '.mjs' },
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    packages: 'external',
+    alias: Object.fromEntries(inlined.map((name) => [name, join(modules, name, 'dist/index.js')])),
+    banner: { js: `const require = (await import('node:module')).createRequire(import.meta.url);` },
+  });
+  return join(outdir, `${program}.mjs`);
+}
