@@ -4,6 +4,7 @@ import { leader } from './leader.js';
 import { million } from './million.js';
 import { sample } from './sample.js';
 import { steady } from './steady.js';
+import { transactions } from './transactions.js';
 import { waitingApps, waitingKeys } from './waiting.js';
 import type { Workload } from './workload.js';
 
@@ -15,5 +16,6 @@ export const WORKLOADS: readonly Workload[] = [
   steady,
   growth,
   million,
+  transactions,
   sample,
 ];
