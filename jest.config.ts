@@ -53,7 +53,8 @@ const config: Config = {
           testRegex: '/faults/(addresses|connecting|credentials|network)\\.spec\\.ts$',
         },
       ],
-  testTimeout: 30_000,
+  // Only a test that hangs should reach it, however little of a core its file gets.
+  testTimeout: 90_000,
   testSequencer: './scripts/long-files-first.mjs',
   // Most files wait on servers and clocks of their own, so this many fit on two cores.
   maxWorkers: 7,

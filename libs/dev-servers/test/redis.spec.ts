@@ -77,7 +77,7 @@ describe('a Sentinel set', () => {
       expect((await set.primary()).port).not.toBe(former.port);
       expect(await client.get('key')).toBe('value');
     }
-  }, 90_000);
+  });
 
   it('replaces an isolated primary, which serves on and loses those writes', async () => {
     const set = await started(startSentinel());
@@ -89,7 +89,7 @@ describe('a Sentinel set', () => {
     expect(await connected(new Redis(isolation.port, '127.0.0.1')).set('key', 'value')).toBe('OK');
     await isolation.heal();
     expect(await former.call('GET', 'key')).toBeNull();
-  }, 90_000);
+  });
 });
 
 describe('a cluster', () => {
@@ -116,7 +116,7 @@ describe('a cluster', () => {
       expect(await primary.call('MGET', 'key', '{key}:companion')).toEqual(['first', 'second']);
     }
     expect(await cluster.primaries()).toHaveLength(3);
-  }, 90_000);
+  });
 
   it('replaces an isolated primary, which serves on and loses those writes', async () => {
     const cluster = await started(startCluster({ partitionable: true }));
@@ -129,5 +129,5 @@ describe('a cluster', () => {
     expect(await former.call('SET', 'key', 'old')).toBe('OK');
     await isolation.heal();
     expect(await (await cluster.primaryOf('key')).call('GET', 'key')).toBe('new');
-  }, 90_000);
+  });
 });

@@ -39,7 +39,7 @@ describe('a Sentinel failover', () => {
       () => locks.withLock('key', () => stage.command('EXISTS', 'key')).catch(() => 0),
       'a lock on the new primary',
     );
-  }, 90_000);
+  });
 
   it('finds the new primary that is announced while it is asking a slow Sentinel', async () => {
     const { set } = stage.topology;
@@ -50,7 +50,7 @@ describe('a Sentinel failover', () => {
     for (const proxy of slow.proxies) proxy.delay(300, 'replies');
     await set.failover('crash');
     expect(await locks.withLock('key', () => 'served', { wait: 20_000 })).toBe('served');
-  }, 90_000);
+  });
 });
 
 describe('a Cluster failover', () => {

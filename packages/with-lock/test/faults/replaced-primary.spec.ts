@@ -9,7 +9,7 @@ import { sourceOf } from '../support/target.js';
 import type { Topology } from '../support/topologies.js';
 import { cluster, sentinel } from '../support/topologies.js';
 
-const TIMEOUT = 90_000;
+const ELECTION_TIMEOUT = 60_000;
 /** Longer than a proof that a server is the primary lasts. */
 const PROOF_IS_STALE = 700;
 /** How long a replaced primary may go on granting. */
@@ -33,9 +33,13 @@ async function expectNoLostUpdate(stage: RedisStage, cutOff: App, isolate: () =>
   });
   try {
     await isolate();
-    await waitFor(async () => (await stage.primaryOf('key')) !== former, 'a new primary', TIMEOUT);
+    await waitFor(
+      async () => (await stage.primaryOf('key')) !== former,
+      'a new primary',
+      ELECTION_TIMEOUT,
+    );
     const isOnSuccessor = () => other.withLock('key', () => stage.command('EXISTS', 'key'));
-    await waitFor(() => isOnSuccessor().catch(() => 0), 'the other app to go on', TIMEOUT);
+    await waitFor(() => isOnSuccessor().catch(() => 0), 'the other app to go on', ELECTION_TIMEOUT);
     const before = tally.updates;
     await waitFor(() => tally.updates > before + 50, 'more updates');
   } finally {
@@ -90,29 +94,24 @@ describe('behind Sentinel', () => {
     expect(stage.logs).toEqual([expect.stringMatching(/refuses WAIT.*Sentinels/)]);
   });
 
-  it(
-    'counts no grant of a primary that is cut off with one app',
-    async () => {
-      const { set } = stage.topology;
-      const former = await set.whole();
-      const proxies = await startProxies([...set.servers, ...set.sentinels]);
-      stage.afterTest(() => proxies.stop());
-      const sentinels = set.sentinels.map((one) => ({
-        host: '127.0.0.1',
-        port: proxies.proxyOf(one).port,
-      }));
-      const cutOff = await stage.app({
-        ...options,
-        redis: { ...set.options, sentinels, natMap: proxies.natMap },
-      });
-      await expectNoLostUpdate(stage, cutOff, async () => {
-        for (const proxy of proxies.proxies)
-          if (proxy !== proxies.proxyOf(former)) proxy.blackHole();
-        await set.isolatePrimary().then((isolation) => stage.afterTest(() => isolation.heal()));
-      });
-    },
-    TIMEOUT,
-  );
+  it('counts no grant of a primary that is cut off with one app', async () => {
+    const { set } = stage.topology;
+    const former = await set.whole();
+    const proxies = await startProxies([...set.servers, ...set.sentinels]);
+    stage.afterTest(() => proxies.stop());
+    const sentinels = set.sentinels.map((one) => ({
+      host: '127.0.0.1',
+      port: proxies.proxyOf(one).port,
+    }));
+    const cutOff = await stage.app({
+      ...options,
+      redis: { ...set.options, sentinels, natMap: proxies.natMap },
+    });
+    await expectNoLostUpdate(stage, cutOff, async () => {
+      for (const proxy of proxies.proxies) if (proxy !== proxies.proxyOf(former)) proxy.blackHole();
+      await set.isolatePrimary().then((isolation) => stage.afterTest(() => isolation.heal()));
+    });
+  });
 });
 
 describe('on a Cluster', () => {
@@ -124,41 +123,33 @@ describe('on a Cluster', () => {
     expect(await locks.withLock('key', () => 'granted')).toBe('granted');
   });
 
-  it(
-    'counts no grant of a primary that is cut off with one app',
-    async () => {
-      const { set } = stage.topology;
-      await set.whole();
-      const proxies = await startProxies(set.servers);
-      stage.afterTest(() => proxies.stop());
-      const cutOff = await stage.app({
-        ...options,
-        redis: sourceOf(stage.topology.target(proxies)),
-      });
-      const kept = proxies.proxyOf(await stage.primaryOf('key'));
-      await expectNoLostUpdate(stage, cutOff, async () => {
-        for (const proxy of proxies.proxies) if (proxy !== kept) proxy.blackHole();
-        await set
-          .isolatePrimary(`${stage.prefix}key`)
-          .then((isolation) => stage.afterTest(() => isolation.heal()));
-      });
-    },
-    TIMEOUT,
-  );
+  it('counts no grant of a primary that is cut off with one app', async () => {
+    const { set } = stage.topology;
+    await set.whole();
+    const proxies = await startProxies(set.servers);
+    stage.afterTest(() => proxies.stop());
+    const cutOff = await stage.app({
+      ...options,
+      redis: sourceOf(stage.topology.target(proxies)),
+    });
+    const kept = proxies.proxyOf(await stage.primaryOf('key'));
+    await expectNoLostUpdate(stage, cutOff, async () => {
+      for (const proxy of proxies.proxies) if (proxy !== kept) proxy.blackHole();
+      await set
+        .isolatePrimary(`${stage.prefix}key`)
+        .then((isolation) => stage.afterTest(() => isolation.heal()));
+    });
+  });
 
-  it(
-    'carries no lease to a new primary that the old one could grant anew within 1.5 s',
-    async () => {
-      const locks = await stage.app({ restartGrace: 60_000 });
-      const short = await locks.acquire('key', { ttl: OVERLAP - 50 });
-      const long = await locks.acquire(`{${stage.prefix}key}long`, { ttl: 60_000 });
-      await stage.topology.set.failover(`${stage.prefix}key`, 'manual');
-      await waitFor(() => short.signal.aborted, 'the short lease to be lost');
-      await failureOf(short.release(), LockLostError);
-      await long.release();
-    },
-    TIMEOUT,
-  );
+  it('carries no lease to a new primary that the old one could grant anew within 1.5 s', async () => {
+    const locks = await stage.app({ restartGrace: 60_000 });
+    const short = await locks.acquire('key', { ttl: OVERLAP - 50 });
+    const long = await locks.acquire(`{${stage.prefix}key}long`, { ttl: 60_000 });
+    await stage.topology.set.failover(`${stage.prefix}key`, 'manual');
+    await waitFor(() => short.signal.aborted, 'the short lease to be lost');
+    await failureOf(short.release(), LockLostError);
+    await long.release();
+  });
 });
 
 describe.each<[string, () => Promise<Topology>]>([

@@ -9,8 +9,6 @@ import type { Target } from './target.js';
 import { clientOf, sourceOf, withOptions } from './target.js';
 import type { Topology } from './topologies.js';
 
-const START_TIMEOUT = 60_000;
-
 /** Starts its servers once, and keeps tests apart by giving each a prefix of its own. */
 export class RedisStage<T extends Topology = Topology> extends Stage {
   topology!: T;
@@ -19,7 +17,7 @@ export class RedisStage<T extends Topology = Topology> extends Stage {
   constructor(start: () => Promise<T>) {
     super();
     let tests = 0;
-    beforeAll(async () => void (this.topology = await start()), START_TIMEOUT);
+    beforeAll(async () => void (this.topology = await start()));
     beforeEach(() => void (this.prefix = `test${++tests}:`));
     afterAll(() => this.topology.stop());
   }

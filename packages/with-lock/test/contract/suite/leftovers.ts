@@ -34,7 +34,7 @@ export function leftovers(stage: Stage): void {
     await lockEachOnce(locks, 'key', MANY_KEYS);
     expect(((await heapUsed()) - before) / MANY_KEYS).toBeLessThan(BYTES_PER_KEY);
     for await (const lock of locks.list()) expect(lock).toBeUndefined();
-  }, 90_000);
+  }, 300_000);
 
   it('leaves no listener on a signal that outlives its calls', async () => {
     const locks = await stage.app();

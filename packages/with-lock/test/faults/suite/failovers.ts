@@ -3,8 +3,6 @@ import { it } from '@jest/globals';
 import type { RedisStage } from '../../support/redis-stage.js';
 import { expectLocksToSurvive } from './data-loss.js';
 
-const FAILOVER_TIMEOUT = 90_000;
-
 /** @param failOver Replaces the primary of the key `'key'`. */
 export function failovers(
   stage: RedisStage,
@@ -27,6 +25,5 @@ export function failovers(
         await emptyReplicas();
         await failOver(mode);
       }),
-    FAILOVER_TIMEOUT,
   );
 }
