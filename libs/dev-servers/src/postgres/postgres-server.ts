@@ -38,16 +38,16 @@ export class PostgresServer {
 
   constructor(
     readonly port: number,
-    password: string,
+    private readonly password: string,
     private readonly directory: Directory,
     private readonly durable: boolean,
   ) {
     this.url = `postgres://postgres:${password}@${LOOPBACK}:${port}/postgres`;
   }
 
-  /** Drops every connection and shuts down, keeping the data. */
-  async halt(): Promise<void> {
-    await this.process?.stop('SIGINT');
+  /** Drops every connection and shuts down, keeping the data. After `SIGQUIT` it recovers as from a crash. */
+  async halt(signal: 'SIGINT' | 'SIGQUIT' = 'SIGINT'): Promise<void> {
+    await this.process?.stop(signal);
     this.process = undefined;
   }
 
@@ -62,11 +62,29 @@ export class PostgresServer {
       `--fsync=${this.durable}`,
     ]);
     try {
-      await this.process.waitForOutput(/ready to accept connections/);
+      await this.process.waitForOutput(/ready to accept (read.only )?connections/);
     } catch (error) {
       await this.halt();
       throw error;
     }
+  }
+
+  /** A copy that follows this server and takes no writes, until `pg_promote()`. */
+  async startReplica(): Promise<PostgresServer> {
+    const directory = await openDirectory();
+    const account = postgresAccount();
+    if (account) await chown(directory.path, account.uid, account.gid);
+    const backup = runProgram('pg_basebackup', [
+      `--dbname=${this.url}`,
+      `--pgdata=${join(directory.path, 'data')}`,
+      '--write-recovery-conf',
+      '--checkpoint=fast',
+      '--no-sync',
+    ]);
+    if ((await backup.exited) !== 0) throw new Error(`pg_basebackup failed:\n${backup.output}`);
+    const replica = new PostgresServer(await freePort(), this.password, directory, false);
+    await replica.resume();
+    return replica;
   }
 
   async stop(): Promise<void> {

@@ -23,7 +23,7 @@ export function findRedis(): string | undefined {
 /** The folder of PostgreSQL's server programs: the one on the PATH, or else the newest. */
 export function findPostgres(): string | undefined {
   return [...pathFolders(), ...versionedFolders()].find((folder) =>
-    ['initdb', 'postgres'].every((name) => existsSync(join(folder, name))),
+    ['initdb', 'postgres', 'pg_basebackup'].every((name) => existsSync(join(folder, name))),
   );
 }
 

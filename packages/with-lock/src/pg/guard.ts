@@ -103,7 +103,8 @@ export class PostgresGuard implements Guard {
     const [transaction, ...others] = this.transactionsOn(row);
     const scope = transaction?.frame?.scope;
     if (!scope || others.length > 0 || !pass.isWithin(scope)) return undefined;
-    const stake = [...transaction.checked].find((checked) => checked.row === row);
+    const locked = [...transaction.checked].flatMap((call) => this.partsOf(call));
+    const stake = locked.find((part) => part.stake.row === row)?.stake;
     if (stake?.state !== 'standing' || stake.isWanted) return undefined;
     stake.handOvers++;
     for (const database of this.databases.concerning(pass.appSince))
@@ -112,7 +113,7 @@ export class PostgresGuard implements Guard {
   }
 
   private transactionsOn(row: string): Transaction[] {
-    return [...this.transactions].filter(({ rows }) => rows.has(row));
+    return [...this.transactions].filter(({ stakes }) => stakes.has(row));
   }
 }
 

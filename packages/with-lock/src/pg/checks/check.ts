@@ -1,89 +1,59 @@
+import { LockLostError } from '../../errors.js';
+import type { Pass } from '../../lock/guard/guard.js';
+import { quoteKeys } from '../../text.js';
+import type { Part } from '../guard.js';
+import { guard } from '../guard.js';
 import type { PgError } from '../pg-shapes.js';
-import type { Stake } from '../stake.js';
+import { checkSql, verdictOf } from './check-sql.js';
+import type { Kind } from './kinds.js';
+import type { Transaction } from './transaction.js';
 
-/** A row that must have this token. */
-export interface Expectation {
-  readonly row: string;
-  readonly token: string;
-}
+/** No key has this row, so a check of it fails. */
+const NO_ROW = '0'.repeat(32);
 
-const STALE = 'the lock has passed to a later holder than ';
-const OLD_SNAPSHOT = 'the snapshot does not show the lock of ';
-const FAILURE = new RegExp(`(${STALE}|${OLD_SNAPSHOT})([0-9a-f-]{36})`);
-const ARGUMENT = 'nestjs_with_lock.check';
-const UNDEFINED_TABLE = '42P01';
-const SERIALIZATION_FAILURE = '40001';
+/** One check of some calls' rows, in one transaction. */
+export class Check {
+  readonly sql: readonly string[];
+  private readonly parts: readonly Part[];
 
-/** Why a check failed. */
-export interface Verdict {
-  /** That of the stake that failed, if the server has said which. */
-  readonly token: string | undefined;
-  readonly reason: string;
-}
-
-/**
- * The statements that fail unless each row has its token, and otherwise lock the rows until the
- * transaction ends. The lock is what makes the next claim wait for the commit. It is a shared one,
- * since a holder may use two connections.
- *
- * @param table Nothing if the server was read-only, so that nobody has claimed anything.
- * @param willWrite Whether a read-only transaction would fail anyway. It can't lock a row.
- */
-export function checkSql(
-  expected: readonly Expectation[],
-  table: string | undefined,
-  willWrite: boolean,
-): string[] {
-  if (willWrite && table !== undefined) return [plainCheck(expected, table)];
-  // The block's text never changes, or each check would be a new entry in pg_stat_statements.
-  const pairs = expected.map(({ row, token }) => `{${row},${token}}`).join();
-  return [`SELECT set_config('${ARGUMENT}', '{${pairs}}', true)`, checkUnlessReadOnly(table)];
-}
-
-/** Nothing if the error says nothing about the lock, as when the server is shutting down. */
-export function verdictOf({ message, code, routine }: PgError): Verdict | undefined {
-  const [, words, token] = FAILURE.exec(message) ?? [];
-  const refused = 'PostgreSQL refused its statement, because';
-  if (words === OLD_SNAPSHOT) {
-    const reason =
-      `${refused} the transaction's snapshot is older than the lock, or a later holder has begun. ` +
-      'Above READ COMMITTED, take every lock before the first statement';
-    return { token, reason };
+  /** @param kind That of the statement that it comes before. */
+  constructor(
+    private readonly passes: readonly Pass[],
+    private readonly transaction: Transaction,
+    kind: Kind,
+  ) {
+    this.parts = passes.flatMap((pass) => guard.partsOf(pass));
+    const expected = new Set(
+      this.parts.map((part) =>
+        isHandedOver(part) ? { row: NO_ROW, token: part.stake.token } : part.stake,
+      ),
+    );
+    this.sql = checkSql([...expected], transaction.database.table, kind === 'write');
+    for (const { stake } of this.parts) transaction.need(stake);
   }
-  if (words || (code === SERIALIZATION_FAILURE && routine === 'ExecLockRows'))
-    return {
-      token,
-      reason: `${refused} a later holder has begun, or the server has crashed or failed over`,
-    };
-  return code === UNDEFINED_TABLE
-    ? { token, reason: `${refused} the fence's table is gone` }
-    : undefined;
+
+  passed(): void {
+    for (const pass of this.passes) this.transaction.checked.add(pass);
+  }
+
+  /** If the error is a refusal, this loses the lock, and gives the error for the statement. */
+  failed(cause: PgError): LockLostError | undefined {
+    const verdict = verdictOf(cause);
+    if (!verdict) return undefined;
+    const { token, reason } = verdict;
+    const stale = this.parts.filter(({ stake }) => token === undefined || token === stake.token);
+    // The call that has taken the token over is not the stale one.
+    if (!stale.some(isHandedOver)) for (const { stake } of stale) stake.lose(reason);
+    this.transaction.database.doubtReadOnly();
+    const keys = [...new Set(stale.map(({ stake }) => stake.key))];
+    return new LockLostError({
+      keys,
+      detail: `The lock on ${quoteKeys(keys)} is lost: ${reason}.`,
+      cause,
+    });
+  }
 }
 
-export function isAbout({ token }: Verdict, stake: Stake): boolean {
-  return token === undefined || token === stake.token;
-}
-
-const FAILURE_TEXT = `CASE current_setting('transaction_isolation') WHEN 'read committed' THEN '${STALE}' ELSE '${OLD_SNAPSHOT}' END`;
-
-/** SQL has no way to raise an error, so this casts the error's text to a number. */
-function plainCheck(expected: readonly Expectation[], table: string): string {
-  const values = expected.map(({ row, token }) => `('${row}'::uuid, '${token}'::uuid)`).join();
-  return (
-    `SELECT coalesce((SELECT '0'::text FROM ${table} WHERE key = k AND holder = h FOR SHARE), ` +
-    `${FAILURE_TEXT} || h)::int FROM (VALUES ${values}) AS expected (k, h)`
-  );
-}
-
-function checkUnlessReadOnly(table: string | undefined): string {
-  const lock = table
-    ? `PERFORM FROM ${table} WHERE key = pair[1] AND holder = pair[2] FOR SHARE;`
-    : '';
-  return `DO $with_lock$ DECLARE pair uuid[]; BEGIN
-    IF current_setting('transaction_read_only') = 'on' THEN RETURN; END IF;
-    FOREACH pair SLICE 1 IN ARRAY current_setting('${ARGUMENT}')::uuid[] LOOP
-      ${lock}
-      IF NOT FOUND THEN RAISE '%', ${FAILURE_TEXT} || pair[2]; END IF;
-    END LOOP;
-  END $with_lock$`;
+function isHandedOver({ stake, handOvers }: Part): boolean {
+  return stake.handOvers !== handOvers;
 }

@@ -45,13 +45,15 @@ function claimLate(stake: Stake, pass: Pass, { database }: Transaction): Promise
 }
 
 /** Calls in one scope share a stake, so no claim stands between one's transaction and the next call. */
-function precedes({ stakes, calls }: Transaction, stake: Stake, pass: Pass): boolean {
-  if (!stakes.has(stake) || calls.has(pass)) return false;
+function precedes(
+  { stakes, calls, mayHaveWritten }: Transaction,
+  stake: Stake,
+  pass: Pass,
+): boolean {
+  if (!mayHaveWritten || !stakes.has(stake.row) || calls.has(pass)) return false;
   const hadStake = (call: Pass): boolean =>
     guard.partsOf(call).some((part) => part.stake === stake);
-  return [...calls].some(
-    ([call, did]) => did === 'wrote' && call.state !== 'running' && hadStake(call),
-  );
+  return [...calls].some((call) => call.state !== 'running' && hadStake(call));
 }
 
 function awaitEnd(transaction: Transaction, { key }: Stake, pass: Pass): Promise<void> {

@@ -1,18 +1,14 @@
-import { LockLostError } from '../../errors.js';
 import { context } from '../../lock/call/context.js';
 import type { Pass } from '../../lock/guard/guard.js';
 import { passesOver } from '../../lock/guard/passes-over.js';
-import { quoteKeys } from '../../text.js';
-import type { Part } from '../guard.js';
-import { guard } from '../guard.js';
 import type { PgError, PgQuery, Submittable } from '../pg-shapes.js';
-import { checkSql, isAbout, verdictOf } from './check.js';
+import { Check } from './check.js';
 import { clearanceFor } from './clearance.js';
-import { kindOf, touchesData } from './kinds.js';
-import { splitStatements } from './lexer.js';
+import { touchesData } from './kinds.js';
 import type { Origin } from './origin.js';
 import type { Checkpoint, Statement } from './plan.js';
-import { checkpointsOf, SplicedText } from './plan.js';
+import { checkpointsOf, statementsOf } from './plan.js';
+import { SplicedText } from './spliced-text.js';
 import type { Transaction } from './transaction.js';
 import type { Message, Wire } from './wire.js';
 import { REPLIES } from './wire.js';
@@ -27,19 +23,13 @@ export interface Submission {
   send(): Error | null | undefined;
 }
 
-interface Check {
-  readonly parts: readonly Part[];
-  readonly sql: readonly string[];
-}
+type Planned = Checkpoint & { readonly check: Check };
 
-/** After these, a transaction may no longer have the rows that it had locked. */
-const UNLOCKING_TAGS = new Set<unknown>(['COMMIT', 'ROLLBACK', 'RELEASE', 'PREPARE TRANSACTION']);
 const INVALID_TRANSACTION_TERMINATION = '2D000';
-/** No row has it. */
-const NO_ROW = '0'.repeat(32);
 
 /** Sends one query with the checks that it needs, and shows the client only the replies to the query. */
 export class Exchange {
+  /** The calls that it is beneath. */
   private readonly passes: readonly Pass[];
   /** For each statement that is sent, by its number, the check that it is a part of. */
   private readonly ours = new Map<number, Check>();
@@ -47,10 +37,8 @@ export class Exchange {
   private spliced: SplicedText | undefined = undefined;
   /** We have put a transaction around the query, and must end it. */
   private isEnclosed = false;
-  private hasFailed = false;
-  private isChecked = false;
 
-  /** @param onEnd Called just before the client hears that the connection is ready again. */
+  /** @param onEnd Must call its argument, which tells the client that the connection is ready again. */
   constructor(
     private readonly submission: Submission,
     private readonly transaction: Transaction,
@@ -58,19 +46,20 @@ export class Exchange {
     private readonly onEnd: (tellClient: () => void) => void,
   ) {
     const { frame, passes } = submission.origin;
-    const isElsewhere = transaction.frame !== undefined && transaction.frame !== frame;
-    this.passes = isElsewhere
-      ? [...new Set([...passes, ...passesOver(transaction.frame)])]
-      : passes;
+    const begunIn = transaction.frame;
+    const isElsewhere = begunIn !== undefined && begunIn !== frame;
+    this.passes = isElsewhere ? [...new Set([...passes, ...passesOver(begunIn)])] : passes;
   }
 
   start(): void {
-    const statements = this.passes.length > 0 ? this.readStatements() : [];
-    if (!statements.some(({ kind }) => touchesData(kind))) return this.send([]);
-    const clearance = clearanceFor(this.passes, this.transaction);
-    if (!clearance) return this.sendChecked(statements);
+    const { submission, transaction, wire } = this;
+    const statements = this.passes.length > 0 ? statementsOf(submission.query, wire) : [];
+    if (!statements.some(({ kind }) => touchesData(kind))) return this.send();
+    const unchecked = this.passes.filter((pass) => !transaction.checked.has(pass));
+    const clearance = clearanceFor(unchecked, transaction);
+    if (!clearance) return this.sendChecked(statements, unchecked);
     clearance.then(
-      () => this.sendChecked(statements),
+      () => this.sendChecked(statements, unchecked),
       (error: Error) => this.fail(error),
     );
   }
@@ -78,122 +67,86 @@ export class Exchange {
   hear(event: string | symbol, message: Message): void {
     const check = this.ours.get(this.answered);
     if (event === 'readyForQuery') return this.conclude();
-    if (event === 'errorMessage') return this.tellError(this.explain(message, check));
+    if (event === 'errorMessage')
+      return this.tell(event, check?.failed(message) ?? this.explain(message));
     if (event === 'commandComplete') {
       this.answered++;
-      if (check && this.ours.get(this.answered) !== check) this.passed(check);
-      if (!check && UNLOCKING_TAGS.has(message.text)) this.transaction.checked.clear();
+      if (!check) this.transaction.completed(message.text);
+      else if (this.ours.get(this.answered) !== check) check.passed();
     }
     if (!check || !REPLIES.has(event)) this.tell(event, message);
   }
 
-  private readStatements(): Statement[] {
-    const { query } = this.submission;
-    const text =
-      query.text ?? query.cursor?.text ?? this.wire.connection.parsedStatements[query.name ?? ''];
-    if (typeof text !== 'string') return [{ start: 0, kind: 'other' }];
-    const statements = splitStatements(text, this.wire.backslashesEscape);
-    return statements.map(({ start, tokens }) => ({ start, kind: kindOf(tokens) }));
-  }
-
-  private sendChecked(statements: readonly Statement[]): void {
+  private sendChecked(statements: readonly Statement[], unchecked: readonly Pass[]): void {
     const { submission, transaction, wire } = this;
-    const did = statements.some(({ kind }) => touchesData(kind) && kind !== 'read')
-      ? 'wrote'
-      : 'read';
-    for (const pass of this.passes)
-      if (transaction.calls.get(pass) !== 'wrote') transaction.calls.set(pass, did);
-
-    const checks = checkpointsOf(statements, wire.status !== 'I').flatMap((point) => {
-      const check = this.checkAt(point);
-      return check ? { ...point, check } : [];
-    });
-    const [first] = checks;
-    this.isChecked = first !== undefined;
-    if (!first) return this.send([]);
-    const { kind } = first.statement;
-    if (kind === 'alone' && statements.length === 1) return this.checkFirst(first.check, false);
     const isOutside = wire.status === 'I';
-    if (!submission.isPlain) return this.checkFirst(first.check, isOutside);
-    if ((submission.query as PgQuery).requiresPreparation()) {
-      // A procedure could commit, and go on unchecked. In a transaction block it can't.
-      if (kind === 'routine' && isOutside) return this.checkFirst(first.check, true);
-      first.check.sql.forEach((_, index) => this.ours.set(index, first.check));
-      return this.send(first.check.sql);
-    }
-    for (const { index, check } of checks)
-      check.sql.forEach(() => this.ours.set(index + this.ours.size, check));
-    const inserts = checks.map(({ statement, check }) => ({
-      at: statement.start,
-      sql: `${check.sql.join(';')};`,
-    }));
-    this.sendSpliced(inserts);
-  }
-
-  private checkAt({ statement, isAfresh }: Checkpoint): Check | undefined {
-    const { transaction } = this;
-    const due = new Map<unknown, Part>();
-    for (const part of this.passes.flatMap((pass) => guard.partsOf(pass))) {
-      if (isHandedOver(part)) due.set(part, part);
-      else if (isAfresh || !transaction.checked.has(part.stake)) due.set(part.stake, part);
-    }
-    if (due.size === 0) return undefined;
-    const parts = [...due.values()];
-    for (const { stake } of parts) transaction.need(stake);
-    const expected = parts.map((part) =>
-      isHandedOver(part) ? { row: NO_ROW, token: part.stake.token } : part.stake,
+    for (const pass of unchecked) transaction.calls.add(pass);
+    transaction.mayHaveWritten ||= statements.some(
+      ({ kind }) => touchesData(kind) && kind !== 'read',
     );
-    return {
-      parts,
-      sql: checkSql(expected, transaction.database.table, statement.kind === 'write'),
-    };
+
+    const planned = checkpointsOf(statements, !isOutside).flatMap((point) => {
+      const due = point.isAfresh ? this.passes : unchecked;
+      return due.length > 0 ? { ...point, check: new Check(due, transaction, point.kind) } : [];
+    });
+    const [first] = planned;
+    if (!first) return this.send();
+    if (first.kind === 'alone' && statements.length === 1)
+      return this.checkFirst(first.check, false);
+    if (!submission.isPlain) return this.checkFirst(first.check, isOutside);
+    const query = submission.query as PgQuery;
+    if (typeof query.text === 'string' && !query.requiresPreparation())
+      return this.sendSpliced(planned);
+    // A procedure could commit, and go on unchecked. In a transaction block it can't.
+    if (first.kind === 'routine' && isOutside) return this.checkFirst(first.check, true);
+    this.expect(planned);
+    this.send(first.check.sql);
   }
 
-  /** Takes a round trip more. It is for what can't share a message with the check. */
+  /** Takes a round trip more. It is for what can't share a message with its check. */
   private checkFirst(check: Check, encloses: boolean): void {
     this.isEnclosed = encloses;
     this.wire.ask([...(encloses ? ['BEGIN'] : []), ...check.sql].join(';'), (error) => {
-      if (error) return this.fail(this.explain(error, check));
+      if (error) return this.fail(check.failed(error) ?? error);
       if (this.wire.status !== 'I') {
-        this.passed(check);
+        check.passed();
         this.submission.origin.arrived();
       }
-      this.send([]);
+      this.send();
     });
   }
 
-  private sendSpliced(inserts: readonly { at: number; sql: string }[]): void {
+  /** The statements of one text are one transaction, unless they say otherwise. */
+  private sendSpliced(planned: readonly Planned[]): void {
     const { query } = this.submission;
     const { text } = query;
+    const inserts = planned.map(({ start, check }) => ({
+      at: start,
+      sql: `${check.sql.join(';')};`,
+    }));
+    this.expect(planned);
     this.spliced = new SplicedText(String(text), inserts);
     query.text = this.spliced.text;
-    this.send([]);
+    this.send();
     query.text = text;
   }
 
-  private send(ahead: readonly string[]): void {
+  private expect(planned: readonly Planned[]): void {
+    for (const { index, check } of planned)
+      check.sql.forEach(() => this.ours.set(index + this.ours.size, check));
+  }
+
+  private send(ahead: readonly string[] = []): void {
     const error = this.wire.sendAhead(ahead, () => this.submission.send());
     if (error) this.fail(error);
   }
 
-  /** Fails a query that was not sent. The server's answer to the Sync lets the client go on. */
+  /** Fails a query that was not sent, and lets the client go on. */
   private fail(error: Error): void {
-    const { wire } = this;
-    const { listener } = wire;
-    wire.listener = (event, message) => {
-      if (event !== 'readyForQuery') {
-        if (event !== 'errorMessage' && !REPLIES.has(event)) this.tell(event, message);
-        return;
-      }
-      wire.listener = listener;
-      this.tellError(error);
+    this.wire.ask(this.isEnclosed ? 'ROLLBACK' : undefined, () => {
+      this.tell('errorMessage', error);
       this.conclude();
-    };
-    wire.connection.sync();
-  }
-
-  private passed({ parts }: Check): void {
-    for (const { stake } of parts) this.transaction.checked.add(stake);
+    });
   }
 
   private conclude(): void {
@@ -201,7 +154,7 @@ export class Exchange {
     if (this.isEnclosed && wire.status !== 'I') {
       // After an error this rolls back.
       return wire.ask('COMMIT', (error) => {
-        if (error && !this.hasFailed) this.tellError(error);
+        if (error) this.tell('errorMessage', error);
         this.conclude();
       });
     }
@@ -209,30 +162,16 @@ export class Exchange {
     this.onEnd(() => this.tell('readyForQuery', { name: 'readyForQuery', status: wire.status }));
   }
 
-  /** Loses the lock if the error is a refusal, and gives the error that the app is to see. */
-  private explain(error: PgError, check: Check | undefined): Error {
-    const verdict = check && verdictOf(error);
-    if (verdict) {
-      const stale = check.parts.filter(({ stake }) => isAbout(verdict, stake));
-      if (!stale.some(isHandedOver)) for (const { stake } of stale) stake.lose(verdict.reason);
-      this.transaction.database.doubtReadOnly();
-      const keys = stale.map(({ stake }) => stake.key);
-      const detail = `The lock on ${quoteKeys(keys)} is lost: ${verdict.reason}.`;
-      return new LockLostError({ keys, detail, cause: error });
-    }
-    if (this.spliced && error.position)
-      error.position = String(this.spliced.originalPosition(Number(error.position)));
-    if (this.isChecked && error.code === INVALID_TRANSACTION_TERMINATION) {
+  private explain(error: PgError): PgError {
+    const { spliced } = this;
+    if (spliced && error.position)
+      error.position = String(spliced.originalPosition(Number(error.position)));
+    if ((spliced || this.isEnclosed) && error.code === INVALID_TRANSACTION_TERMINATION) {
       error.message +=
         ': beneath a fenced lock a routine may not commit, since what follows could not be checked. ' +
         'Give the lock { fenced: false }.';
     }
     return error;
-  }
-
-  private tellError(error: Error): void {
-    this.hasFailed = true;
-    this.tell('errorMessage', error);
   }
 
   /** Callbacks and events run where the query was made, so that the statements they make are beneath its locks. */
@@ -241,8 +180,4 @@ export class Exchange {
     if (frame) context.run(frame, this.wire.passOn, event, message);
     else this.wire.passOn(event, message);
   }
-}
-
-function isHandedOver({ stake, handOvers }: Part): boolean {
-  return stake.handOvers !== handOvers;
 }

@@ -11,6 +11,8 @@ export class Origin {
   constructor(readonly frame: Frame | undefined) {
     this.passes = frame ? passesOver(frame) : [];
     for (const pass of this.passes) {
+      // A scope may keep thousands of keys, and keeps them without our help.
+      if (pass.state === 'kept') continue;
       this.onArrival.push(pass.use());
       for (const { stake } of guard.partsOf(pass)) {
         stake.needs++;

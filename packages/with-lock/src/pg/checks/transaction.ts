@@ -1,17 +1,19 @@
-import type { Database } from '../claims/database.js';
 import type { Frame } from '../../lock/call/context.js';
 import type { Pass } from '../../lock/guard/guard.js';
+import type { Database } from '../claims/database.js';
 import type { Stake } from '../stake.js';
 
 /** What the fence knows of one open transaction of the app. A statement by itself is one too. */
 export class Transaction {
-  /** The stakes whose rows it has locked. */
-  readonly checked = new Set<Stake>();
-  /** Those that a check has been sent for, and their rows. */
-  readonly stakes = new Set<Stake>();
-  readonly rows = new Set<string>();
-  /** The calls that have made a statement in it, and whether one of those could write. */
-  readonly calls = new Map<Pass, 'read' | 'wrote'>();
+  /** The calls that have made a statement in it. */
+  readonly calls = new Set<Pass>();
+  /** The calls whose rows it has locked. */
+  readonly checked = new Set<Pass>();
+  /** The stakes that a check has been sent for, by their rows. */
+  readonly stakes = new Map<string, Stake[]>();
+  mayHaveWritten = false;
+  /** A savepoint can be made read-only. A check in it locks nothing, and must not count afterwards. */
+  private savepoint: 'none' | 'made' | 'made, and then a SET' = 'none';
   private readonly onEnd: (() => void)[] = [];
 
   /**
@@ -25,11 +27,31 @@ export class Transaction {
   ) {}
 
   need(stake: Stake): void {
-    if (this.stakes.has(stake)) return;
-    this.stakes.add(stake);
-    this.rows.add(stake.row);
+    const onRow = this.stakes.get(stake.row) ?? [];
+    if (onRow.includes(stake)) return;
+    this.stakes.set(stake.row, [...onRow, stake]);
     this.all.add(this);
     stake.needs++;
+  }
+
+  /** Takes note of the tag with which the server has completed one of the app's statements. */
+  completed(tag: string | undefined): void {
+    switch (tag) {
+      case 'SAVEPOINT':
+        if (this.savepoint === 'none') this.savepoint = 'made';
+        return;
+      case 'SET':
+        if (this.savepoint === 'made') this.savepoint = 'made, and then a SET';
+        return;
+      case 'RELEASE':
+        if (this.savepoint === 'made, and then a SET') this.checked.clear();
+        return;
+      // After these, the connection may be in a transaction still, but one without our row locks.
+      case 'COMMIT':
+      case 'ROLLBACK':
+      case 'PREPARE TRANSACTION':
+        this.checked.clear();
+    }
   }
 
   ended(): Promise<void> {
@@ -38,7 +60,7 @@ export class Transaction {
 
   end(): void {
     this.all.delete(this);
-    for (const stake of this.stakes) stake.needs--;
+    for (const stakes of this.stakes.values()) for (const stake of stakes) stake.needs--;
     for (const tell of this.onEnd) tell();
   }
 }

@@ -43,8 +43,11 @@ export class Wire {
     };
   }
 
-  /** Sends statements of our own while the client waits. It sees nothing of them, not even an error. */
-  ask(sql: string, answer: (error: PgError | undefined) => void): void {
+  /**
+   * Sends statements of our own, or just a Sync, while the client waits. It sees nothing of the
+   * answer, not even an error.
+   */
+  ask(sql: string | undefined, answer: (error: PgError | undefined) => void): void {
     const { listener } = this;
     let error: PgError | undefined;
     this.listener = (event, message) => {
@@ -54,7 +57,8 @@ export class Wire {
         answer(error);
       } else if (!REPLIES.has(event)) listener?.(event, message);
     };
-    this.connection.query(sql);
+    if (sql === undefined) this.connection.sync();
+    else this.connection.query(sql);
   }
 
   /** Sends statements that run in one transaction with what the caller sends next, up to its Sync. */

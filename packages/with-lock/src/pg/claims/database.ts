@@ -5,12 +5,7 @@ import type { TableName } from '../table.js';
 import { Claimer } from './claimer.js';
 import { Line } from './line.js';
 import { Upkeep } from './upkeep.js';
-
-/** A pool or a connected client of the app. */
-export interface User {
-  /** Makes a plain client with the same settings. */
-  readonly newClient: () => PgClient;
-}
+import type { User } from './user.js';
 
 /**
  * How a user leaves. A pool that has ended is done with the database. A lone client may belong to the
@@ -26,6 +21,7 @@ interface Claiming {
 /** How long locks are still claimed in a database after its last lone client has left. */
 const REMEMBERED_FOR = 600_000;
 const IDLE_TIMEOUT = 10_000;
+const CLOSE_PATIENCE = 1000;
 const INSPECT_PERIOD = 1000;
 /** The login is wrong, or the database is gone. */
 const TURNED_AWAY = /^(28|3D)/;
@@ -77,18 +73,15 @@ export class Database {
     if (this.users.size > 0) return undefined;
     this.left = { at: performance.now(), how };
     if (how === 'pool ended') this.forget();
-    return ownContext.runInAsyncScope(async () => {
-      await this.upkeep.windDown();
-      if (how === 'pool ended') this.upkeep.stop();
-      await this.line.close();
-    });
+    return ownContext.runInAsyncScope(() => atMost(CLOSE_PATIENCE, this.windDown(how)));
   }
 
   /** Whether the holders of an app that was made at that time must claim here before they begin. */
   concerns(appSince: number): boolean {
-    if (this.left && performance.now() - this.left.at > REMEMBERED_FOR) this.forget();
-    else return !this.line.isReadOnly && (!this.left || this.left.at > appSince);
-    return false;
+    const { left } = this;
+    const isForgotten = left !== undefined && performance.now() - left.at > REMEMBERED_FOR;
+    if (isForgotten) this.forget();
+    return !isForgotten && !this.line.isReadOnly && (!left || left.at > appSince);
   }
 
   /** Forgets a database that fails and that the app may well have done with. Says whether it did. */
@@ -145,9 +138,23 @@ export class Database {
     }
   }
 
+  private async windDown(how: Leaving): Promise<void> {
+    await this.upkeep.windDown();
+    if (how === 'pool ended') this.upkeep.stop();
+    await this.line.close();
+  }
+
   private closeSoon(): void {
     clearTimeout(this.idleTimer);
     const close = (): void => void this.line.close();
     this.idleTimer = setTimeout(close, this.left ? 0 : IDLE_TIMEOUT).unref();
   }
+}
+
+/** Its timer keeps the process alive for the caller, which our sockets do not. */
+function atMost(time: number, work: Promise<void>): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, time);
+    void work.then(() => resolve(clearTimeout(timer)));
+  });
 }

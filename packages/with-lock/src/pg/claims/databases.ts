@@ -1,17 +1,27 @@
 import type { PgClient } from '../pg-shapes.js';
 import type { TableName } from '../table.js';
 import { sqlNameOf } from '../table.js';
-import type { User } from './database.js';
 import { Database } from './database.js';
+import type { User } from './user.js';
 
 /** The databases that this process reaches through fenced drivers. */
 export class Databases {
   private readonly byAddress = new Map<string, Database>();
+  private readonly streams = new WeakMap<object, number>();
+  private streamCount = 0;
 
   /** @param client Says where the user connects to. It need not be connected. */
   join(user: User, client: PgClient, table: TableName): Database {
     const { host, port, database, user: role, options } = client.connectionParameters;
-    const address = JSON.stringify([host, port, database, role, options, sqlNameOf(table)]);
+    const address = JSON.stringify([
+      host,
+      port,
+      database,
+      role,
+      options,
+      this.numberOf(user.stream),
+      sqlNameOf(table),
+    ]);
     const joined = this.byAddress.get(address) ?? this.add(address, user, client, table);
     joined.join(user);
     return joined;
@@ -20,6 +30,12 @@ export class Databases {
   /** Those in which a holder of an app that was made at that time must claim before it begins. */
   concerning(appSince: number): Database[] {
     return [...this.byAddress.values()].filter((database) => database.concerns(appSince));
+  }
+
+  private numberOf(stream: unknown): number | undefined {
+    if (typeof stream !== 'function') return undefined;
+    if (!this.streams.has(stream)) this.streams.set(stream, ++this.streamCount);
+    return this.streams.get(stream);
   }
 
   private add(address: string, user: User, client: PgClient, table: TableName): Database {

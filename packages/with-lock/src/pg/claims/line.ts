@@ -34,21 +34,17 @@ export class Line {
   }
 
   /** Gives no rows if the server is read-only, or if it gave up waiting for a row. */
-  run(statement: Statement, values: unknown[]): Promise<Row[]> {
+  run(statement: Statement, values: string[]): Promise<Row[]> {
     return this.inTurn(async () => {
       if (this.open?.connection.isBroken) this.open = undefined;
       const { connection, findings } = (this.open ??= await this.connect());
       if (findings.table === undefined) return [];
-      const name = findings.isDirect ? statement.name : undefined;
+      const sql = statement.sql(findings.table);
       try {
-        // At a higher level our statements would fail each other, and the app's transactions too.
-        if (!findings.isReadCommitted)
-          await connection.query('BEGIN ISOLATION LEVEL READ COMMITTED');
-        const rows = await connection
-          .query(statement.sql(findings.table), values, name)
-          .catch(unlessContention);
-        if (!findings.isReadCommitted) await connection.query('COMMIT');
-        return rows;
+        const answer = findings.isReadCommitted
+          ? connection.query(sql, values, findings.isDirect ? statement.name : undefined)
+          : connection.queryReadCommitted(sql, values);
+        return await answer.catch(unlessContention);
       } catch (error) {
         // The next connection looks anew at the table, the role's rights and the kind of server.
         connection.destroy();

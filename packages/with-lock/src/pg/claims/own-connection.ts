@@ -29,17 +29,31 @@ export class OwnConnection {
     return this.inTime((done) => this.client.connect(done));
   }
 
+  /** Gives the rows of the last statement. */
   async query(text: string, values?: unknown[], name?: string): Promise<Row[]> {
     const config = { text, values, name, rowMode: 'array', types: AS_TEXT };
     const result = await this.inTime((done) => this.client.query(config, undefined, done));
-    return (result as { rows?: Row[] }).rows ?? [];
+    return ([result].flat().at(-1) as { rows: Row[] }).rows;
+  }
+
+  /**
+   * At a higher isolation level our statements would fail each other, and the app's transactions too.
+   * It is all one message, or a process that froze before its COMMIT would keep the rows locked.
+   *
+   * @param values They go into the text, and so must have no quote or backslash.
+   */
+  queryReadCommitted(text: string, values: string[] = []): Promise<Row[]> {
+    const filledIn = text.replace(
+      /\$(\d)(?=::)/g,
+      (_, number) => `'${values[Number(number) - 1]}'`,
+    );
+    return this.query(`SET TRANSACTION ISOLATION LEVEL READ COMMITTED; ${filledIn}`);
   }
 
   /** Never rejects. */
   async close(): Promise<void> {
     if (this.isBroken) return;
-    // This timer does keep the process alive, since somebody awaits the end.
-    const timer = setTimeout(() => this.destroy(), CLOSE_TIMEOUT);
+    const timer = setTimeout(() => this.destroy(), CLOSE_TIMEOUT).unref();
     await new Promise<void>((resolve) => this.client.end(resolve));
     clearTimeout(timer);
   }

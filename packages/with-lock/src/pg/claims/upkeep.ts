@@ -49,6 +49,7 @@ export class Upkeep {
   stop(): void {
     this.own.clear();
     clearTimeout(this.timer);
+    this.timer = undefined;
   }
 
   private async round(): Promise<void> {
@@ -93,7 +94,7 @@ export class Upkeep {
     const sweeper = (this.sweeper = new OwnConnection(this.newClient(), SWEEP_TIMEOUT));
     try {
       await sweeper.connect();
-      await sweeper.query(`SET TRANSACTION ISOLATION LEVEL READ COMMITTED; ${sweepSql(table)}`);
+      await sweeper.queryReadCommitted(sweepSql(table));
       // Cutting the file short would lock the table. A role that does not own it gets a warning.
       if (needsVacuum) await sweeper.query(`VACUUM (SKIP_LOCKED, TRUNCATE false) ${table}`);
     } finally {

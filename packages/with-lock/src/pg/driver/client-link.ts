@@ -2,7 +2,7 @@ import type { Frame } from '../../lock/call/context.js';
 import { Origin } from '../checks/origin.js';
 import { Session } from '../checks/session.js';
 import { Wire } from '../checks/wire.js';
-import type { User } from '../claims/database.js';
+import type { User } from '../claims/user.js';
 import { guard } from '../guard.js';
 import type { PgClient, Submittable } from '../pg-shapes.js';
 import type { Driver } from './driver.js';

@@ -1,4 +1,5 @@
 import { context } from '../../lock/call/context.js';
+import { User } from '../claims/user.js';
 import type { ClientClass, PgQuery, Submittable } from '../pg-shapes.js';
 import { ClientLink } from './client-link.js';
 import type { Driver } from './driver.js';
@@ -20,7 +21,7 @@ export function fencedClientClass(Plain: ClientClass, driver: Driver): ClientCla
 
     constructor(config?: unknown) {
       super(config);
-      const link = new ClientLink(this, { newClient: () => new Plain(config) }, driver);
+      const link = new ClientLink(this, new User(Plain, config), driver);
       Object.defineProperty(this, LINK, { value: link });
     }
 

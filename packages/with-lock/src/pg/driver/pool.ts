@@ -1,6 +1,6 @@
 import { context } from '../../lock/call/context.js';
 import { Origin } from '../checks/origin.js';
-import type { User } from '../claims/database.js';
+import { User } from '../claims/user.js';
 import { guard } from '../guard.js';
 import type { ClientClass, PoolClass } from '../pg-shapes.js';
 import { fencedClientClass, isFenced } from './client.js';
@@ -26,7 +26,7 @@ export function fencedPoolClass(Client: ClientClass, driver: Driver): PoolClass 
       const Plain = isFenced(Given) ? pg.Client : Given;
       if (Given === Plain)
         this.Client = Plain === pg.Client ? Client : fencedClientClass(Plain, driver);
-      const user: User = { newClient: () => new Plain(this.options) };
+      const user = new User(Plain, this.options);
       try {
         const database = guard.databases.join(user, user.newClient(), table);
         Object.defineProperty(this, LEAVE, { value: () => database.leave(user, 'pool ended') });

@@ -2,9 +2,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { PgBouncer, PostgresServer } from '@app/dev-servers';
 import { startPgBouncer, startPostgres } from '@app/dev-servers';
 import { afterAll, beforeAll, beforeEach } from '@jest/globals';
+import type { RedisLockService } from 'nestjs-with-lock';
+import { LockLostError } from 'nestjs-with-lock';
 import type { FenceOptions } from 'nestjs-with-lock/pg';
 import { fenced } from 'nestjs-with-lock/pg';
 import pg from 'pg';
+import { failureOf } from '../../support/observe.js';
 import { CREATE_WALLETS } from '../../support/orms/orm.js';
 import { RedisStage } from '../../support/redis-stage.js';
 import { single } from '../../support/topologies.js';
@@ -25,6 +28,22 @@ export const write = (db: Queryable, balance: number, id = 'a') =>
 
 export const add = async (db: Queryable, amount: number, id = 'a') =>
   write(db, (await read(db, id)) + amount, id);
+
+/** A transaction that is opened by hand, and so is no scope. */
+export async function inTransaction<T>(
+  pool: pg.Pool,
+  work: (client: pg.PoolClient) => Promise<T>,
+  mode = '',
+): Promise<T> {
+  const client = await pool.connect();
+  await client.query(`BEGIN ${mode}`);
+  return work(client)
+    .then(
+      (result) => client.query('COMMIT').then(() => result),
+      (error: unknown) => client.query('ROLLBACK').then(() => Promise.reject(error)),
+    )
+    .finally(() => client.release());
+}
 
 /** Redis, PostgreSQL and PgBouncer. Each test begins with the empty wallets `a` to `z`. */
 export class FenceStage extends RedisStage {
@@ -83,6 +102,18 @@ export class FenceStage extends RedisStage {
   async overtake(key = 'key', work: () => unknown = () => undefined): Promise<void> {
     await this.evict(key);
     await outside(async () => (await this.app()).withLock(key, work));
+  }
+
+  /** Runs work under the lock on `key`. The work must end well, and the lock must be lost. */
+  async loseLock(locks: RedisLockService, work: () => Promise<unknown>): Promise<void> {
+    const { outcome } = await failureOf(locks.withLock('key', work), LockLostError);
+    if (outcome?.status === 'rejected') throw outcome.reason;
+  }
+
+  /** Puts the monotonic clock forward, for the rest of the file. */
+  skipTime(time: number): void {
+    const now = performance.now.bind(performance);
+    performance.now = () => now() + time;
   }
 
   balance(id = 'a'): Promise<number> {

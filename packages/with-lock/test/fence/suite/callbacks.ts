@@ -1,0 +1,150 @@
+import { expect, it } from '@jest/globals';
+import { LockLostError } from 'nestjs-with-lock';
+import { fenced } from 'nestjs-with-lock/pg';
+import pg from 'pg';
+import { failureOf, latch, times } from '../../support/observe.js';
+import type { FenceStage } from '../support/fence-stage.js';
+import { add, outside, read, write } from '../support/fence-stage.js';
+
+export function callbacks(stage: FenceStage): void {
+  it('grants a lock while the pool is full', async () => {
+    const [locks, client] = [await stage.app(), await stage.connect(stage.pool({ max: 1 }))];
+    await locks.withLock('key', () => add(client, 1), { wait: 0 });
+    expect(await stage.balance()).toBe(1);
+  });
+
+  it("checks a statement that waited for a connection against its own lock, and nobody else's", async () => {
+    const [locks, pool] = [await stage.app(), stage.pool({ max: 1 })];
+    const byCallback = (id: string) =>
+      new Promise((resolve, reject) => {
+        pool.connect(
+          (_error, client, release) =>
+            void write(client!, 1, id).then(resolve, reject).finally(release),
+        );
+      });
+    await stage.loseLock(locks, async () => {
+      await stage.overtake();
+      const busy = await pool.connect();
+      const ofOthers = outside(() => Promise.all([write(pool, 1, 'b'), byCallback('c')]));
+      const own = [write(pool, 1), byCallback('a')].map((call) => failureOf(call, LockLostError));
+      busy.release();
+      await Promise.all([ofOthers, ...own]);
+    });
+    expect(await Promise.all(['a', 'b', 'c'].map((id) => stage.balance(id)))).toEqual([0, 1, 1]);
+  });
+
+  it("checks a write that is made in another query's callback or event", async () => {
+    const [locks, client] = [await stage.app(), await stage.connect(stage.pool())];
+    await stage.loseLock(locks, async () => {
+      await stage.overtake();
+      const inCallback = new Promise((resolve) =>
+        client.query('SELECT 1', () => resolve(write(client, 1))),
+      );
+      await failureOf(inCallback, LockLostError);
+      const inEvent = new Promise((resolve) => {
+        client.query(new pg.Query('SELECT 1')).on('end', () => resolve(write(client, 1)));
+      });
+      await failureOf(inEvent, LockLostError);
+    });
+  });
+
+  it('does not tie a connection to the lock that it was opened beneath', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    let client!: pg.PoolClient;
+    await stage.loseLock(locks, async () => {
+      client = await stage.connect(pool);
+      await stage.overtake();
+    });
+    await new Promise((resolve) => client.query('SELECT 1', () => resolve(write(client, 1))));
+    expect(await stage.balance()).toBe(1);
+  });
+
+  it('prepares a named statement whose first use was refused, and checks it by its name alone', async () => {
+    const [locks, client] = [await stage.app(), await stage.connect(stage.pool())];
+    const named = { name: 'fill', text: 'UPDATE wallets SET balance = $1', values: [1] };
+    await stage.loseLock(locks, async () => {
+      await stage.overtake();
+      await failureOf(client.query(named), LockLostError);
+      await outside(() => locks.withLock('other', () => client.query(named)));
+      await failureOf(client.query({ name: 'fill', values: [2] } as pg.QueryConfig), LockLostError);
+    });
+    expect(await stage.balance()).toBe(1);
+  });
+
+  it('keeps the order and the answers of a client that pipelines', async () => {
+    const [locks, client] = [
+      await stage.app(),
+      await stage.connect(stage.pool({ pipeline: true } as pg.PoolConfig)),
+    ];
+    await stage.loseLock(locks, async () => {
+      await stage.overtake();
+      const calls = times(12, (index) =>
+        index % 3 === 2
+          ? write(client, -1).catch(({ code }) => code)
+          : outside(() =>
+              index % 3 ? read(client) : write(client, index).then(({ rowCount }) => rowCount),
+            ),
+      );
+      expect(await Promise.all(calls)).toEqual(
+        [0, 3, 6, 9].flatMap((balance) => [1, balance, 'LOCK_LOST']),
+      );
+    });
+  });
+
+  it('keeps query_timeout', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    const slow = { text: 'SELECT pg_sleep(0.3)', query_timeout: 20 };
+    await expect(locks.withLock('key', () => pool.query(slow))).rejects.toThrow(
+      'Query read timeout',
+    );
+    await locks.withLock('key', () => add(pool, 1));
+    expect(await stage.balance()).toBe(1);
+  });
+
+  it('commits a write that the work did not await before the next holder begins', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool({ max: 1 })];
+    const writes: Promise<unknown>[] = [];
+    const deposit = async () => void writes.push(write(pool, (await read(stage.admin)) + 1));
+    await Promise.all(times(30, () => locks.withLock('key', deposit)));
+    await Promise.all(writes);
+    expect(await stage.balance()).toBe(30);
+  });
+
+  it('leaves alone what a holder starts for later, unless it lost its lock', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    const later = latch();
+    let afterGoodEnd!: Promise<unknown>, afterLoss!: Promise<unknown>;
+    await locks.withLock(
+      'key',
+      () => void (afterGoodEnd = later.opened.then(() => write(pool, 1, 'b'))),
+    );
+    await stage.loseLock(locks, async () => {
+      afterLoss = later.opened.then(() => write(pool, 1));
+      await stage.overtake();
+    });
+    later.open();
+    await Promise.all([afterGoodEnd, failureOf(afterLoss, LockLostError)]);
+  });
+
+  it('works through a Proxy, with a class of client that is given, and when it is fenced twice', async () => {
+    class Given extends pg.Client {}
+    const pool = new (fenced(fenced(pg)).Pool)({ connectionString: stage.url(), Client: Given });
+    const proxy = new Proxy(pool, {});
+    stage.afterTest(() => proxy.end());
+    const client = new Proxy(await stage.connect(proxy), {});
+    expect(client).toBeInstanceOf(Given);
+    await stage.loseLock(await stage.app(), async () => {
+      await write(client, 1);
+      await stage.overtake();
+      await failureOf(write(client, 2), LockLostError);
+    });
+  });
+
+  it('says what is wrong with its arguments', () => {
+    expect(() => fenced(pg.Pool as never)).toThrow(/takes the pg module itself/);
+    expect(() => fenced(undefined as never)).toThrow(/but got undefined/);
+    expect(() => fenced(pg, { tabel: 'a' } as never)).toThrow(/no option "tabel"/);
+    for (const table of ['', 'a.b.c', '"a"', 'a\0', 'é'.repeat(32), 1 as never])
+      expect(() => fenced(pg, { table })).toThrow(/must be "name" or "schema.name"/);
+  });
+}

@@ -1,0 +1,100 @@
+import { expect, it } from '@jest/globals';
+import { LockLostError } from 'nestjs-with-lock';
+import { failureOf, latch, sleep } from '../../support/observe.js';
+import type { FenceStage } from '../support/fence-stage.js';
+import { add, inTransaction, outside, read, write } from '../support/fence-stage.js';
+
+export function scopes(stage: FenceStage): void {
+  it('lets a transaction in a scope take one key again and again', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    await locks.scope(() =>
+      inTransaction(pool, async (client) => {
+        for (let call = 0; call < 20; call++) await locks.withLock('key', () => add(client, 1));
+      }),
+    );
+    expect(await stage.balance()).toBe(20);
+  });
+
+  it('checks a write that comes after the call, while the scope keeps its key', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    const call = locks.scope(async () => {
+      await locks.withLock('key', () => 1, { fenced: false });
+      const balance = await locks.withLock('key', () => read(pool));
+      await stage.overtake('key', () => add(pool, 10));
+      await write(pool, balance + 1);
+    });
+    await failureOf(call, LockLostError);
+    expect(await stage.balance()).toBe(10);
+  });
+
+  it('checks the writes that go with a handle or a ticket in a scope', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    const resume = async () =>
+      locks.resume(await outside(async () => (await locks.acquire('key')).detach(60_000)));
+    for (const take of [() => locks.acquire('key'), resume]) {
+      const call = locks.scope(async () => {
+        const handle = await take();
+        await add(pool, 1);
+        await stage.overtake();
+        await add(pool, 100).finally(() => handle!.release());
+      });
+      await failureOf(call, LockLostError);
+    }
+    expect(await stage.balance()).toBe(2);
+  });
+
+  it("does not let a later call read past an earlier one's transaction on another connection", async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    const deposit = () =>
+      inTransaction(pool, async (client) => {
+        await locks.withLock('key', () => add(client, 1));
+        await sleep(20);
+      });
+    await locks.scope(() => Promise.all([deposit(), deposit(), deposit()]));
+    expect(await stage.balance()).toBe(3);
+  });
+
+  it('fails that call within its wait, and says why, if the transaction waits for it', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    const call = locks.scope(() =>
+      inTransaction(pool, async (client) => {
+        await locks.withLock('key', () => add(client, 1));
+        await locks.withLock('key', () => add(pool, 1), { wait: 0 });
+      }),
+    );
+    await expect(call).rejects.toThrow(/an earlier call on "key" in the same scope has written/);
+  });
+
+  it("checks a statement against its transaction's lock when it comes from another async context", async () => {
+    const [locks, client] = [await stage.app(), await stage.connect(stage.pool())];
+    await stage.loseLock(locks, async () => {
+      await client.query('BEGIN');
+      await stage.overtake();
+      await failureOf(
+        outside(() => write(client, 1)),
+        LockLostError,
+      );
+    });
+  });
+
+  it("lets a listener's transaction take the key that it first read beneath", async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    const hasRead = latch();
+    let listener!: Promise<unknown>;
+    const emitter = locks.withLock('key', async () => {
+      listener = locks.scope(() =>
+        inTransaction(pool, async (client) => {
+          await read(client, 'b');
+          hasRead.open();
+          await emitter;
+          await locks.withLock('key', () => add(client, 1), { wait: 0 });
+        }),
+      );
+      await hasRead.opened;
+      await add(pool, 10);
+    });
+    await emitter;
+    await listener;
+    expect(await stage.balance()).toBe(11);
+  });
+}
