@@ -1,4 +1,5 @@
 import { COMPARISONS } from './comparisons.js';
+import { fence, fenceTable } from './fence.js';
 import { growth } from './growth.js';
 import { leader } from './leader.js';
 import { million } from './million.js';
@@ -18,4 +19,6 @@ export const WORKLOADS: readonly Workload[] = [
   million,
   transactions,
   sample,
+  fence,
+  fenceTable,
 ];
