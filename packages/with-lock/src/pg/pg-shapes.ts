@@ -16,7 +16,8 @@ export interface PgConnection extends EventEmitter {
   readonly stream: { cork?(): void; uncork?(): void; unref?(): void; destroy(): void };
   readonly parsedStatements: Record<string, string | undefined>;
   query(text: string): void;
-  parse(message: { text: string }): void;
+  close(message: object): void;
+  parse(message: { text: string; name?: string }): void;
   bind(message: object): void;
   execute(message: object): void;
   sync(): void;

@@ -66,9 +66,9 @@ export class Admission implements Pass {
     this.isReader = claims.terms.share !== undefined;
     this.appSince = runtime.since;
     // Whoever holds any spelling of a key holds its common one too.
-    this.keys = claims.keys.flatMap((key, index) =>
-      commonSpelling(key) === key ? new HeldKey(key, held[index] as Held, this, runtime.store) : [],
-    );
+    this.keys = claims.keys
+      .map((key, index) => new HeldKey(key, held[index] as Held, this, runtime.store))
+      .filter(({ key }) => commonSpelling(key) === key);
     for (const guard of guards) this.awaited.set(guard, undefined);
     runtime.ownContext.runInAsyncScope(() => {
       for (const guard of guards) guard.admit(this, (answer) => this.answered(guard, answer));

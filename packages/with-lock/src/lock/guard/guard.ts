@@ -47,8 +47,6 @@ export interface GuardedKey {
   readonly fence: number;
   /** Calls that enter the key through a reentrant holder or a scope have the same lease and fence. */
   readonly lease: object;
-  /** Whether the key is known to be lost. */
-  isLost(): boolean;
   /** Asks the store whether the key is still held. It rejects if the store can't say. */
   isStillHeld(): Promise<boolean>;
   /** Tells all calls that have the key through this lease, unless the pass is over. */

@@ -9,8 +9,6 @@ export class HeldKey implements GuardedKey {
   readonly name: string;
   readonly fence: number;
   readonly lease: Lease;
-  /** A lease forgets that it was lost once it is released. */
-  private wasLost = false;
 
   constructor(
     readonly key: string,
@@ -23,14 +21,12 @@ export class HeldKey implements GuardedKey {
     this.lease = held.lease;
   }
 
-  isLost(): boolean {
-    return this.wasLost || this.lease.lossAt(performance.now()) !== undefined;
-  }
-
   isStillHeld(): Promise<boolean> {
     const { lease } = this;
-    if (this.pass.state === 'over' || this.isLost() || !lease.isHeld) return Promise.resolve(false);
-    const duration = Math.max(Math.ceil(lease.ttl), lease.keptFor(performance.now()));
+    const now = performance.now();
+    if (this.pass.state === 'over' || lease.lossAt(now) !== undefined || !lease.isHeld)
+      return Promise.resolve(false);
+    const duration = Math.max(Math.ceil(lease.ttl), lease.keptFor(now));
     return new Promise((resolve, reject) => {
       this.store.renew(lease, duration, (answer) => {
         if (answer.kind === 'failed') return reject(answer.cause);
@@ -41,7 +37,6 @@ export class HeldKey implements GuardedKey {
   }
 
   lose(reason: string): void {
-    this.wasLost = true;
     // By then the lease may serve the next holder of this process.
     if (this.pass.state !== 'over') this.lease.lose(reason);
   }

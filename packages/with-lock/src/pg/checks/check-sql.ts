@@ -33,10 +33,18 @@ export function checkSql(
   table: string | undefined,
   willWrite: boolean,
 ): string[] {
-  if (willWrite && table !== undefined) return [plainCheck(expected, table)];
+  if (willWrite && table !== undefined) {
+    const rows = expected.map(({ row, token }) => `('${row}'::uuid, '${token}'::uuid)`).join();
+    return [plainCheck(rows, table)];
+  }
   // The block's text never changes, or each check would be a new entry in pg_stat_statements.
   const pairs = expected.map(({ row, token }) => `{${row},${token}}`).join();
   return [`SELECT set_config('${ARGUMENT}', '{${pairs}}', true)`, checkUnlessReadOnly(table)];
+}
+
+/** The same for one row and a statement that will write. It takes the row and the token as values. */
+export function preparedCheckSql(table: string): string {
+  return plainCheck('($1::uuid, $2::uuid)', table);
 }
 
 /** Nothing if the error says nothing about the lock, as when the server is shutting down. */
@@ -62,11 +70,10 @@ export function verdictOf({ message, code, routine }: PgError): Verdict | undefi
 const FAILURE_TEXT = `CASE current_setting('transaction_isolation') WHEN 'read committed' THEN '${STALE}' ELSE '${OLD_SNAPSHOT}' END`;
 
 /** SQL has no way to raise an error, so this casts the error's text to a number. */
-function plainCheck(expected: readonly Expectation[], table: string): string {
-  const values = expected.map(({ row, token }) => `('${row}'::uuid, '${token}'::uuid)`).join();
+function plainCheck(rows: string, table: string): string {
   return (
     `SELECT coalesce((SELECT '0'::text FROM ${table} WHERE key = k AND holder = h FOR SHARE), ` +
-    `${FAILURE_TEXT} || h)::int FROM (VALUES ${values}) AS expected (k, h)`
+    `${FAILURE_TEXT} || h)::int FROM (VALUES ${rows}) AS expected (k, h)`
   );
 }
 

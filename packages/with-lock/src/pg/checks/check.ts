@@ -4,32 +4,52 @@ import { quoteKeys } from '../../text.js';
 import type { Part } from '../guard.js';
 import { guard } from '../guard.js';
 import type { PgError } from '../pg-shapes.js';
+import type { Expectation } from './check-sql.js';
 import { checkSql, verdictOf } from './check-sql.js';
 import type { Kind } from './kinds.js';
 import type { Transaction } from './transaction.js';
+import type { Wire } from './wire.js';
 
 /** No key has this row, so a check of it fails. */
 const NO_ROW = '0'.repeat(32);
 
 /** One check of some calls' rows, in one transaction. */
 export class Check {
-  readonly sql: readonly string[];
-  private readonly parts: readonly Part[];
+  private readonly parts: Part[] = [];
+  private readonly expected = new Set<Expectation>();
 
   /** @param kind That of the statement that it comes before. */
   constructor(
     private readonly passes: readonly Pass[],
     private readonly transaction: Transaction,
-    kind: Kind,
+    private readonly kind: Kind,
   ) {
-    this.parts = passes.flatMap((pass) => guard.partsOf(pass));
-    const expected = new Set(
-      this.parts.map((part) =>
-        isHandedOver(part) ? { row: NO_ROW, token: part.stake.token } : part.stake,
-      ),
-    );
-    this.sql = checkSql([...expected], transaction.database.table, kind === 'write');
-    for (const { stake } of this.parts) transaction.need(stake);
+    for (const pass of passes) {
+      for (const part of guard.partsOf(pass)) {
+        const { stake } = part;
+        this.parts.push(part);
+        this.expected.add(isHandedOver(part) ? { row: NO_ROW, token: stake.token } : stake);
+        transaction.need(stake);
+      }
+    }
+  }
+
+  statements(): string[] {
+    return checkSql([...this.expected], this.transaction.database.table, this.kind === 'write');
+  }
+
+  /** Sends it in one transaction with what follows, up to the next Sync. Gives the number of statements. */
+  sendAhead(wire: Wire): number {
+    const { table, isDirect } = this.transaction.database;
+    const [only] = this.expected;
+    // Planning is most of what a check costs, so the commonest one is planned only now and then.
+    if (isDirect && table && only && this.expected.size === 1 && this.kind === 'write') {
+      wire.prepared.send(table, only);
+      return 1;
+    }
+    const statements = this.statements();
+    for (const text of statements) wire.sendUnnamed(text);
+    return statements.length;
   }
 
   passed(): void {

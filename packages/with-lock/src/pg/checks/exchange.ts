@@ -23,7 +23,10 @@ export interface Submission {
   send(): Error | null | undefined;
 }
 
-type Planned = Checkpoint & { readonly check: Check };
+interface Planned {
+  readonly point: Checkpoint;
+  readonly check: Check;
+}
 
 const INVALID_TRANSACTION_TERMINATION = '2D000';
 
@@ -85,28 +88,39 @@ export class Exchange {
       ({ kind }) => touchesData(kind) && kind !== 'read',
     );
 
-    const planned = checkpointsOf(statements, !isOutside).flatMap((point) => {
+    const planned: Planned[] = [];
+    for (const point of checkpointsOf(statements, !isOutside)) {
       const due = point.isAfresh ? this.passes : unchecked;
-      return due.length > 0 ? { ...point, check: new Check(due, transaction, point.kind) } : [];
-    });
-    const [first] = planned;
-    if (!first) return this.send();
-    if (first.kind === 'alone' && statements.length === 1)
-      return this.checkFirst(first.check, false);
-    if (!submission.isPlain) return this.checkFirst(first.check, isOutside);
+      if (due.length > 0) planned.push({ point, check: new Check(due, transaction, point.kind) });
+    }
+    if (!planned[0]) return this.send();
+    const { point, check } = planned[0];
+    if (point.kind === 'alone' && statements.length === 1) return this.checkFirst(check, false);
+    if (!submission.isPlain) return this.checkFirst(check, isOutside);
     const query = submission.query as PgQuery;
     if (typeof query.text === 'string' && !query.requiresPreparation())
-      return this.sendSpliced(planned);
+      return this.sendSpliced(query, query.text, planned);
     // A procedure could commit, and go on unchecked. In a transaction block it can't.
-    if (first.kind === 'routine' && isOutside) return this.checkFirst(first.check, true);
-    this.expect(planned);
-    this.send(first.check.sql);
+    if (point.kind === 'routine' && isOutside) return this.checkFirst(check, true);
+    this.sendBehind(check);
+  }
+
+  /** The messages before one Sync are one transaction, and go out in one packet. */
+  private sendBehind(check: Check): void {
+    const { stream } = this.wire.connection;
+    stream.cork?.();
+    try {
+      this.expect(check, 0, check.sendAhead(this.wire));
+      this.send();
+    } finally {
+      stream.uncork?.();
+    }
   }
 
   /** Takes a round trip more. It is for what can't share a message with its check. */
   private checkFirst(check: Check, encloses: boolean): void {
     this.isEnclosed = encloses;
-    this.wire.ask([...(encloses ? ['BEGIN'] : []), ...check.sql].join(';'), (error) => {
+    this.wire.ask([...(encloses ? ['BEGIN'] : []), ...check.statements()].join(';'), (error) => {
       if (error) return this.fail(check.failed(error) ?? error);
       if (this.wire.status !== 'I') {
         check.passed();
@@ -117,27 +131,25 @@ export class Exchange {
   }
 
   /** The statements of one text are one transaction, unless they say otherwise. */
-  private sendSpliced(planned: readonly Planned[]): void {
-    const { query } = this.submission;
-    const { text } = query;
-    const inserts = planned.map(({ start, check }) => ({
-      at: start,
-      sql: `${check.sql.join(';')};`,
-    }));
-    this.expect(planned);
-    this.spliced = new SplicedText(String(text), inserts);
+  private sendSpliced(query: PgQuery, text: string, planned: readonly Planned[]): void {
+    const inserts = planned.map(({ point, check }) => {
+      const statements = check.statements();
+      this.expect(check, point.index, statements.length);
+      return { at: point.start, sql: `${statements.join(';')};` };
+    });
+    this.spliced = new SplicedText(text, inserts);
     query.text = this.spliced.text;
     this.send();
     query.text = text;
   }
 
-  private expect(planned: readonly Planned[]): void {
-    for (const { index, check } of planned)
-      check.sql.forEach(() => this.ours.set(index + this.ours.size, check));
+  /** Notes that so many statements of a check come before the query's statement with that index. */
+  private expect(check: Check, index: number, statements: number): void {
+    while (statements-- > 0) this.ours.set(index + this.ours.size, check);
   }
 
-  private send(ahead: readonly string[] = []): void {
-    const error = this.wire.sendAhead(ahead, () => this.submission.send());
+  private send(): void {
+    const error = this.submission.send();
     if (error) this.fail(error);
   }
 

@@ -35,11 +35,11 @@ export function checkpointsOf(
   let isCovered = false;
   let isAfresh = false;
   for (const [index, statement] of statements.entries()) {
-    const { kind } = statement;
+    const { start, kind } = statement;
     if (kind === 'begin') inTransaction = true;
     if (kind === 'end' || kind === 'undo') [isCovered, isAfresh] = [false, true];
     if (isCovered || !touchesData(kind) || (kind === 'read' && !inTransaction)) continue;
-    checkpoints.push({ ...statement, index, isAfresh });
+    checkpoints.push({ start, kind, index, isAfresh });
     isCovered = true;
   }
   return checkpoints;

@@ -1,4 +1,5 @@
 import type { PgConnection, PgError, TransactionStatus } from '../pg-shapes.js';
+import { PreparedCheck } from './prepared-check.js';
 
 /** The fields that the fence reads from the server's messages. */
 export interface Message extends PgError {
@@ -13,6 +14,7 @@ export type Listener = (event: string | symbol, message: Message) => void;
 
 /** The messages with which the server answers one statement. */
 export const REPLIES: ReadonlySet<string | symbol> = new Set([
+  'closeComplete',
   'parseComplete',
   'bindComplete',
   'rowDescription',
@@ -26,17 +28,14 @@ export class Wire {
   backslashesEscape = false;
   /** While it is set, the client gets only what this passes on. */
   listener: Listener | undefined = undefined;
+  readonly prepared: PreparedCheck;
   readonly passOn: (event: string | symbol, message?: unknown) => boolean;
 
   constructor(readonly connection: PgConnection) {
     const emit = (this.passOn = connection.emit.bind(connection));
+    this.prepared = new PreparedCheck(connection);
     connection.emit = (event: string | symbol, message: Message, ...more: unknown[]): boolean => {
-      if (event === 'readyForQuery') this.status = message.status ?? this.status;
-      else if (
-        event === 'parameterStatus' &&
-        message.parameterName === 'standard_conforming_strings'
-      )
-        this.backslashesEscape = message.parameterValue === 'off';
+      this.note(event, message);
       if (!this.listener || more.length > 0) return emit(event, message, ...more);
       this.listener(event, message);
       return true;
@@ -61,19 +60,27 @@ export class Wire {
     else this.connection.query(sql);
   }
 
-  /** Sends statements that run in one transaction with what the caller sends next, up to its Sync. */
-  sendAhead<T>(statements: readonly string[], send: () => T): T {
-    const { connection } = this;
-    connection.stream.cork?.();
-    try {
-      for (const text of statements) {
-        connection.parse({ text });
-        connection.bind({});
-        connection.execute({});
-      }
-      return send();
-    } finally {
-      connection.stream.uncork?.();
+  /** It runs in one transaction with what is sent next, up to a Sync. */
+  sendUnnamed(text: string): void {
+    this.connection.parse({ text });
+    this.connection.bind({});
+    this.connection.execute({});
+  }
+
+  private note(event: string | symbol, message: Message): void {
+    switch (event) {
+      case 'readyForQuery':
+        this.status = message.status ?? this.status;
+        return;
+      case 'commandComplete':
+        if (message.text === 'DISCARD ALL' || message.text === 'DEALLOCATE ALL')
+          this.prepared.forget();
+        return;
+      case 'errorMessage':
+        return this.prepared.forget();
+      case 'parameterStatus':
+        if (message.parameterName === 'standard_conforming_strings')
+          this.backslashesEscape = message.parameterValue === 'off';
     }
   }
 }

@@ -60,6 +60,11 @@ export class Database {
     return this.line.findings?.table;
   }
 
+  /** Whether no pooler is in between. */
+  get isDirect(): boolean {
+    return this.line.findings?.isDirect === true;
+  }
+
   join(user: User): void {
     this.users.add(user);
     this.latestUser = user;

@@ -58,16 +58,19 @@ const PROLONG: Statement = {
 export async function raise(line: Line, bids: readonly Bid[]): Promise<Set<unknown>> {
   // One statement can't write a row twice.
   const highest = new Map<string, Stake>();
-  for (const { stake } of bids) {
+  const passed: string[] = [];
+  for (const { stake, over } of bids) {
     if (stake.fence >= (highest.get(stake.row)?.fence ?? 0)) highest.set(stake.row, stake);
+    if (over) passed.push(over);
   }
+  // In the order of the rows, so that two batches can't deadlock.
   const stakes = [...highest.values()].sort((one, other) => (one.row < other.row ? -1 : 1));
   const rows = await line.run(RAISE, [
     arrayOf(stakes, ({ row }) => row),
     arrayOf(stakes, ({ token }) => token),
     arrayOf(stakes, ({ fence }) => fence),
     arrayOf(stakes, lifetimeOf),
-    `{${bids.flatMap(({ over }) => over ?? []).join()}}`,
+    `{${passed.join()}}`,
   ]);
   return new Set(rows.map(([token]) => token));
 }
