@@ -5,7 +5,7 @@ import { fenceRefusals, INSTANCES, startStage } from './stage.js';
 import { formatTable, type Outcome } from './table.js';
 
 async function run(race: Race, side: Side): Promise<Counts> {
-  process.stdout.write(`${race.name}, ${side.name} ... `);
+  process.stdout.write(`${race.name}, ${side.name} ${race.remedy} ... `);
   const start = performance.now();
   const counts = await race.run(side);
   const seconds = ((performance.now() - start) / 1000).toFixed(1);
@@ -18,15 +18,17 @@ const stage = await startStage();
 try {
   const outcomes: Outcome[] = [];
   for (const race of races) {
-    const unlocked = await run(race, stage.unlocked);
-    outcomes.push({ race, unlocked, locked: await run(race, stage.locked) });
+    const without = await run(race, stage.without);
+    outcomes.push({ race, without, with: await run(race, stage.with) });
   }
-  const refusals = await fenceRefusals(stage.locked.service);
-  console.log(`\n${formatTable(outcomes)}\n\nWrites that the fence had to refuse: ${refusals}`);
+  const refusals = await fenceRefusals(stage.with.service);
+  console.log(
+    `\n${formatTable(outcomes)}\n\nWrites of the points service that the fence had to refuse: ${refusals}`,
+  );
 
-  const wrong = outcomes.some(({ race, locked }) => !isDeepStrictEqual(locked, race.expected));
+  const wrong = outcomes.some((outcome) => !isDeepStrictEqual(outcome.with, outcome.race.expected));
   if (wrong || refusals !== 0) {
-    console.error('A run with the lock went wrong.');
+    console.error('A run with its remedy went wrong.');
     process.exitCode = 1;
   }
 } finally {

@@ -8,8 +8,8 @@ const SERVICE = 'dist/apps/points-service/apps/points-service/src/main.js';
 const SIDECAR = 'dist/apps/demo/apps/demo/src/sidecar/main.js';
 
 export interface Stage {
-  unlocked: Side;
-  locked: Side;
+  without: Side;
+  with: Side;
   stop(): Promise<void>;
 }
 
@@ -24,15 +24,26 @@ export async function startStage(settings: NodeJS.ProcessEnv = {}): Promise<Stag
   const services = launch(SERVICE);
   const sidecars = launch(SIDECAR);
   const [service, sidecar] = await Promise.all([fleetOf(services), fleetOf(sidecars)]);
+  const freezer = (side: Side['name']): Side['freezer'] => ({
+    process: sidecars[0]!,
+    routes: new Fleet(sidecar.urls.slice(0, 1)).under(`/freezing/${side}`),
+  });
 
   return {
-    unlocked: {
-      name: 'unlocked',
+    without: {
+      name: 'without',
+      freezer: freezer('without'),
       service,
       writers: sidecar.under('/unlocked'),
       cache: sidecar.under('/unlocked'),
     },
-    locked: { name: 'locked', service, writers: service, cache: sidecar.under('/locked') },
+    with: {
+      name: 'with',
+      freezer: freezer('with'),
+      service,
+      writers: service,
+      cache: sidecar.under('/locked'),
+    },
     async stop() {
       await Promise.all([...services, ...sidecars].map((instance) => instance.stop()));
       await Promise.all([redis.stop(), postgres.stop()]);

@@ -2,12 +2,12 @@ import type { Counts, Race } from './races/race.js';
 
 export interface Outcome {
   race: Race;
-  unlocked: Counts;
-  locked: Counts;
+  without: Counts;
+  with: Counts;
 }
 
-const HEADINGS = ['race', 'count', 'without the lock', 'with the lock', 'right'];
-const TEXT_COLUMNS = 2;
+const HEADINGS = ['race', 'remedy', 'count', 'without', 'with', 'right'];
+const TEXT_COLUMNS = 3;
 
 export function formatTable(outcomes: Outcome[]): string {
   const rows = [HEADINGS, ...outcomes.flatMap(rowsOf)];
@@ -17,8 +17,14 @@ export function formatTable(outcomes: Outcome[]): string {
   return rows.map((row) => row.map(align).join('  ')).join('\n');
 }
 
-function rowsOf({ race, unlocked, locked }: Outcome): string[][] {
+function rowsOf({ race, without, with: remedied }: Outcome): string[][] {
   return Object.entries(race.expected).map(([count, right], index) =>
-    [index === 0 ? race.name : '', count, unlocked[count], locked[count], right].map(String),
+    [
+      ...(index === 0 ? [race.name, race.remedy] : ['', '']),
+      count,
+      without[count],
+      remedied[count],
+      right,
+    ].map(String),
   );
 }

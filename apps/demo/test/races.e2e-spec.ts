@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { cacheEntry } from '../src/races/cache-entry.js';
 import { flashSale } from '../src/races/flash-sale.js';
+import { frozenHolder } from '../src/races/frozen-holder.js';
 import { races } from '../src/races/races.js';
 import { fenceRefusals, type Stage, startStage } from '../src/stage.js';
 
@@ -16,10 +17,10 @@ describe('over three processes', () => {
   afterAll(() => stage.stop());
 
   it.each(races)(
-    'the lock ends the race "$name", and the fence refuses no write',
+    '$remedy ends the race "$name", and no write of the service is refused',
     async (race) => {
-      expect(await race.run(stage.locked)).toEqual(race.expected);
-      expect(await fenceRefusals(stage.locked.service)).toBe(0);
+      expect(await race.run(stage.with)).toEqual(race.expected);
+      expect(await fenceRefusals(stage.with.service)).toBe(0);
     },
     PATIENCE,
   );
@@ -27,13 +28,20 @@ describe('over three processes', () => {
   it(
     'a sale without the lock sells units twice',
     async () => {
-      expect((await flashSale.run(stage.unlocked))['repeated units']).toBeGreaterThan(0);
+      expect((await flashSale.run(stage.without))['repeated units']).toBeGreaterThan(0);
     },
     PATIENCE,
   );
 
+  it('a frozen holder without the fence overwrites all that was earned meanwhile', async () => {
+    expect(await frozenHolder.run(stage.without)).toEqual({
+      'earns while it is frozen': 20,
+      'of those, overwritten': 20,
+    });
+  });
+
   it("callers without the lock read each other's cache entry", async () => {
-    const counts = await cacheEntry.run(stage.unlocked);
+    const counts = await cacheEntry.run(stage.without);
     expect(counts['read their own value']).toBeGreaterThan(0);
     expect(counts["read another's, or none"]).toBeGreaterThan(0);
   });

@@ -33,14 +33,15 @@ afterAll(async () => {
 });
 
 it('instances that boot at once migrate the database once', async () => {
-  expect(await deployment.query('select name from kysely_migration')).toEqual([
+  expect(await deployment.query('select name from kysely_migration order by 1')).toEqual([
     { name: '0001-points' },
+    { name: '0002-no-fence-columns' },
   ]);
 });
 
 it('one instance reconciles, and finds each balance that differs from its ledger', async () => {
   await deployment.query(
-    `insert into accounts select 'user-' || n, 5, 0 from generate_series(100, 349) n`,
+    `insert into accounts select 'user-' || n, 5 from generate_series(100, 349) n`,
   );
   await deployment.query(`insert into ledger_entries (user_id, kind, amount, balance_after)
     select user_id, 'earn', 5, 5 from accounts where user_id like 'user-%' and user_id <> 'user-349'`);
@@ -59,7 +60,7 @@ it('a page reads only its own rows, wherever it lies in a long ledger', async ()
     ['short', 1000],
     ['long', 50_000],
   ]) {
-    await deployment.query('insert into accounts values ($1, $2, 0)', user, entries);
+    await deployment.query('insert into accounts values ($1, $2)', user, entries);
     await deployment.query(
       `insert into ledger_entries (user_id, kind, amount, balance_after)
        select $1, 'earn', 1, n from generate_series(1, $2::int) n`,
@@ -76,7 +77,7 @@ it('a page reads only its own rows, wherever it lies in a long ledger', async ()
         from pg_stat_xact_user_tables where relname = 'ledger_entries'`;
       const count = async () => (await counted.execute(trx)).rows[0]!.count;
       const before = await count();
-      const page = await new LedgerRepository(trx as any, undefined as any).page(user, {
+      const page = await new LedgerRepository(trx as any).page(user, {
         limit: 100,
         cursor,
       });

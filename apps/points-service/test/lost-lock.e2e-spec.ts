@@ -1,8 +1,10 @@
 import { waitFor } from '@app/dev-servers';
-import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { expectSoundLedger, refusal } from './support/assertions.js';
 import { BOOT_TIMEOUT, deploy, type Deployment } from './support/deployment.js';
 import type { Instance, Reply } from './support/instance.js';
+
+const LOCK_LOST = refusal(500, 'LOCK_LOST');
 
 let deployment: Deployment;
 let stale: Instance;
@@ -18,7 +20,7 @@ beforeAll(async () => {
 }, BOOT_TIMEOUT);
 afterAll(() => deployment.stop());
 
-/** Freezes `instance` just after its first write to `table`. Gives a way to let it go on. */
+/** Freezes `instance` just after its first statement on `table`. Gives a way to let it go on. */
 async function freezeAfter(table: string, instance: Instance, request: () => Promise<Reply>) {
   const { reply, proceed } = await deployment.pauseAt(table, request);
   instance.process.child.kill('SIGSTOP');
@@ -30,26 +32,25 @@ async function freezeAfter(table: string, instance: Instance, request: () => Pro
 }
 
 describe('a holder that is frozen past ttl, between its read and its write', () => {
+  // It would not commit after a loss that it knows of. The count shows that PostgreSQL stopped it first.
+  let refusals: number;
+  beforeEach(async () => void (refusals = await stale.fenceRefusals()));
+  afterEach(async () => expect(await stale.fenceRefusals()).toBe(refusals + 1));
+
   it('has its write refused by the database', async () => {
     await successor.earn('ann', 10);
-    const refusals = await stale.fenceRefusals();
     const thaw = await freezeAfter('accounts', stale, () => stale.spend('ann', 10));
     expect((await successor.spend('ann', 10)).status).toBe(201);
 
-    expect(await thaw()).toMatchObject(refusal(409, 'STALE_FENCE'));
-    expect(await stale.fenceRefusals()).toBe(refusals + 1);
+    expect(await thaw()).toMatchObject(LOCK_LOST);
     await expectSoundLedger(successor, 'ann', { entries: 2, balance: 0 });
   });
 
   it('is refused even though its successor has only read so far', async () => {
-    const fenceOf = async () =>
-      (await deployment.query(`select fence from accounts where user_id = 'bea'`))[0]?.fence;
     const thawStale = await freezeAfter('accounts', stale, () => stale.earn('bea', 1));
-    const staleFence = await waitFor(fenceOf, 'the first claim');
     const thawSuccessor = await freezeAfter('accounts', successor, () => successor.earn('bea', 10));
-    await waitFor(async () => (await fenceOf()) !== staleFence, 'the second claim');
 
-    expect(await thawStale()).toMatchObject(refusal(409, 'STALE_FENCE'));
+    expect(await thawStale()).toMatchObject(LOCK_LOST);
     expect((await thawSuccessor()).status).toBe(201);
     await expectSoundLedger(successor, 'bea', { entries: 1, balance: 10 });
   });
@@ -62,18 +63,18 @@ describe('a holder that is frozen past ttl, between its read and its write', () 
     );
     expect((await successor.send('POST /sales/hats/orders', { userId: 'dee' })).status).toBe(201);
 
-    expect(await thaw()).toMatchObject(refusal(409, 'STALE_FENCE'));
+    expect(await thaw()).toMatchObject(LOCK_LOST);
     await expectSoundLedger(successor, 'cal', { entries: 1, balance: 5 });
   });
 
-  it('writes neither half of a transfer when its second row is refused', async () => {
+  it('writes neither half of a transfer when only its second key has passed on', async () => {
     await successor.earn('eve', 5);
     const thaw = await freezeAfter('accounts', stale, () =>
       stale.send('POST /transfers', { from: 'eve', to: 'fay', amount: 5 }),
     );
     await successor.earn('fay', 1);
 
-    expect(await thaw()).toMatchObject(refusal(409, 'STALE_FENCE'));
+    expect(await thaw()).toMatchObject(LOCK_LOST);
     await expectSoundLedger(successor, 'eve', { entries: 1, balance: 5 });
   });
 
@@ -94,9 +95,29 @@ describe('a holder that is frozen past ttl, between its read and its write', () 
   });
 });
 
-describe('a holder that loses its locks, when nobody else has claimed the account', () => {
-  async function loseLocksDuring(request: () => Promise<Reply>) {
-    const thaw = await freezeAfter('accounts', stale, request);
+it('a holder that does not know that its key was deleted has its write refused', async () => {
+  const [unaware, next] = [successor, stale];
+  await next.earn('oz', 10);
+  const thaw = await freezeAfter('accounts', unaware, () => unaware.spend('oz', 10));
+  await deployment.redis.call('DEL', 'lock:balance:oz');
+  expect((await next.spend('oz', 10)).status).toBe(201);
+
+  expect(await thaw()).toMatchObject(LOCK_LOST);
+  await expectSoundLedger(next, 'oz', { entries: 2, balance: 0 });
+});
+
+describe('a holder that loses its locks, when nobody else has taken them', () => {
+  // Each commit of a ledger entry reads this table, so a test can pause a request there.
+  beforeAll(() =>
+    deployment.query(`create table commits ();
+      create function read_commits() returns trigger language plpgsql
+        as 'begin perform from commits; return null; end';
+      create constraint trigger at_commit after insert on ledger_entries
+        initially deferred for each row execute function read_commits()`),
+  );
+
+  async function loseLocksAfter(table: string, request: () => Promise<Reply>) {
+    const thaw = await freezeAfter(table, stale, request);
     await waitFor(async () => {
       const keys = (await deployment.redis.call('KEYS', 'lock:*:*')) as string[];
       return keys.length === 0;
@@ -105,26 +126,33 @@ describe('a holder that loses its locks, when nobody else has claimed the accoun
   }
 
   it('answers with what it committed, and so does a repeat', async () => {
-    const first = await loseLocksDuring(() => stale.earn('jo', 5, 'lost'));
+    const first = await loseLocksAfter('commits', () => stale.earn('jo', 5, 'lost'));
     expect(first).toMatchObject({ status: 201, body: { balanceAfter: 5 } });
     expect(await successor.earn('jo', 5, 'lost')).toEqual(first);
   });
 
-  it('answers with what a nested lock committed', async () => {
-    const reply = await loseLocksDuring(() => stale.send('POST /users/kim/check-in'));
+  it('answers with what a nested lock committed, with no Idempotency-Key', async () => {
+    const reply = await loseLocksAfter('commits', () => stale.send('POST /users/kim/check-in'));
     expect(reply).toMatchObject({ status: 201, body: { balanceAfter: 1 } });
   });
 
-  it('answers with its refusal, and so does a repeat', async () => {
-    const first = await loseLocksDuring(() => stale.spend('lee', 5, 'lost-and-short'));
+  it('writes nothing if it had not committed, and can be repeated', async () => {
+    const earn = (api: Instance) => api.earn('pat', 5, 'uncommitted');
+    expect(await loseLocksAfter('ledger_entries', () => earn(stale))).toMatchObject(LOCK_LOST);
+    expect((await earn(successor)).status).toBe(201);
+    await expectSoundLedger(successor, 'pat', { entries: 1, balance: 5 });
+  });
+
+  it('does not use up its Idempotency-Key for a refusal, whose read may be out of date', async () => {
+    const spend = (api: Instance) => api.spend('lee', 5, 'lost-and-short');
+    expect(await loseLocksAfter('accounts', () => spend(stale))).toMatchObject(LOCK_LOST);
     await successor.earn('lee', 5);
-    expect(first).toMatchObject(refusal(422, 'BALANCE_SHORT'));
-    expect(await successor.spend('lee', 5, 'lost-and-short')).toEqual(first);
+    expect((await spend(successor)).status).toBe(201);
   });
 
   it('writes nothing if its reentrant call had not entered, and can be repeated', async () => {
     const correct = (api: Instance) => api.send('PUT /users/max/points', { balance: 9 }, 'early');
-    expect(await loseLocksDuring(() => correct(stale))).toMatchObject(refusal(500, 'LOCK_LOST'));
+    expect(await loseLocksAfter('accounts', () => correct(stale))).toMatchObject(LOCK_LOST);
     expect((await correct(successor)).body).toMatchObject({ amount: 9, balanceAfter: 9 });
   });
 });

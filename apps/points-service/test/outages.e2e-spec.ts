@@ -60,7 +60,7 @@ describe('PostgreSQL', () => {
       expect(await deployment.redis.call('EXISTS', `lock:balance:${user}`)).toBe(0);
       expect(await api.send('GET /health')).toMatchObject({
         status: 503,
-        body: { details: { lock: { status: 'up' }, database: { status: 'down' } } },
+        body: { details: { database: { status: 'down' } } },
       });
 
       await mend();
@@ -70,10 +70,20 @@ describe('PostgreSQL', () => {
   );
 
   it("losing a commit's reply does not hide the answer from a request with a key", async () => {
-    const dropped = toPostgres.dropNextReply((request) => request.includes('commit'));
+    const dropped = toPostgres.dropNextReply((request) => request.includes('commit\0'));
     expect(await api.earn('ann', 5, 'unclear')).toMatchObject({ status: 201, body: { amount: 5 } });
     await dropped;
     await expectSoundLedger(api, 'ann', { entries: 1, balance: 5 });
+  });
+
+  it("losing a commit's reply and the lock too does not say that nothing changed", async () => {
+    const dropped = toPostgres.dropNextReply((request) => request.includes('commit\0'));
+    const { reply, proceed } = await deployment.pauseAt('ledger_entries', () => api.earn('dee', 5));
+    await deployment.redis.call('DEL', 'lock:balance:dee');
+    await proceed();
+    expect(await reply).toMatchObject(refusal(503, 'DATABASE_UNAVAILABLE'));
+    await dropped;
+    await expectSoundLedger(api, 'dee', { entries: 1, balance: 5 });
   });
 });
 

@@ -5,6 +5,7 @@ const LOAD = { callers: 120, calls: 500 };
 
 export const cacheEntry: Race = {
   name: 'Cache entry',
+  remedy: 'the lock',
   expected: { 'read their own value': LOAD.calls, "read another's, or none": 0 },
 
   async run({ cache }) {

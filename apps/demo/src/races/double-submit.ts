@@ -8,6 +8,7 @@ const PAUSE = 2000;
 
 export const doubleSubmit: Race = {
   name: 'Double submit',
+  remedy: 'the lock',
   expected: { 'check-ins accepted': 1, 'refused with 429': AT_ONCE, 'accepted after 2 s': 1 },
 
   async run({ name, service, writers }) {

@@ -6,6 +6,7 @@ const LOAD = { callers: 150, calls: 1000 };
 
 export const flashSale: Race = {
   name: 'Flash sale',
+  remedy: 'the lock',
   expected: {
     'orders accepted': STOCK,
     'told "sold out"': LOAD.calls - STOCK,

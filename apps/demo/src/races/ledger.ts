@@ -9,6 +9,7 @@ interface Page {
 
 export const ledger: Race = {
   name: 'Ledger',
+  remedy: 'the lock',
   expected: {
     'earns of 1 point': LOAD.calls,
     'sum of the ledger': LOAD.calls,

@@ -19,7 +19,7 @@ export class CacheController {
   }
 
   @Post('locked/cache/:name')
-  @WithLock('cache:<name>')
+  @WithLock('cache:<name>', { fenced: false })
   locked(@Param('name') name: string, @Body('value') value: string): Promise<ReadBack> {
     return this.setGetDelete(name, value);
   }

@@ -4,6 +4,7 @@ import { Redis } from 'ioredis';
 import { RedisLockModule } from 'nestjs-with-lock';
 import { Pool } from 'pg';
 import { CacheController } from './cache.controller.js';
+import { FreezingController } from './freezing.controller.js';
 import { UnlockedController } from './unlocked.controller.js';
 
 const redis = new Redis(process.env.REDIS_URL!);
@@ -11,7 +12,7 @@ const redis = new Redis(process.env.REDIS_URL!);
 /** The routes that only the demo has. It runs as a process of its own, beside the points service. */
 @Module({
   imports: [RedisLockModule.forRoot({ redis })],
-  controllers: [CacheController, UnlockedController],
+  controllers: [CacheController, FreezingController, UnlockedController],
   providers: [
     { provide: Redis, useValue: redis },
     { provide: Pool, useValue: new Pool({ connectionString: process.env.DATABASE_URL }) },

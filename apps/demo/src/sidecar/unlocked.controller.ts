@@ -1,5 +1,6 @@
 import { Body, Controller, GoneException, HttpException, Param, Post } from '@nestjs/common';
-import { Pool } from 'pg';
+import { Pool, type PoolClient } from 'pg';
+import { balanceOf, post } from './accounts.js';
 
 /**
  * The points service's writes as they are often first written: read, decide and write in one
@@ -11,48 +12,45 @@ export class UnlockedController {
 
   @Post('users/:userId/points/earn')
   earn(@Param('userId') userId: string, @Body('amount') amount: number): Promise<object> {
-    return this.inTransaction((query) => post(query, userId, 'earn', amount));
+    return this.inTransaction((db) => change(db, userId, 'earn', amount));
   }
 
   @Post('users/:userId/check-in')
   checkIn(@Param('userId') userId: string): Promise<object> {
-    return this.inTransaction(async (query) => {
-      const recent = await query(
+    return this.inTransaction(async (db) => {
+      const recent = await db.query(
         `select id from ledger_entries
          where user_id = $1 and kind = 'check-in' and created_at > now() - interval '2 s'`,
-        userId,
+        [userId],
       );
-      if (recent) throw new HttpException('Too soon', 429);
-      return post(query, userId, 'check-in', 1);
+      if (recent.rowCount) throw new HttpException('Too soon', 429);
+      return change(db, userId, 'check-in', 1);
     });
   }
 
   /** Writes no row to `orders`, whose primary key would turn each repeated unit into a 500. */
   @Post('sales/:saleId/orders')
   order(@Param('saleId') saleId: string, @Body('userId') userId: string): Promise<object> {
-    return this.inTransaction(async (query) => {
-      const sale = await query('select * from sales where sale_id = $1', saleId);
-      const stock = Number(sale?.stock);
-      const unit = Number(sale?.sold) + 1;
+    return this.inTransaction(async (db) => {
+      const sale = (await db.query('select * from sales where sale_id = $1', [saleId])).rows[0];
+      const stock = Number(sale.stock);
+      const unit = Number(sale.sold) + 1;
       if (stock === 0) throw new GoneException('Sold out');
-      await post(query, userId, 'order', -Number(sale?.price));
-      await query(
-        'update sales set stock = $2, sold = $3 where sale_id = $1',
+      await change(db, userId, 'order', -Number(sale.price));
+      await db.query('update sales set stock = $2, sold = $3 where sale_id = $1', [
         saleId,
         stock - 1,
         unit,
-      );
+      ]);
       return { unit };
     });
   }
 
-  private async inTransaction(work: (query: Query) => Promise<object>): Promise<object> {
+  private async inTransaction(work: (db: PoolClient) => Promise<object>): Promise<object> {
     const client = await this.pool.connect();
     try {
       await client.query('begin');
-      const answer = await work(
-        async (text, ...values) => (await client.query(text, values)).rows[0],
-      );
+      const answer = await work(client);
       await client.query('commit');
       return answer;
     } catch (error) {
@@ -64,19 +62,11 @@ export class UnlockedController {
   }
 }
 
-/** Runs a statement, and gives its first row. */
-type Query = (text: string, ...values: unknown[]) => Promise<Record<string, string> | undefined>;
-
-async function post(query: Query, userId: string, kind: string, amount: number): Promise<object> {
-  const account = await query('select balance from accounts where user_id = $1', userId);
-  const balanceAfter = Number(account?.balance) + amount;
-  await query('update accounts set balance = $2 where user_id = $1', userId, balanceAfter);
-  await query(
-    'insert into ledger_entries (user_id, kind, amount, balance_after) values ($1, $2, $3, $4)',
-    userId,
-    kind,
-    amount,
-    balanceAfter,
-  );
-  return { amount, balanceAfter };
+async function change(
+  db: PoolClient,
+  userId: string,
+  kind: string,
+  amount: number,
+): Promise<object> {
+  return post(db, { userId, kind, amount }, await balanceOf(db, userId));
 }

@@ -19,7 +19,6 @@ export class CheckInController {
   @WithLock('check-in:<userId>', {
     wait: 0,
     minHold: PAUSE,
-    onLost: 'return',
     onBusy: () => Promise.reject(new TooSoonError(PAUSE)),
   })
   checkIn(@Param() { userId }: UserRef, @Body() _body: NoFields): Promise<Entry> {

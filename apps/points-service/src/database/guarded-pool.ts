@@ -1,5 +1,7 @@
 import { HttpStatus } from '@nestjs/common';
+import { metrics } from '@opentelemetry/api';
 import type { PostgresPool, PostgresPoolClient } from 'kysely';
+import { LockLostError } from 'nestjs-with-lock';
 import pg from 'pg';
 import { ApiError } from '../http/errors.js';
 import type { Settings } from '../settings/settings.js';
@@ -9,7 +11,7 @@ import { openPool } from './open-pool.js';
 /** SQLSTATEs: connection lost, out of resources, shut down or timed out, read-only, idle too long. */
 const OUTAGE = /^(08|53|57|25006|25P03)/;
 
-class DatabaseUnavailableError extends ApiError {
+export class DatabaseUnavailableError extends ApiError {
   constructor(cause: unknown) {
     const message = 'The database is unavailable. Repeat a write with the same Idempotency-Key';
     super(HttpStatus.SERVICE_UNAVAILABLE, 'DATABASE_UNAVAILABLE', message, cause);
@@ -23,17 +25,26 @@ class DatabaseUnavailableError extends ApiError {
 export class GuardedPool implements PostgresPool {
   private readonly pool: pg.Pool;
   private readonly heartbeat: Heartbeat;
+  private readonly refusals = metrics.getMeter('points').createCounter('points.fence.refusals', {
+    description: 'Statements that PostgreSQL refused, because their lock had passed to another',
+  });
 
   constructor({ databaseUrl, databaseTimeout }: Settings) {
     this.pool = openPool(databaseUrl, databaseTimeout);
     // The shorter timeout lets it know before the first stuck holder hands its lock on.
     this.heartbeat = new Heartbeat(openPool(databaseUrl, databaseTimeout / 2));
+    // An alert on the first refusal needs a series that starts at zero.
+    this.refusals.add(0);
+  }
+
+  assertAvailable(): void {
+    if (this.heartbeat.failure) throw new DatabaseUnavailableError(this.heartbeat.failure);
   }
 
   async connect(): Promise<PostgresPoolClient> {
-    if (this.heartbeat.failure) throw new DatabaseUnavailableError(this.heartbeat.failure);
+    this.assertAvailable();
     try {
-      return guard(await this.pool.connect());
+      return guard(await this.pool.connect(), () => this.refusals.add(1));
     } catch (error) {
       throw new DatabaseUnavailableError(error);
     }
@@ -45,7 +56,7 @@ export class GuardedPool implements PostgresPool {
 }
 
 /** After an outage the connection is closed, which also rolls back, and is never used again. */
-function guard(client: pg.PoolClient): PostgresPoolClient {
+function guard(client: pg.PoolClient, onRefusal: () => void): PostgresPoolClient {
   let outage: DatabaseUnavailableError | undefined;
 
   async function query(text: string, values: unknown[]): Promise<pg.QueryResult> {
@@ -53,6 +64,10 @@ function guard(client: pg.PoolClient): PostgresPoolClient {
     try {
       return await client.query(text, values);
     } catch (error) {
+      if (error instanceof LockLostError) {
+        onRefusal();
+        throw error;
+      }
       if (error instanceof pg.DatabaseError && !OUTAGE.test(error.code ?? '')) throw error;
       outage = new DatabaseUnavailableError(error);
       throw outage;

@@ -2,8 +2,9 @@ import { Kysely, Migrator, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import type { Settings } from '../settings/settings.js';
 import * as points from './migrations/0001-points.js';
+import * as noFenceColumns from './migrations/0002-no-fence-columns.js';
 
-const migrations = { '0001-points': points };
+const migrations = { '0001-points': points, '0002-no-fence-columns': noFenceColumns };
 
 /**
  * Instances that boot together take turns, under the migrator's advisory lock. It has a connection

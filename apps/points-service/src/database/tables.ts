@@ -6,8 +6,7 @@ export type EntryKind =
 export interface Tables {
   accounts: {
     userId: string;
-    balance: Generated<number>;
-    fence: number;
+    balance: number;
   };
   ledgerEntries: {
     userId: string;
@@ -23,7 +22,6 @@ export interface Tables {
     stock: number;
     price: number;
     sold: Generated<number>;
-    fence: number;
   };
   orders: {
     saleId: string;

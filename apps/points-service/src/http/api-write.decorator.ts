@@ -3,8 +3,9 @@ import { ApiHeader, ApiOperation, ApiResponse } from '@nestjs/swagger';
 
 const FAILURES = {
   400: 'Bad input; the message names the field',
-  409: 'The lock stayed busy, or passed to another request; nothing changed',
+  409: 'The lock stayed busy; nothing changed',
   422: 'The Idempotency-Key belongs to another request',
+  500: 'With the code LOCK_LOST: the lock was lost, and nothing changed',
   503: 'Redis or PostgreSQL is unavailable',
 };
 

@@ -8,7 +8,6 @@ import {
   HealthIndicatorService,
 } from '@nestjs/terminus';
 import type { Request, Response } from 'express';
-import { sql } from 'kysely';
 import { LockHealthIndicator } from 'nestjs-with-lock/health';
 import { Database } from '../database/database.js';
 import { prometheus } from './prometheus.js';
@@ -37,7 +36,7 @@ export class MonitoringController {
 
   private pingDatabase(): Promise<HealthIndicatorResult> {
     const indicator = this.indicators.check('database');
-    return sql`select 1`.execute(this.db).then(
+    return this.db.ping().then(
       () => indicator.up(),
       () => indicator.down(),
     );

@@ -1,11 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import type { Transaction } from 'kysely';
-import { currentLock } from 'nestjs-with-lock';
 import { Database } from '../database/database.js';
 import type { EntryKind, Tables } from '../database/tables.js';
-import { FenceRefusals } from '../writes/fence-refusals.js';
 import type { Entry, Page, PageQuery } from './points.dto.js';
-import type { ClaimedAccount, Posting } from './posting.js';
+import type { Posting } from './posting.js';
 
 const ENTRY = ['id', 'amount', 'balanceAfter'] as const;
 
@@ -17,39 +15,21 @@ export interface PastEntry {
 
 @Injectable()
 export class LedgerRepository {
-  constructor(
-    private readonly db: Database,
-    private readonly fenceRefusals: FenceRefusals,
-  ) {}
+  constructor(private readonly db: Database) {}
 
-  /**
-   * Reads an account and stamps it with the caller's fence, so that no earlier holder can write to
-   * it from here on. It commits by itself: in a transaction, a frozen holder would keep the row.
-   */
-  async claim(userId: string): Promise<ClaimedAccount> {
-    const fence = currentLock().fenceOf(`balance:${userId}`);
-    const account = await this.db
+  /** Writes the balance and its entry. An account begins with its first entry. */
+  async append(trx: Transaction<Tables>, posting: Posting): Promise<Entry> {
+    const { userId, balanceAfter: balance } = posting;
+    await trx
       .insertInto('accounts')
-      .values({ userId, fence })
-      .onConflict((conflict) =>
-        conflict.column('userId').doUpdateSet({ fence }).where('accounts.fence', '<=', fence),
-      )
-      .returningAll()
-      .executeTakeFirst();
-    if (!account) throw this.fenceRefusals.report(`account ${userId}`);
-    return account;
-  }
-
-  /** Writes the balance and its entry, unless a later holder has claimed the account. */
-  async append(trx: Transaction<Tables>, { fence, ...entry }: Posting): Promise<Entry> {
-    const { numUpdatedRows } = await trx
-      .updateTable('accounts')
-      .set({ balance: entry.balanceAfter })
-      .where('userId', '=', entry.userId)
-      .where('fence', '=', fence)
+      .values({ userId, balance })
+      .onConflict((conflict) => conflict.column('userId').doUpdateSet({ balance }))
+      .execute();
+    return trx
+      .insertInto('ledgerEntries')
+      .values(posting)
+      .returning(ENTRY)
       .executeTakeFirstOrThrow();
-    if (numUpdatedRows === 0n) throw this.fenceRefusals.report(`account ${entry.userId}`);
-    return trx.insertInto('ledgerEntries').values(entry).returning(ENTRY).executeTakeFirstOrThrow();
   }
 
   async balanceOf(userId: string): Promise<number> {

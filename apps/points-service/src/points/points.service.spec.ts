@@ -16,17 +16,15 @@ import type { Posting } from './posting.js';
 class FakeLedger {
   balance = 0;
   afterRead = () => {};
-  afterWrite = () => {};
 
-  async claim(userId: string) {
-    const account = { userId, balance: this.balance, fence: 0 };
+  async balanceOf() {
+    const { balance } = this;
     this.afterRead();
-    return account;
+    return balance;
   }
 
   async append(_trx: unknown, { amount, balanceAfter }: Posting) {
     this.balance = balanceAfter;
-    this.afterWrite();
     return { id: 1, amount, balanceAfter };
   }
 }
@@ -78,24 +76,8 @@ it('an unavailable lock refuses the earn', async () => {
   expect(ledger.balance).toBe(0);
 });
 
-it('a lock that is lost after the write still yields the entry', async () => {
-  ledger.afterWrite = loseLock;
-  expect(await earn(5)).toMatchObject({ balanceAfter: 5 });
-});
-
-it('a lock that is lost in a reentrant call still yields the entry', async () => {
-  ledger.afterWrite = loseLock;
-  expect(await points.correct('ann', 7)).toMatchObject({ balanceAfter: 7 });
-});
-
-it('a lock that is lost before a reentrant call stays an error, and nothing is written', async () => {
+it('a lock that is lost before a reentrant call is an error, and nothing is written', async () => {
   ledger.afterRead = loseLock;
   await expect(points.correct('ann', 7)).rejects.toBeInstanceOf(LockLostError);
   expect(ledger.balance).toBe(0);
-});
-
-it('a lost lock does not hide a refusal', async () => {
-  ledger.afterRead = loseLock;
-  const spend = points.post('ann', { kind: 'spend', amount: -1 });
-  await expect(spend).rejects.toThrow('short by 1');
 });

@@ -10,10 +10,6 @@ import { type Change, decide } from './posting.js';
 /** Undoing half of a transfer, or an order's payment but not the order, would make or lose points. */
 const REVERSIBLE: readonly EntryKind[] = ['earn', 'spend', 'check-in', 'correction'];
 
-/**
- * Every write here is fenced, so one that committed is right even if its lock was lost. Hence
- * `onLost`: a client that got an error for it would try again, and pay twice.
- */
 @Injectable()
 export class PointsService {
   constructor(
@@ -21,23 +17,21 @@ export class PointsService {
     private readonly writes: Writes,
   ) {}
 
-  @WithLock('balance:<userId>', { onLost: 'return' })
+  @WithLock('balance:<userId>')
   async post(userId: string, change: Change): Promise<Entry> {
-    const account = await this.ledger.claim(userId);
-    const posting = decide(account, change);
+    const balance = await this.ledger.balanceOf(userId);
+    const posting = decide(userId, balance, change);
     return this.writes.commit((trx) => this.ledger.append(trx, posting));
   }
 
-  @WithLock('balance:<userId>', { reentrant: true, onLost: 'return' })
+  @WithLock('balance:<userId>', { reentrant: true })
   async correct(userId: string, balance: number): Promise<Entry> {
-    const account = await this.ledger.claim(userId);
-    return this.post(userId, { kind: 'correction', amount: balance - account.balance });
+    const amount = balance - (await this.ledger.balanceOf(userId));
+    return this.post(userId, { kind: 'correction', amount });
   }
 
-  @WithLock('balance:<userId>', { reentrant: true, onLost: 'return' })
+  @WithLock('balance:<userId>', { reentrant: true })
   async reverse(userId: string, id: number): Promise<Entry> {
-    // Claim before reading the entry, so that no earlier holder can reverse it after the read.
-    await this.ledger.claim(userId);
     const entry = await this.ledger.findEntry(userId, id);
     if (!entry) {
       throw new Refusal('ENTRY_UNKNOWN', `${userId} has no entry ${id}`, HttpStatus.NOT_FOUND);

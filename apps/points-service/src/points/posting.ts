@@ -3,13 +3,6 @@ import { Refusal } from '../http/errors.js';
 
 export const MAX_BALANCE = Number.MAX_SAFE_INTEGER;
 
-/** An account as one holder of its lock read it. */
-export interface ClaimedAccount {
-  userId: string;
-  balance: number;
-  fence: number;
-}
-
 export interface Change {
   kind: EntryKind;
   /** Negative to take points away. */
@@ -20,14 +13,13 @@ export interface Change {
   reverses?: number;
 }
 
-/** A change that has been found allowed, ready to be written under the fence of its read. */
+/** A change that has been found allowed. */
 export interface Posting extends Change {
   userId: string;
   balanceAfter: number;
-  fence: number;
 }
 
-export function decide({ userId, balance, fence }: ClaimedAccount, change: Change): Posting {
+export function decide(userId: string, balance: number, change: Change): Posting {
   const balanceAfter = balance + change.amount;
   if (balanceAfter < 0) {
     throw new Refusal('BALANCE_SHORT', `The balance of ${userId} is short by ${-balanceAfter}`);
@@ -35,5 +27,5 @@ export function decide({ userId, balance, fence }: ClaimedAccount, change: Chang
   if (balanceAfter > MAX_BALANCE) {
     throw new Refusal('BALANCE_OVERFLOW', `The balance of ${userId} would pass ${MAX_BALANCE}`);
   }
-  return { ...change, userId, balanceAfter, fence };
+  return { ...change, userId, balanceAfter };
 }

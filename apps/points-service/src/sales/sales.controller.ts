@@ -23,8 +23,9 @@ export class SalesController {
   @ApiOperation({ summary: 'Read the stock and the price' })
   @ApiOkResponse({ type: Offer })
   @ApiNotFoundResponse({ description: 'There is no such sale' })
-  read(@Param() { saleId }: SaleRef): Promise<Offer> {
-    return this.repository.offerOf(saleId);
+  async read(@Param() { saleId }: SaleRef): Promise<Offer> {
+    const { stock, price } = await this.repository.get(saleId);
+    return { stock, price };
   }
 
   @Post('orders')

@@ -15,18 +15,17 @@ export class SalesService {
     private readonly writes: Writes,
   ) {}
 
-  @WithLock('sale:<saleId>', { onLost: 'return' })
+  @WithLock('sale:<saleId>')
   async offer(saleId: string, offer: Offer): Promise<Offer> {
     return this.writes.commit((trx) => this.sales.put(trx, saleId, offer));
   }
 
-  @WithLock((saleId: string, userId: string) => [`sale:${saleId}`, `balance:${userId}`], {
-    onLost: 'return',
-  })
+  @WithLock((saleId: string, userId: string) => [`sale:${saleId}`, `balance:${userId}`])
   async order(saleId: string, userId: string): Promise<SoldUnit> {
-    const sale = await this.sales.claim(saleId);
+    const sale = await this.sales.get(saleId);
     if (sale.stock === 0) throw new Refusal('SOLD_OUT', `${saleId} is sold out`, HttpStatus.GONE);
-    const payment = decide(await this.ledger.claim(userId), { kind: 'order', amount: -sale.price });
+    const balance = await this.ledger.balanceOf(userId);
+    const payment = decide(userId, balance, { kind: 'order', amount: -sale.price });
 
     return this.writes.commit(async (trx) => {
       const entry = await this.ledger.append(trx, payment);

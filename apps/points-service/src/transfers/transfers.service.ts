@@ -12,18 +12,16 @@ export class TransfersService {
     private readonly writes: Writes,
   ) {}
 
-  @WithLock(['balance:<from>', 'balance:<to>'], { onLost: 'return' })
+  @WithLock(['balance:<from>', 'balance:<to>'])
   async transfer({ from, to, amount }: Transfer): Promise<TransferEntries> {
-    const sender = await this.ledger.claim(from);
-    const receiver = await this.ledger.claim(to);
-    const debit = decide(sender, { kind: 'transfer', amount: -amount, counterparty: to });
-    const credit = decide(receiver, { kind: 'transfer', amount, counterparty: from });
+    const sender = await this.ledger.balanceOf(from);
+    const receiver = await this.ledger.balanceOf(to);
+    const debit = decide(from, sender, { kind: 'transfer', amount: -amount, counterparty: to });
+    const credit = decide(to, receiver, { kind: 'transfer', amount, counterparty: from });
 
-    // Rows are written in id order, so that a stale holder cannot deadlock with its successor.
-    return this.writes.commit(async (trx) =>
-      from < to
-        ? { from: await this.ledger.append(trx, debit), to: await this.ledger.append(trx, credit) }
-        : { to: await this.ledger.append(trx, credit), from: await this.ledger.append(trx, debit) },
-    );
+    return this.writes.commit(async (trx) => ({
+      from: await this.ledger.append(trx, debit),
+      to: await this.ledger.append(trx, credit),
+    }));
   }
 }

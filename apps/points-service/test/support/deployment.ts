@@ -4,6 +4,10 @@ import { Instance, launch } from './instance.js';
 
 export const BOOT_TIMEOUT = 60_000;
 
+/** The reconciliation job may be held up too, and is no request. */
+const BLOCKED_REQUESTS = `select from pg_stat_activity
+  where wait_event_type = 'Lock' and query not like '%as matches%'`;
+
 export type Deployment = Awaited<ReturnType<typeof deploy>>;
 
 /** Private servers, on which a test starts as many instances as it needs. */
@@ -36,15 +40,12 @@ export async function deploy() {
       return Instance.of(process);
     },
 
-    /** Sends a request, and holds it at its first write to `table` until `proceed` is called. */
+    /** Sends a request, and holds it at its first use of `table` until `proceed` is called. */
     async pauseAt<T>(table: string, request: () => Promise<T>) {
       const blocker = await connect();
-      await blocker.query(`begin; lock table ${table} in share mode`);
+      await blocker.query(`begin; lock table ${table}`);
       const reply = request();
-      await waitFor(
-        async () => (await query('select from pg_locks where not granted')).length,
-        `a write to ${table}`,
-      );
+      await waitFor(async () => (await query(BLOCKED_REQUESTS)).length, `a statement on ${table}`);
       return { reply, proceed: () => blocker.query('commit').then(() => blocker.end()) };
     },
 

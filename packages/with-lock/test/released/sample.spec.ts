@@ -43,6 +43,7 @@ for (const version of ['0.1.0', '0.2.0']) {
 function upgradeFrom(sample: string): void {
   let deployment: Deployment;
   let released: NodeProcess;
+  let old: Instance;
   let today: Instance;
   let before: { writes: Reply[]; reads: Reply[]; rows: object[][] };
 
@@ -63,10 +64,9 @@ function upgradeFrom(sample: string): void {
     released = startNodeProcess(sample, {
       env: { ...deployment.env, HOST: '', PORT: '0' },
     });
-    const old = await Instance.of(released);
+    old = await Instance.of(released);
     before = { writes: await write(old), reads: await read(old), rows: await rows() };
     expect(before.writes.map(({ status }) => status)).toEqual(WRITES.map((write) => write[2]));
-    await released.stop();
     today = await deployment.start();
   }, 2 * BOOT_TIMEOUT);
 
@@ -77,7 +77,8 @@ function upgradeFrom(sample: string): void {
 
   it('keeps every row, and reads it as the released sample did', async () => {
     expect(before.rows.map(({ length }) => length)).toEqual([2, 8, 1, 1, WRITES.length]);
-    expect(await rows()).toMatchObject(before.rows);
+    const unfenced = before.rows.map((table) => table.map((row) => ({ ...row, fence: undefined })));
+    expect(await rows()).toEqual(unfenced);
     expect(await read(today)).toEqual(before.reads);
   });
 
@@ -86,7 +87,18 @@ function upgradeFrom(sample: string): void {
     expect(await read(today)).toEqual(before.reads);
   });
 
-  it('writes on, past the fences and the reversals that are stored', async () => {
+  it('lets a released instance that still runs read, but not write or use up a key', async () => {
+    const stored = await rows();
+    for (const [route, body] of WRITES) {
+      // Its check-in may still be in the pause after the first.
+      const failures = route.endsWith('check-in') ? [429, 500] : [500];
+      expect(failures).toContain((await old.send(route, body, 'too-late')).status);
+    }
+    expect(await rows()).toEqual(stored);
+    expect(await read(old)).toEqual(before.reads);
+  });
+
+  it('writes on, past the units and the reversals that are stored', async () => {
     expect(await today.send('DELETE /users/alice/points/ledger/2')).toMatchObject(
       refusal(422, 'ALREADY_REVERSED'),
     );

@@ -12,19 +12,21 @@ import { Writes } from './writes.js';
 
 const KEY = /^[!-~]{1,255}$/;
 
+/** Leads each request that may write through `Writes`. */
 @Injectable()
-export class IdempotencyInterceptor implements NestInterceptor {
+export class WritesInterceptor implements NestInterceptor {
   constructor(private readonly writes: Writes) {}
 
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
     const request = context.switchToHttp().getRequest<Request>();
+    if (['GET', 'HEAD'].includes(request.method)) return next.handle();
     const key = request.get('Idempotency-Key');
-    if (key === undefined || ['GET', 'HEAD'].includes(request.method)) return next.handle();
-    if (!KEY.test(key)) {
+    if (key !== undefined && !KEY.test(key)) {
       throw new BadRequestException('Idempotency-Key must be 1 to 255 visible ASCII characters');
     }
     const handle = (): Promise<unknown> => lastValueFrom(next.handle());
-    return from(this.writes.once({ key, fingerprint: fingerprintOf(request) }, handle));
+    const keyed = key === undefined ? undefined : { key, fingerprint: fingerprintOf(request) };
+    return from(this.writes.answer(keyed, handle));
   }
 }
 
