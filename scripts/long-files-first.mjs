@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 
 const { default: Sequencer } = createRequire(import.meta.resolve('jest'))('@jest/test-sequencer');
 
-/** Those that take 20 s or more, longest first. */
+/** Those that take 20 s or more, in the order in which they start. */
 const LONG_FILES = [
   'faults/failover',
   'faults/restart',
@@ -14,11 +14,13 @@ const LONG_FILES = [
   'faults/network',
   'dev-servers/test/redis',
   'chaos.e2e-spec',
-  'races.e2e-spec',
   'contract/',
   'faults/eviction',
   'properties/',
   'cli-check',
+  '/orms.spec',
+  // Long after the chaos runs, since each of the two keeps both cores busy.
+  'races.e2e-spec',
 ];
 
 function rankOf({ path }) {

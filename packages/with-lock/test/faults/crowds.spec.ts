@@ -130,12 +130,14 @@ describe('one process that waits for many keys', () => {
       times(count / 1000, (list) => holder.acquire(keys.slice(list * 1000, (list + 1) * 1000))),
     );
     const before = await callsOf('mget');
+    const elapsed = stopwatch();
     const calls = keys.map((key) =>
       waiter.withLock(key, () => 'ran', { wait, onBusy: () => 'busy' }),
     );
     expect(new Set(await Promise.all(calls))).toEqual(new Set(['busy']));
-    // Twice a second, each key would have been asked for six times at least.
-    expect(((await callsOf('mget')) - before) / count).toBeLessThan(4);
+    // With few keys, each is asked for every 500 ms.
+    const mostAsks = elapsed() / 750;
+    expect(((await callsOf('mget')) - before) / count).toBeLessThan(mostAsks);
     for (const handle of held) await handle.release();
   });
 });

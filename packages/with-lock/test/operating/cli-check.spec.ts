@@ -69,7 +69,7 @@ describe('check', () => {
 
   it("says that an app's grace is running, waits for it, and costs no holder its key", async () => {
     const redis = await forTest(startRedis());
-    const { locks, logs } = await bootOnRedis({ redis: redis.url, restartGrace: 5000 });
+    const { locks, logs } = await bootOnRedis({ redis: redis.url, restartGrace: 15_000 });
     const held = await locks.acquire('key');
     await redis.restart();
     await waitFor(() => logs.some((line) => line.includes('restartGrace')), 'the grace');
