@@ -20,8 +20,8 @@ export interface StoreSession {
   readonly opened: Promise<void>;
   /** A lease that has gone unconfirmed for this long may have been lost with the store's data. */
   readonly longestSilence: number;
-  /** What it puts before each key, if anything. */
-  readonly prefix?: string;
+  /** Sets its keys apart from those of other apps on the server. Guards store it, so it must not change. */
+  readonly namespace?: string;
 
   /** A session has at most one unanswered acquire a key. Any answer but a grant takes nothing. */
   acquire(request: AcquireRequest, answer: (answer: AcquireAnswer) => void): void;

@@ -17,7 +17,7 @@ export interface PgConnection extends EventEmitter {
   readonly parsedStatements: Record<string, string | undefined>;
   query(text: string): void;
   close(message: object): void;
-  parse(message: { text: string; name?: string }): void;
+  parse(message: { text: string; name?: string | undefined }): void;
   bind(message: object): void;
   execute(message: object): void;
   sync(): void;
@@ -26,6 +26,7 @@ export interface PgConnection extends EventEmitter {
 /** A query, a cursor or a `COPY` stream. The client calls `submit` when its turn has come. */
 export interface Submittable {
   text?: unknown;
+  readonly values?: unknown;
   readonly name?: string;
   /** Where pg-query-stream has its text. */
   readonly cursor?: { readonly text?: unknown };
@@ -44,7 +45,7 @@ export interface PgClient extends EventEmitter {
   readonly connection: PgConnection;
   readonly connectionParameters: Readonly<Record<string, unknown>>;
   readonly processID: number | null;
-  readonly pipeline?: boolean;
+  pipeline?: boolean;
   /** False once its connection has failed. */
   readonly _queryable?: boolean;
   connect(...args: unknown[]): unknown;

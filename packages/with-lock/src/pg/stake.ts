@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import type { GuardedKey, Pass } from '../lock/guard/guard.js';
 
 /**
@@ -31,7 +31,7 @@ export class Stake {
   private tidyAt = 8;
 
   constructor(key: GuardedKey, pass: Pass) {
-    this.row = createHash('sha256').update(key.name).digest('hex').slice(0, 32);
+    this.row = hash('sha256', key.name).slice(0, 32);
     this.token = randomUUID();
     this.key = key.key;
     this.fence = key.fence;

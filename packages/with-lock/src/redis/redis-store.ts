@@ -41,7 +41,7 @@ export class RedisLockStore implements LockStore {
 class RedisSession implements StoreSession {
   readonly opened: Promise<void>;
   readonly longestSilence: number;
-  readonly prefix: string;
+  readonly namespace: string;
   private readonly supervisor: Supervisor;
   private readonly operator: Operator;
   private readonly withdrawals: WithdrawLane;
@@ -65,7 +65,7 @@ class RedisSession implements StoreSession {
     const takeBacks = new TakeBackLane(supervisor, graces, confirmations);
     this.opened = supervisor.opened;
     this.longestSilence = graces.longestSilence;
-    this.prefix = layout.prefix;
+    this.namespace = `${supervisor.database}/${layout.prefix}`;
     this.operator = new Operator(supervisor, listener);
     this.withdrawals = new WithdrawLane(supervisor);
     this.renewals = new RenewLane(supervisor, takeBacks);

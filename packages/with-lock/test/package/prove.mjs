@@ -1,4 +1,4 @@
-// Proves the package as users get it, outside the checkout and against a real Redis: packed, in an
+// Proves the package as users get it, outside the checkout and against real servers: packed, in an
 // app of each supported kind, and from git. The git install is of the last commit.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
@@ -25,11 +25,11 @@ async function pack(workspace) {
   return tarball;
 }
 
-async function proveInstall(consumer, source, project, redis) {
+async function proveInstall(consumer, source, project, servers) {
   await cp(join(import.meta.dirname, consumer), project, { recursive: true });
   await cp(join(import.meta.dirname, 'app'), join(project, 'src'), { recursive: true });
   const title = `${consumer}, with ${source}`;
-  const env = { ...process.env, REDIS_URL: redis.url };
+  const env = { ...process.env, ...servers };
 
   /** Proofs run side by side, so a command's output is kept, and shown if it fails. */
   async function npm(...args) {
@@ -60,12 +60,13 @@ async function sideBySide(proofs) {
 }
 
 await main(async () => {
-  const { openDirectory, startRedis } = await loadDevServers();
+  const { openDirectory, startPostgres, startRedis } = await loadDevServers();
   const workspace = await openDirectory();
-  const redis = await startRedis();
+  const [redis, postgres] = await Promise.all([startRedis(), startPostgres()]);
+  const servers = { REDIS_URL: redis.url, DATABASE_URL: postgres.url };
   try {
     const prove = (consumer, kind, source) =>
-      proveInstall(consumer, source, join(workspace.path, `${consumer}-${kind}`), redis);
+      proveInstall(consumer, source, join(workspace.path, `${consumer}-${kind}`), servers);
     await sideBySide([
       prove(CONSUMERS[0], 'git', `git+${pathToFileURL(ROOT).href}`),
       pack(workspace.path).then((tarball) =>
@@ -73,7 +74,7 @@ await main(async () => {
       ),
     ]);
   } finally {
-    await redis.stop();
+    await Promise.all([redis.stop(), postgres.stop()]);
     await workspace.release();
   }
 });

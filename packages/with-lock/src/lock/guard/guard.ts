@@ -42,7 +42,7 @@ export interface Pass {
 
 export interface GuardedKey {
   readonly key: string;
-  /** The key with its app's prefix. Keys with the same name are the same lock. */
+  /** The key with its store's namespace. Keys with the same name are the same lock. */
   readonly name: string;
   readonly fence: number;
   /** Calls that enter the key through a reentrant holder or a scope have the same lease and fence. */

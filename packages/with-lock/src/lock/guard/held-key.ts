@@ -16,7 +16,7 @@ export class HeldKey implements GuardedKey {
     private readonly pass: Pass,
     private readonly store: StoreSession,
   ) {
-    this.name = (store.prefix ?? '') + key;
+    this.name = (store.namespace ?? '') + key;
     this.fence = held.fence;
     this.lease = held.lease;
   }

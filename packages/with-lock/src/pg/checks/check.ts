@@ -64,7 +64,7 @@ export class Check {
     const stale = this.parts.filter(({ stake }) => token === undefined || token === stake.token);
     // The call that has taken the token over is not the stale one.
     if (!stale.some(isHandedOver)) for (const { stake } of stale) stake.lose(reason);
-    this.transaction.database.doubtReadOnly();
+    this.transaction.database.inspectAgain();
     const keys = [...new Set(stale.map(({ stake }) => stake.key))];
     return new LockLostError({
       keys,

@@ -57,7 +57,7 @@ export class Exchange {
   start(): void {
     const { submission, transaction, wire } = this;
     const statements = this.passes.length > 0 ? statementsOf(submission.query, wire) : [];
-    if (!statements.some(({ kind }) => touchesData(kind))) return this.send();
+    if (!statements.some(({ kind }) => touchesData(kind))) return this.sendUnchecked();
     const unchecked = this.passes.filter((pass) => !transaction.checked.has(pass));
     const clearance = clearanceFor(unchecked, transaction);
     if (!clearance) return this.sendChecked(statements, unchecked);
@@ -93,7 +93,7 @@ export class Exchange {
       const due = point.isAfresh ? this.passes : unchecked;
       if (due.length > 0) planned.push({ point, check: new Check(due, transaction, point.kind) });
     }
-    if (!planned[0]) return this.send();
+    if (!planned[0]) return this.sendUnchecked();
     const { point, check } = planned[0];
     if (point.kind === 'alone' && statements.length === 1) return this.checkFirst(check, false);
     if (!submission.isPlain) return this.checkFirst(check, isOutside);
@@ -146,6 +146,12 @@ export class Exchange {
   /** Notes that so many statements of a check come before the query's statement with that index. */
   private expect(check: Check, index: number, statements: number): void {
     while (statements-- > 0) this.ours.set(index + this.ours.size, check);
+  }
+
+  /** The lock need not be kept for it, as for a cursor that the work returns. */
+  private sendUnchecked(): void {
+    this.submission.origin.arrived();
+    this.send();
   }
 
   private send(): void {

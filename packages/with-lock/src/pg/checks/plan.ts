@@ -17,13 +17,27 @@ export interface Checkpoint extends Statement {
   readonly isAfresh: boolean;
 }
 
+/** A text that takes values comes again and again, so it is read once. */
+const known = new Map<string, readonly Statement[]>();
+const MOST_KEPT = 1000;
+const LONGEST_KEPT = 4000;
+
 /** A query whose text can't be found counts as one statement that may write. */
-export function statementsOf(query: Submittable, wire: Wire): Statement[] {
+export function statementsOf(query: Submittable, wire: Wire): readonly Statement[] {
   const text =
     query.text ?? query.cursor?.text ?? wire.connection.parsedStatements[query.name ?? ''];
   if (typeof text !== 'string') return [{ start: 0, kind: 'other' }];
-  const statements = splitStatements(text, wire.backslashesEscape);
-  return statements.map(({ start, tokens }) => ({ start, kind: kindOf(tokens) }));
+  const isWorthKeeping =
+    Boolean(query.values) && text.length <= LONGEST_KEPT && !wire.backslashesEscape;
+  let statements = isWorthKeeping ? known.get(text) : undefined;
+  if (statements) return statements;
+  statements = splitStatements(text, wire.backslashesEscape).map(({ start, tokens }) => ({
+    start,
+    kind: kindOf(tokens),
+  }));
+  if (known.size >= MOST_KEPT) known.clear();
+  if (isWorthKeeping) known.set(text, statements);
+  return statements;
 }
 
 /** One check for each transaction in the text, before the first statement that needs it. */

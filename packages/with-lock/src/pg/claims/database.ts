@@ -69,13 +69,13 @@ export class Database {
     this.users.add(user);
     this.latestUser = user;
     this.left = undefined;
-    this.doubtReadOnly();
+    // A replica is not asked for each lock, so a new connection may be our first sign of a promotion.
+    if (this.line.isReadOnly) this.inspectAgain();
   }
 
   /** Gives a promise if it was the last user. That resolves once our connections have closed. */
   leave(user: User, how: Leaving): Promise<void> | undefined {
-    if (!this.users.delete(user)) return undefined;
-    if (this.users.size > 0) return undefined;
+    if (!this.users.delete(user) || this.users.size > 0) return undefined;
     this.left = { at: performance.now(), how };
     if (how === 'pool ended') this.forget();
     return ownContext.runInAsyncScope(() => atMost(CLOSE_PATIENCE, this.windDown(how)));
@@ -106,7 +106,10 @@ export class Database {
   claim(stake: Stake, onBlocked: () => void): Promise<boolean> {
     const known = this.claims.get(stake);
     if (known === 'claimed') return Promise.resolve(true);
-    if (known) return (known.onBlocked.push(onBlocked), known.done);
+    if (known) {
+      known.onBlocked.push(onBlocked);
+      return known.done;
+    }
     const listeners = [onBlocked];
     const done = ownContext.runInAsyncScope(() => this.claimAnew(stake, listeners));
     this.claims.set(stake, { done, onBlocked: listeners });
@@ -118,12 +121,15 @@ export class Database {
     this.claims.delete(stake);
   }
 
-  /** A replica is not asked for each lock, so new connections and refused writes are our news of a promotion. */
-  doubtReadOnly(): void {
+  /** For when the app's connections may lead to another server than ours does, as after a failover. */
+  inspectAgain(): void {
     const now = performance.now();
-    if (!this.line.isReadOnly || now - this.inspectedAt < INSPECT_PERIOD) return;
+    if (now - this.inspectedAt < INSPECT_PERIOD) return;
     this.inspectedAt = now;
-    ownContext.runInAsyncScope(() => this.line.inspectAgain());
+    ownContext.runInAsyncScope(() => {
+      this.line.reconnect();
+      this.upkeep.start();
+    });
   }
 
   private async claimAnew(stake: Stake, onBlocked: readonly (() => void)[]): Promise<boolean> {
@@ -149,9 +155,14 @@ export class Database {
     await this.line.close();
   }
 
+  /** Ours stays while one of the app's does. A new one might need a fresher login than we have. */
   private closeSoon(): void {
+    const close = (): void => {
+      const isInUse = [...this.users].some(({ kind }) => kind === 'client');
+      if (isInUse && !this.line.isReadOnly) this.closeSoon();
+      else void this.line.close();
+    };
     clearTimeout(this.idleTimer);
-    const close = (): void => void this.line.close();
     this.idleTimer = setTimeout(close, this.left ? 0 : IDLE_TIMEOUT).unref();
   }
 }

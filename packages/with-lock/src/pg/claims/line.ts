@@ -1,8 +1,8 @@
 import { ignore } from '../../ignore.js';
 import type { PgClient, PgError } from '../pg-shapes.js';
 import type { TableName } from '../table.js';
-import type { Row } from './own-connection.js';
 import { OwnConnection } from './own-connection.js';
+import type { Row } from './own-query.js';
 import type { Findings } from './set-up.js';
 import { setUp } from './set-up.js';
 
@@ -53,14 +53,10 @@ export class Line {
     });
   }
 
-  /** Asks a read-only server whether it has been promoted. */
-  inspectAgain(): void {
-    this.inTurn(async () => {
-      await this.open?.connection.close();
-      this.open = undefined;
-      const opened = await this.connect();
-      await opened.connection.close();
-    }).catch(ignore);
+  /** Replaces the connection, and so the findings. */
+  reconnect(): void {
+    void this.close();
+    this.inTurn(async () => (this.open = await this.connect())).catch(ignore);
   }
 
   /** Closes the connection after what has been asked so far. A later statement opens another. */

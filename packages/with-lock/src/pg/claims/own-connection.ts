@@ -1,21 +1,24 @@
 import { ignore } from '../../ignore.js';
 import type { PgClient } from '../pg-shapes.js';
+import type { Row } from './own-query.js';
+import { OwnQuery } from './own-query.js';
 
-/** Each value is text, whatever parsers the app has set. */
-export type Row = (string | null)[];
-
-const AS_TEXT = { getTypeParser: () => String };
 const CLOSE_TIMEOUT = 1000;
 
 /** A connection of the fence's own, so that a full pool can't stall it. It keeps no process alive. */
 export class OwnConnection {
   isBroken = false;
+  private readonly timer: NodeJS.Timeout;
+  private failStep: ((error: Error) => void) | undefined = undefined;
 
   /** @param timeout A server that takes longer for one step counts as gone. */
   constructor(
     private readonly client: PgClient,
     private readonly timeout: number,
   ) {
+    // In that mode pg takes no query of another class.
+    client.pipeline = false;
+    this.timer = setTimeout(() => this.timedOut(), timeout).unref();
     client.on('error', () => this.destroy());
     client.connection.stream.unref?.();
   }
@@ -29,11 +32,8 @@ export class OwnConnection {
     return this.inTime((done) => this.client.connect(done));
   }
 
-  /** Gives the rows of the last statement. */
-  async query(text: string, values?: unknown[], name?: string): Promise<Row[]> {
-    const config = { text, values, name, rowMode: 'array', types: AS_TEXT };
-    const result = await this.inTime((done) => this.client.query(config, undefined, done));
-    return ([result].flat().at(-1) as { rows: Row[] }).rows;
+  query(text: string, values?: unknown[], name?: string): Promise<Row[]> {
+    return this.inTime((done) => this.client.query(new OwnQuery(text, values, name, done)));
   }
 
   /**
@@ -56,32 +56,36 @@ export class OwnConnection {
     const timer = setTimeout(() => this.destroy(), CLOSE_TIMEOUT).unref();
     await new Promise<void>((resolve) => this.client.end(resolve));
     clearTimeout(timer);
+    clearTimeout(this.timer);
   }
 
   destroy(): void {
     this.isBroken = true;
+    clearTimeout(this.timer);
     this.client.end(ignore);
     this.client.connection.stream.destroy();
   }
 
-  private inTime(
-    step: (done: (error: Error | null, result?: unknown) => void) => unknown,
-  ): Promise<unknown> {
+  /** One step runs at a time, so they share a timer. */
+  private inTime<T>(run: (done: (error: Error | null, result: T) => void) => unknown): Promise<T> {
     return new Promise((resolve, reject) => {
-      let isDone = false;
-      const giveUp = (): void => {
-        if (isDone) return;
-        reject(new Error(`No answer came within ${this.timeout} ms`));
-        this.destroy();
-      };
-      // If this process was paused, the answer may be waiting to be read.
-      const timer = setTimeout(() => setImmediate(giveUp), this.timeout).unref();
-      step((error, result) => {
-        isDone = true;
-        clearTimeout(timer);
+      this.failStep = reject;
+      this.timer.refresh();
+      run((error, result) => {
+        this.failStep = undefined;
         if (error) reject(error);
         else resolve(result);
       });
+    });
+  }
+
+  /** If this process was paused, the answer may be waiting to be read. So it looks again after the next I/O. */
+  private timedOut(): void {
+    const { failStep } = this;
+    setImmediate(() => {
+      if (!failStep || failStep !== this.failStep) return;
+      failStep(new Error(`No answer came within ${this.timeout} ms`));
+      this.destroy();
     });
   }
 }

@@ -3,6 +3,7 @@ import type { ClientClass, PgClient } from '../pg-shapes.js';
 /** A pool or a connected client of the app. The fence's own connections borrow its settings. */
 export class User {
   constructor(
+    readonly kind: 'pool' | 'client',
     private readonly Plain: ClientClass,
     private readonly config: unknown,
   ) {}

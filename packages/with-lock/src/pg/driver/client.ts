@@ -21,7 +21,7 @@ export function fencedClientClass(Plain: ClientClass, driver: Driver): ClientCla
 
     constructor(config?: unknown) {
       super(config);
-      const link = new ClientLink(this, new User(Plain, config), driver);
+      const link = new ClientLink(this, new User('client', Plain, config), driver);
       Object.defineProperty(this, LINK, { value: link });
     }
 

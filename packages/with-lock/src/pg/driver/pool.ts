@@ -26,7 +26,7 @@ export function fencedPoolClass(Client: ClientClass, driver: Driver): PoolClass 
       const Plain = isFenced(Given) ? pg.Client : Given;
       if (Given === Plain)
         this.Client = Plain === pg.Client ? Client : fencedClientClass(Plain, driver);
-      const user = new User(Plain, this.options);
+      const user = new User('pool', Plain, this.options);
       try {
         const database = guard.databases.join(user, user.newClient(), table);
         Object.defineProperty(this, LEAVE, { value: () => database.leave(user, 'pool ended') });

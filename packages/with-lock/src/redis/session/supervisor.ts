@@ -37,6 +37,8 @@ const LONGEST_HEARTBEAT = 5000;
 /** All connections of one session, and what must happen when a server comes, goes or is replaced. */
 export class Supervisor implements TopologyListener {
   readonly layout: Layout;
+  /** The number of the Redis database. */
+  readonly database: number;
   readonly topology: Topology;
   readonly dispatcher: Dispatcher;
   readonly eras: Eras;
@@ -64,6 +66,7 @@ export class Supervisor implements TopologyListener {
       const Kind = target.options.sentinels ? SentinelTopology : SingleTopology;
       this.topology = new Kind(target.options, settings, this);
     }
+    this.database = target.is === 'cluster' ? 0 : (target.options.db ?? 0);
     this.dispatcher = new Dispatcher(this.topology);
     this.confirmations = new Confirmations(this.topology, this.eras, settings.confirmReplicas);
     this.graces = new Graces(settings, this, {

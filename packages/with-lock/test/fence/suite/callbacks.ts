@@ -71,6 +71,35 @@ export function callbacks(stage: FenceStage): void {
     expect(await stage.balance()).toBe(1);
   });
 
+  it.each(['DISCARD ALL', 'DEALLOCATE ALL'])('goes on after %s', async (sql) => {
+    const [locks, client] = [await stage.app(), await stage.connect(stage.pool())];
+    await locks.withLock('key', () => add(client, 1));
+    await client.query(sql);
+    await locks.withLock('key', () => add(client, 1));
+    expect(await stage.balance()).toBe(2);
+  });
+
+  it('needs no round trip for a check, and sends nothing for a read or outside a lock', async () => {
+    const [locks, client] = [await stage.app(), await stage.connect(stage.pool())];
+    const { stream } = (client as unknown as pg.Client).connection;
+    let replies = '';
+    stream.on('data', (chunk: Buffer) => (replies += chunk.toString('latin1')));
+    const repliesTo = async (work: () => Promise<unknown>) => {
+      replies = '';
+      await work();
+      const count = (message: RegExp) => replies.match(message)?.length;
+      // oxlint-disable-next-line no-control-regex
+      return { roundTrips: count(/Z\0\0\0\x05/g), statements: count(/(SELECT|UPDATE) 1\0/g) };
+    };
+    const locked = (work: () => Promise<unknown>) => repliesTo(() => locks.withLock('key', work));
+    expect(await repliesTo(() => write(client, 1))).toEqual({ roundTrips: 1, statements: 1 });
+    expect(await locked(() => read(client))).toEqual({ roundTrips: 1, statements: 1 });
+    expect(await locked(() => write(client, 2))).toEqual({ roundTrips: 1, statements: 2 });
+    await client.query('BEGIN');
+    const twice = await locked(() => write(client, 3).then(() => write(client, 4)));
+    expect(twice).toEqual({ roundTrips: 2, statements: 3 });
+  });
+
   it('keeps the order and the answers of a client that pipelines', async () => {
     const [locks, client] = [
       await stage.app(),

@@ -27,17 +27,15 @@ export function databases(stage: FenceStage): void {
     );
   });
 
-  it('keeps the same key of apps with different prefixes apart', async () => {
-    const [ours, theirs, pool] = [
-      await stage.app(),
-      await stage.app({ prefix: 'theirs:' }),
-      stage.pool(),
-    ];
+  it('keeps the same key of apps with different prefixes or Redis databases apart', async () => {
+    const [ours, pool] = [await stage.app(), stage.pool()];
+    const others = [await stage.app({ prefix: 'theirs:' }), await stage.appWith({ db: 1 })];
     await ours.withLock('key', async () => {
-      await outside(() => theirs.withLock('key', () => add(pool, 1, 'b')));
+      for (const theirs of others)
+        await outside(() => theirs.withLock('key', () => add(pool, 1, 'b')));
       await add(pool, 1);
     });
-    expect([await stage.balance('a'), await stage.balance('b')]).toEqual([1, 1]);
+    expect([await stage.balance('a'), await stage.balance('b')]).toEqual([1, 2]);
   });
 
   it('lets only the later of two holders write when two primaries grant the key', async () => {

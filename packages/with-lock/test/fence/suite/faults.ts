@@ -5,7 +5,7 @@ import { fenced } from 'nestjs-with-lock/pg';
 import pg from 'pg';
 import { failureOf, isFree, SLACK, stopwatch, unavailability } from '../../support/observe.js';
 import type { FenceStage } from '../support/fence-stage.js';
-import { add, inTransaction, write } from '../support/fence-stage.js';
+import { add, inTransaction, read, write } from '../support/fence-stage.js';
 
 export function faults(stage: FenceStage): void {
   async function proxied() {
@@ -69,6 +69,22 @@ export function faults(stage: FenceStage): void {
     proxy.heal();
   });
 
+  it('follows the app to another server behind the same address, after one refusal', async () => {
+    const [locks, { proxy, url }] = [await stage.app(), await proxied()];
+    const pool = stage.pool({ connectionString: url });
+    await locks.withLock('key', () => 1);
+    const next = await stage.postgres.startReplica();
+    stage.afterTest(() => next.stop());
+    proxy.targetPort = next.port;
+    await pool.query('SELECT pg_promote()');
+    await failureOf(
+      locks.withLock('key', () => add(pool, 1)),
+      LockLostError,
+    );
+    await locks.withLock('key', () => add(pool, 10));
+    expect([await read(pool), await stage.balance()]).toEqual([10, 0]);
+  });
+
   it('claims again when the reply to a claim is lost', async () => {
     const [locks, { proxy, url }] = [await stage.app(), await proxied()];
     const pool = stage.pool({ connectionString: url });
@@ -93,6 +109,16 @@ export function faults(stage: FenceStage): void {
     await refusal;
     proxy.heal();
     expect(await stage.balance()).toBe(0);
+  });
+
+  it('leaves a ticket good whose resume finds PostgreSQL away', async () => {
+    const [locks, { proxy, url }] = [await stage.app(), await proxied()];
+    stage.pool({ connectionString: url });
+    const ticket = await (await locks.acquire('key')).detach(60_000);
+    proxy.refuse();
+    await unavailability(locks.resume(ticket));
+    proxy.heal();
+    expect(await locks.resume(ticket)).not.toBeNull();
   });
 
   it('cancels a call that waits for a transaction, by its signal or at shutdown', async () => {

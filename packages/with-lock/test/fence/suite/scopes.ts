@@ -54,7 +54,7 @@ export function scopes(stage: FenceStage): void {
     expect(await stage.balance()).toBe(3);
   });
 
-  it('fails that call within its wait, and says why, if the transaction waits for it', async () => {
+  it("fails a call on another connection, and says why, if the earlier one's transaction waits for it", async () => {
     const [locks, pool] = [await stage.app(), stage.pool()];
     const call = locks.scope(() =>
       inTransaction(pool, async (client) => {

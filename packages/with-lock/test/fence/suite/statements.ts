@@ -121,6 +121,15 @@ export function statements(stage: FenceStage, route: Route): void {
     expect(await stage.balance()).toBe(1);
   });
 
+  it('finds a write behind a string with backslashes, where those escape', async () => {
+    const [locks, client] = [await stage.app(), await stage.connect(newPool())];
+    await client.query('SET standard_conforming_strings = off');
+    await stage.loseLock(locks, async () => {
+      await stage.overtake();
+      await failureOf(client.query(`SELECT '\\''; ${BUMP}; SELECT '\\''`), LockLostError);
+    });
+  });
+
   it('gives the results and errors that plain pg gives', async () => {
     const [locks, client] = [await stage.app(), await stage.connect(newPool())];
     const TOUCH = `UPDATE wallets SET balance = 0 WHERE id < 'c' RETURNING *`;

@@ -45,6 +45,15 @@ export function table(stage: FenceStage): void {
     expect(await stage.balance()).toBe(2);
   });
 
+  it('names the row of a key as every release must, for a rolling deploy', async () => {
+    stage.pool({}, { table: 'named' });
+    const locks = await stage.app({ prefix: 'lock:' });
+    const ofKey = `SELECT fence::float8 FROM named WHERE key = left(encode(sha256('0/lock:key'), 'hex'), 32)::uuid`;
+    await locks.withLock('key', async ({ fence }) => {
+      expect((await stage.admin.query(ofKey)).rows).toEqual([{ fence }]);
+    });
+  });
+
   it('is found after the app has changed its search path', async () => {
     const [locks, client] = [await stage.app(), await stage.connect(stage.pool())];
     await client.query('SET search_path = pg_catalog');

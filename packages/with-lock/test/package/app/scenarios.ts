@@ -1,6 +1,7 @@
 import { Redis } from 'ioredis';
 import { RedisLockModule } from 'nestjs-with-lock';
 import { MemoryLockStore, RedisLockTestingModule } from 'nestjs-with-lock/testing';
+import { assertStaleWriteIsRefused } from './stale-holder.js';
 import { assertTwoAppsTakeTurns } from './two-apps.js';
 
 const url = process.env.REDIS_URL!;
@@ -23,4 +24,7 @@ export const scenarios: Record<string, () => Promise<void>> = {
     const store = new MemoryLockStore();
     return assertTwoAppsTakeTurns(() => RedisLockTestingModule.forRoot({ store }));
   },
+
+  "PostgreSQL refuses a stale holder's write": () =>
+    assertStaleWriteIsRefused(RedisLockModule.forRoot({ redis: url }), process.env.DATABASE_URL!),
 };
