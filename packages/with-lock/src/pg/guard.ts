@@ -32,6 +32,14 @@ export class PostgresGuard implements Guard {
       .catch((cause: Error) => answer(pass.isReader ? ADMITTED : { kind: 'failed', cause }));
   }
 
+  outage(appSince: number): Error | undefined {
+    for (const database of this.databases.concerning(appSince)) {
+      const cause = database.outage();
+      if (cause) return cannotAsk(database, cause);
+    }
+    return undefined;
+  }
+
   partsOf(pass: Pass): readonly Part[] {
     return this.parts.get(pass) ?? [];
   }

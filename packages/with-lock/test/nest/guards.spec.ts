@@ -19,6 +19,7 @@ beforeEach(() => {
   reply = ADMITTED;
   guards.push({
     name: 'The guard',
+    outage: () => undefined,
     admit(pass, answer) {
       asked.push({ pass, answer });
       if (reply) answer(reply);

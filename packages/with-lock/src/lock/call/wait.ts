@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { commonSpelling } from '../../keys/spellings.js';
-import { Admission, needsAdmission } from '../guard/admission.js';
+import { Admission, blameOutage, needsAdmission } from '../guard/admission.js';
 import { guards } from '../guard/guard.js';
 import type { Gate } from '../queue/claim.js';
 import { closedGate } from '../queue/claim.js';
@@ -134,7 +134,7 @@ export class Wait implements Approach, TicketRoutes {
       this.admission?.withdraw();
       this.admission = progress === 'held' ? new Admission(claims, this, this.runtime) : undefined;
     }
-    return this.admission?.verdict(this, now) ?? progress;
+    return this.admission?.verdict(this, now) ?? blameOutage(progress, this.runtime);
   }
 
   /** When work that starts now would have run past its own `maxHold`, or that of a holder it entered. */

@@ -32,6 +32,13 @@ export function needsAdmission({ site, share }: Terms): boolean {
   return site.fenced !== false && (!share || share.limit === Infinity);
 }
 
+/** A key is kept while its taker waits for a silent guard. Those behind must hear of that, and not that it is busy. */
+export function blameOutage(progress: Progress, { since }: Runtime): Progress {
+  if (typeof progress === 'string' || progress.obstacle.kind !== 'busy') return progress;
+  const cause = guards.map((guard) => guard.outage(since)).find(Boolean);
+  return cause ? { key: progress.key, obstacle: { kind: 'failed', cause } } : progress;
+}
+
 /** Asks the guards about a call that has all of its keys, and then is its pass. */
 export class Admission implements Pass {
   readonly keys: readonly HeldKey[];

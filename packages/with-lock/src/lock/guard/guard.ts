@@ -7,6 +7,8 @@ export interface Guard {
    * the pass is no longer wanted. It may answer at once, and must not throw.
    */
   admit(pass: Pass, answer: (answer: GuardAnswer) => void): void;
+  /** Why it could admit no holder of that app right now, if that is known. See `Pass.appSince`. */
+  outage(appSince: number): Error | undefined;
 }
 
 export type GuardAnswer =

@@ -89,6 +89,10 @@ export class Database {
     return !isForgotten && !this.line.isReadOnly && (!left || left.at > appSince);
   }
 
+  outage(): PgError | undefined {
+    return this.line.outage();
+  }
+
   /** Forgets a database that fails and that the app may well have done with. Says whether it did. */
   forgives(error: PgError): boolean {
     if (!this.left) return false;

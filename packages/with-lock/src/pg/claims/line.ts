@@ -12,7 +12,13 @@ export interface Statement {
   sql(table: string): string;
 }
 
+interface Opened {
+  readonly connection: OwnConnection;
+  readonly findings: Findings;
+}
+
 const ANSWER_TIMEOUT = 5000;
+const SUSPECT_AFTER = 1000;
 /** `lock_not_available` and `deadlock_detected`. */
 const CONTENTION = new Set<string | undefined>(['55P03', '40P01']);
 
@@ -20,7 +26,11 @@ const CONTENTION = new Set<string | undefined>(['55P03', '40P01']);
 export class Line {
   /** Those of the latest connection. */
   findings: Findings | undefined = undefined;
-  private open: { readonly connection: OwnConnection; readonly findings: Findings } | undefined;
+  private open: Opened | undefined = undefined;
+  /** When the statement that is under way was begun. */
+  private askedAt: number | undefined = undefined;
+  /** That of the latest statement. */
+  private failure: { readonly error: PgError; readonly at: number } | undefined = undefined;
   private last: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -36,21 +46,32 @@ export class Line {
   /** Gives no rows if the server is read-only, or if it gave up waiting for a row. */
   run(statement: Statement, values: string[]): Promise<Row[]> {
     return this.inTurn(async () => {
-      if (this.open?.connection.isBroken) this.open = undefined;
-      const { connection, findings } = (this.open ??= await this.connect());
-      if (findings.table === undefined) return [];
-      const sql = statement.sql(findings.table);
+      this.askedAt = performance.now();
       try {
-        const answer = findings.isReadCommitted
-          ? connection.query(sql, values, findings.isDirect ? statement.name : undefined)
-          : connection.queryReadCommitted(sql, values);
-        return await answer.catch(unlessContention);
+        if (this.open?.connection.isBroken) this.open = undefined;
+        const rows = await ask((this.open ??= await this.connect()), statement, values);
+        this.failure = undefined;
+        return rows;
       } catch (error) {
         // The next connection looks anew at the table, the role's rights and the kind of server.
-        connection.destroy();
+        this.open?.connection.destroy();
+        this.failure = { error: error as PgError, at: performance.now() };
         throw error;
+      } finally {
+        this.askedAt = undefined;
       }
     });
+  }
+
+  /** Why the server seems unable to answer right now, if it does. */
+  outage(): PgError | undefined {
+    const { failure, askedAt } = this;
+    const now = performance.now();
+    if (failure && now - failure.at < ANSWER_TIMEOUT) return failure.error;
+    const silence = now - (askedAt ?? now);
+    return silence > SUSPECT_AFTER
+      ? new Error(`No answer has come for ${Math.round(silence)} ms`)
+      : undefined;
   }
 
   /** Replaces the connection, and so the findings. */
@@ -67,7 +88,7 @@ export class Line {
     });
   }
 
-  private async connect(): Promise<NonNullable<Line['open']>> {
+  private async connect(): Promise<Opened> {
     const connection = new OwnConnection(this.newClient(), ANSWER_TIMEOUT);
     try {
       await connection.connect();
@@ -81,6 +102,19 @@ export class Line {
   private inTurn<T>(job: () => Promise<T>): Promise<T> {
     return (this.last = this.last.then(job, job)) as Promise<T>;
   }
+}
+
+function ask(
+  { connection, findings }: Opened,
+  statement: Statement,
+  values: string[],
+): Row[] | Promise<Row[]> {
+  if (findings.table === undefined) return [];
+  const sql = statement.sql(findings.table);
+  const answer = findings.isReadCommitted
+    ? connection.query(sql, values, findings.isDirect ? statement.name : undefined)
+    : connection.queryReadCommitted(sql, values);
+  return answer.catch(unlessContention);
 }
 
 function unlessContention(error: PgError): Row[] {

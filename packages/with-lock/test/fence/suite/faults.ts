@@ -3,7 +3,14 @@ import { expect, it } from '@jest/globals';
 import { LockCancelledError, LockLostError } from 'nestjs-with-lock';
 import { fenced } from 'nestjs-with-lock/pg';
 import pg from 'pg';
-import { failureOf, isFree, SLACK, stopwatch, unavailability } from '../../support/observe.js';
+import {
+  failureOf,
+  isFree,
+  SLACK,
+  stopwatch,
+  times,
+  unavailability,
+} from '../../support/observe.js';
 import type { FenceStage } from '../support/fence-stage.js';
 import { add, inTransaction, read, write } from '../support/fence-stage.js';
 
@@ -66,6 +73,19 @@ export function faults(stage: FenceStage): void {
     );
     expect(elapsed()).toBeLessThan(400 + SLACK);
     await stage.until('key', 'free');
+    proxy.heal();
+  });
+
+  it('tells the calls that queue behind a silent claim of the outage, and not that the key is busy', async () => {
+    const [locks, { proxy, url }] = [await stage.app({ redisTimeout: 500 }), await proxied()];
+    stage.pool({ connectionString: url });
+    await locks.withLock('key', () => 1);
+    proxy.blackHole();
+    const calls = times(4, () =>
+      locks.withLock('key', () => 'ran', { wait: 1300, onBusy: 'skip' }),
+    );
+    for (const cause of await Promise.all(calls.map(unavailability)))
+      expect(cause).toMatch(/PostgreSQL/);
     proxy.heal();
   });
 
