@@ -29,5 +29,12 @@ export function isSameShare(one: Share | undefined, other: Share | undefined): b
 
 /** Whether a holder has all that a call beneath it asks for. */
 export function covers(held: Share | undefined, wanted: Share | undefined): boolean {
-  return !held || (held.limit === wanted?.limit && held.weight >= wanted.weight);
+  if (!held) return true;
+  if (!wanted || !isAlike(held, wanted)) return false;
+  return held.limit <= wanted.limit && held.weight >= wanted.weight;
+}
+
+/** Whether two holders can have a key together: both are readers, or both have a limit. */
+export function isAlike(one: Share | undefined, other: Share | undefined): boolean {
+  return one !== undefined && other !== undefined && isLimited(one) === isLimited(other);
 }

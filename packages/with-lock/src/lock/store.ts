@@ -25,11 +25,14 @@ export interface StoreSession {
 
   /** A session has at most one unanswered acquire a key. Any answer but a grant takes nothing. */
   acquire(request: AcquireRequest, answer: (answer: AcquireAnswer) => void): void;
-  /** Swaps a ticket's secret for a lease, whoever waits. */
+  /** Swaps a ticket's secret for a lease, whoever waits. Any answer but a grant leaves the ticket good. */
   resume(request: ResumeRequest, answer: (answer: ResumeAnswer) => void): void;
+  /** Under a limit it also sets the lease's places, in case the store has lost a change. */
   renew(lease: LeaseId, duration: number, answer: (answer: RenewAnswer) => void): void;
   /** Ends a lease. The key stays taken for `keepFor` more. */
   release(lease: LeaseId, keepFor: number, answer: (answer: ReleaseAnswer) => void): void;
+  /** Gives back the places of a lease under a limit, but for those that it says it has. */
+  shrink(lease: LeaseId, answer: (answer: ReleaseAnswer) => void): void;
   /** Gives up this session's place in the key's queue. */
   withdraw(key: string): void;
 
@@ -75,17 +78,23 @@ export interface AcquireRequest {
   /** Requests for the other keys of a list may follow, and should travel with this one. */
   readonly inList: boolean;
   readonly share: Share | undefined;
-  /** How many leases of a shared key it could use. The store may grant fewer. */
-  readonly leases: number;
-  /** The token of a reader's lease. If the key still has it, the grant may name it in place of a new one. */
-  readonly joins: string | undefined;
+  /** For how many holders it asks, each with that share. The store may grant fewer. */
+  readonly holders: number;
+  /** A lease on the shared key. If the key still has it, the grant adds the holders to it. */
+  readonly joins: Joined | undefined;
   /** This process will not ask again by itself sooner, so its place in the queue must last. */
   readonly shortestPause: number;
   /** The answer before, as the store gave it, if only the passing of time makes us ask again. */
   readonly recheckOf: Busy | undefined;
 }
 
-/** Each try of one call passes the same object. */
+export interface Joined {
+  readonly token: string;
+  /** The places that it keeps beside those of the new holders. */
+  readonly places: number;
+  readonly version: number;
+}
+
 export interface ResumeRequest {
   readonly key: string;
   readonly secret: string;
@@ -96,7 +105,10 @@ export interface LeaseId {
   readonly key: string;
   readonly token: string;
   readonly ttl: number;
+  /** Under a limit, its weight is the places of all of its holders. */
   readonly share?: Share | undefined;
+  /** Rises with each change of its places. A store ignores places of an earlier version than it has. */
+  readonly version?: number;
   /** The store's latest word on it, which the store gets back as it gave it. */
   readonly confirmation: Confirmation;
   /** False once it is lost or released. An earlier renewal must not bring it back then. */
@@ -113,8 +125,8 @@ export interface Confirmation {
 export interface Grant extends Confirmation {
   readonly kind: 'granted';
   readonly token: string;
-  /** Those of further leases, if several were asked for. */
-  readonly moreTokens?: readonly string[];
+  /** For how many holders it is. One by default. */
+  readonly holders?: number;
   /** The first of the reserved fences. */
   readonly fence: number;
 }
@@ -144,6 +156,8 @@ export type ResumeAnswer =
   | (Grant & { readonly ticketEndsAt: number })
   /** The key is not the ticket's. `heldBy` is the token of a running lease that has it alone. */
   | { readonly kind: 'refused'; readonly heldBy: string | undefined }
+  /** Another call has swapped it. That may be one that has failed, and is about to give it back. */
+  | { readonly kind: 'taken' }
   | Failure;
 
 export type RenewAnswer =
@@ -169,9 +183,9 @@ export interface LockInfo {
   readonly expiresIn: number;
   readonly waitingProcesses: number;
   readonly mode: 'exclusive' | 'shared';
-  /** 1 for a plain lock, and `Infinity` for readers. */
+  /** 1 for a plain lock, `Infinity` for readers, and else the smallest among the holders. */
   readonly limit: number;
-  /** One for each lease. Readers of one process may have one between them. */
+  /** One for each lease. The holders of a shared key in one process mostly have one between them. */
   readonly holders: readonly HolderInfo[];
 }
 

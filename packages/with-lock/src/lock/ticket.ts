@@ -24,8 +24,8 @@ export function isMadeBy(token: string, secret: string): boolean {
   return secret.endsWith(digestOf(token));
 }
 
-function digestOf(token: string): string {
-  return createHash('sha256').update(token).digest('base64url').slice(0, DIGEST_LENGTH);
+export function digestOf(text: string): string {
+  return createHash('sha256').update(text).digest('base64url').slice(0, DIGEST_LENGTH);
 }
 
 export function writeTicket({ keys, secret }: Ticket): string {

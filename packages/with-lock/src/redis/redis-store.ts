@@ -13,7 +13,7 @@ import type {
   StoreListener,
   StoreSession,
 } from '../lock/store.js';
-import { restingValue } from './format/values.js';
+import { restingValue, tokenIn } from './format/values.js';
 import { AcquireLane } from './lanes/acquire-lane.js';
 import { GlanceLane } from './lanes/glance-lane.js';
 import { ReleaseLane } from './lanes/release-lane.js';
@@ -54,7 +54,8 @@ class RedisSession implements StoreSession {
   constructor(settings: RedisStoreSettings, engine: StoreListener) {
     const listener: SupervisorListener = {
       ...engine,
-      revoked: (key, token) => {
+      revoked: (key, name) => {
+        const token = tokenIn(name);
         this.resting.remove(key, token);
         engine.revoked(key, token);
       },
@@ -70,7 +71,7 @@ class RedisSession implements StoreSession {
     this.withdrawals = new WithdrawLane(supervisor);
     this.renewals = new RenewLane(supervisor, takeBacks);
     this.releases = new ReleaseLane(supervisor, takeBacks);
-    this.resumptions = new ResumeLane(supervisor);
+    this.resumptions = new ResumeLane(supervisor, this.releases);
     this.resting = new RestingLeases(supervisor, graces, takeBacks, (key, token) =>
       this.releases.submit({ key, token, ttl: 0 }, 0, ignore),
     );
@@ -110,6 +111,10 @@ class RedisSession implements StoreSession {
       if (released.kind === 'gone') this.resting.remove(lease.key, restingValue(lease));
       answer(released);
     });
+  }
+
+  shrink(lease: LeaseId, answer: (answer: ReleaseAnswer) => void): void {
+    this.releases.shrink(lease, answer);
   }
 
   withdraw(key: string): void {

@@ -1,10 +1,12 @@
 import type { Share } from '../lock/share.js';
+import { isAlike } from '../lock/share.js';
 import type { StoreListener } from '../lock/store.js';
 
 export interface MemoryLease {
   readonly token: string;
   readonly holder: StoreListener;
-  readonly share: Share | undefined;
+  share: Share | undefined;
+  version: number;
   expiresAt: number;
   /** Its holder has ended, and only a `minHold` or a ticket keeps the key. */
   resting: boolean;
@@ -31,16 +33,22 @@ export class MemoryKeys {
     return leases;
   }
 
-  /** Returns false if the key has no room, or another session is ahead in its queue. */
-  grant(key: string, lease: MemoryLease): boolean {
-    const [first = lease.holder] = this.queues.get(key) ?? [];
-    const leases = this.leases(key);
-    const shares = leases.map(({ share }) => share);
-    if (first !== lease.holder || !hasRoom(shares, lease.share)) return false;
-    this.byKey.set(key, [...leases, lease]);
+  /** How many holders with that share the session can add to the key now. */
+  roomFor(key: string, session: StoreListener, wanted: Share | undefined): number {
+    const [first = session] = this.queues.get(key) ?? [];
+    const shares = this.leases(key).map(({ share }) => share);
+    if (first !== session || !shares.every((share) => isAlike(share, wanted))) return 0;
+    if (!wanted) return 1;
+    const limit = Math.min(wanted.limit, ...shares.map((share) => share?.limit ?? 1));
+    const taken = shares.reduce((sum, share) => sum + (share?.weight ?? 0), 0);
+    return Math.floor((limit - taken) / wanted.weight);
+  }
+
+  /** For a lease that is new, or has grown. */
+  grant(key: string, lease: MemoryLease): void {
+    this.byKey.set(key, [...new Set([...this.leases(key), lease])]);
     this.dequeue(key, lease.holder);
     if (lease.share) this.wakeFirst(key);
-    return true;
   }
 
   replace(key: string, lease: MemoryLease): void {
@@ -80,15 +88,8 @@ export class MemoryKeys {
     if (this.waiting(key) === 0) this.queues.delete(key);
   }
 
-  private wakeFirst(key: string): void {
+  wakeFirst(key: string): void {
     const [first] = this.queues.get(key) ?? [];
     first?.woken(key);
   }
-}
-
-/** Whether there is room beside these holders. They share only with those of an equal limit. */
-function hasRoom(holders: readonly (Share | undefined)[], wanted: Share | undefined): boolean {
-  if (!wanted) return holders.length === 0;
-  const taken = holders.reduce((sum, share) => sum + (share?.weight ?? 0), wanted.weight);
-  return taken <= wanted.limit && holders.every((share) => share?.limit === wanted.limit);
 }

@@ -34,14 +34,24 @@ export class MemorySession implements StoreSession {
   }
 
   acquire(
-    { key, duration, fences, queue, share }: AcquireRequest,
+    { key, duration, fences, queue, share, holders: wanted, joins }: AcquireRequest,
     answer: (answer: AcquireAnswer) => void,
   ): void {
     this.respond(answer, (): AcquireAnswer => {
-      const lease = this.newLease(duration, share);
-      if (this.data.grant(key, lease)) return grantOf(lease, fences);
-      if (queue) this.data.enqueue(key, this.listener);
-      return this.busy(key);
+      const holders = Math.min(wanted, this.data.roomFor(key, this.listener, share));
+      if (holders < 1) {
+        if (queue) this.data.enqueue(key, this.listener);
+        return this.busy(key);
+      }
+      const joined = joins && this.own({ key, token: joins.token });
+      const lease = joined ?? this.newLease(duration, share);
+      lease.share &&= {
+        ...lease.share,
+        weight: (joined ? joins.places : 0) + holders * (share?.weight ?? 1),
+      };
+      if (joined) lease.version = joins.version;
+      this.data.grant(key, lease);
+      return { ...grantOf(lease, fences), holders };
     });
   }
 
@@ -62,6 +72,7 @@ export class MemorySession implements StoreSession {
       const lease = this.own(id);
       if (!lease) return GONE;
       const sentAt = performance.now();
+      setPlaces(lease, id);
       lease.expiresAt = sentAt + duration;
       return { kind: 'renewed', sentAt };
     });
@@ -72,6 +83,16 @@ export class MemorySession implements StoreSession {
       const lease = this.own(id);
       if (!lease) return GONE;
       this.data.end(id.key, lease, keepFor, id.secret);
+      return RELEASED;
+    });
+  }
+
+  shrink(id: LeaseId, answer: (answer: ReleaseAnswer) => void): void {
+    this.respond(answer, () => {
+      const lease = this.own(id);
+      if (!lease) return GONE;
+      setPlaces(lease, id);
+      this.data.wakeFirst(id.key);
       return RELEASED;
     });
   }
@@ -88,7 +109,8 @@ export class MemorySession implements StoreSession {
       expiresIn: Math.ceil(expiresAt - performance.now()),
       weight: share?.weight ?? 1,
     }));
-    return lockInfo(key, leases[0]?.share?.limit ?? 1, holders, this.data.waiting(key));
+    const limit = Math.min(...leases.map(({ share }) => share?.limit ?? 1));
+    return lockInfo(key, limit, holders, this.data.waiting(key));
   }
 
   async *list(pattern: string): AsyncIterable<LockInfo> {
@@ -121,13 +143,20 @@ export class MemorySession implements StoreSession {
     this.data.sessions.delete(this.listener);
   }
 
-  private own({ key, token }: LeaseId): MemoryLease | undefined {
+  private own({ key, token }: Pick<LeaseId, 'key' | 'token'>): MemoryLease | undefined {
     return this.data.leases(key).find((lease) => lease.token === token && !lease.resting);
   }
 
   private newLease(duration: number, share: Share | undefined): MemoryLease {
     const expiresAt = performance.now() + duration;
-    return { token: randomUUID(), holder: this.listener, share, expiresAt, resting: false };
+    return {
+      token: randomUUID(),
+      holder: this.listener,
+      share,
+      version: 0,
+      expiresAt,
+      resting: false,
+    };
   }
 
   private busy(key: string): Busy {
@@ -151,6 +180,10 @@ export class MemorySession implements StoreSession {
     const outage = this.outage();
     if (outage) throw outage;
   }
+}
+
+function setPlaces(lease: MemoryLease, { share, version = 0 }: LeaseId): void {
+  if (version > lease.version) Object.assign(lease, { share, version });
 }
 
 function grantOf({ token }: MemoryLease, fences: number): Grant {

@@ -88,13 +88,16 @@ describe('the stored format', () => {
       expect(queue).toEqual(matching(String.raw`!${PROCESS}:[0-9a-z]+=\d{16}`));
     });
 
-    it('lists the holders of a shared key in its string, each with its end and its weight', async () => {
+    it('lists the leases of a shared key in its string, each with its limit, version, end and weight', async () => {
       const locks = await stage.app(defaults);
-      const holder = String.raw`${PROCESS}:[0-9a-z]+=\d{16}\*`;
+      const lease = (label: string, weight: number) =>
+        String.raw`${PROCESS}:[0-9a-z]+~${label}=\d{16}\*${weight}`;
       for (const weight of [2, 1]) await locks.acquire('places', { limit: 5, weight });
+      await locks.acquire('places', { limit: 9 });
       await locks.acquire('read', { mode: 'shared' });
-      expect(await redis('GET', 'lock:places')).toEqual(matching(`shared 5 ${holder}2 ${holder}1`));
-      expect(await redis('GET', 'lock:read')).toEqual(matching(`shared 0 ${holder}1`));
+      const leases = `${lease('5~1', 3)} ${lease('9~0', 1)}`;
+      expect(await redis('GET', 'lock:places')).toEqual(matching(`shared 5 ${leases}`));
+      expect(await redis('GET', 'lock:read')).toEqual(matching(`shared 0 ${lease('0~0', 1)}`));
     });
 
     it("leaves a detached key to its ticket's secret", async () => {

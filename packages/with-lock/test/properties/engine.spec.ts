@@ -72,7 +72,7 @@ describe('the engine, in any order of calls and replies', () => {
     async () => {
       let mostAtOnce = 0;
       const onA = (holds: Hold[]) => holds.filter(({ leases }) => leases.has('a'));
-      await check(calmSharing, ...IN_ORDER, wakeUpsSuffice, ({ program }) => {
+      await check(calmSharing, ...IN_ORDER, wakeUpsSuffice, invariants.fewLeases, ({ program }) => {
         const counts = onA(program.holds).map(({ beside }) => onA(beside).length + 1);
         mostAtOnce = Math.max(mostAtOnce, ...counts);
       });

@@ -53,9 +53,10 @@ export function holdersFit({ program }: Simulation): void {
         present.some(({ trace }) => trace.ancestors.includes(outer));
       const shares = present.filter((one) => !lends(one)).map(({ sharing }) => sharing);
       if (shares.length < 2) continue;
-      const { limit = 1, mode } = shares[0]!;
+      const { mode } = shares[0]!;
+      const limit = Math.min(...shares.map((share) => share.limit ?? 1));
       assert.ok(
-        shares.every((share) => (share.limit ?? 1) === limit && share.mode === mode),
+        shares.every((share) => share.mode === mode),
         'unlike holders',
       );
       assert.ok(
@@ -213,6 +214,21 @@ export function outcomesAreTrue({ program, shutdown }: Simulation): void {
       'a call was cancelled for nothing',
     );
     assert.ok(!hold?.abortedBefore, 'work began after an abort');
+  }
+}
+
+/** The store's work on a shared key must not grow with its holders. */
+export function fewLeases({ program }: Simulation): void {
+  for (const hold of program.holds) {
+    const alike = hold.beside.filter(
+      ({ trace, sharing }) =>
+        trace.app === hold.trace.app &&
+        sharing.limit === hold.sharing.limit &&
+        trace.step.options.ttl === hold.trace.step.options.ttl &&
+        !(sharing.limit && trace.step.options.minHold),
+    );
+    const leases = new Set(alike.flatMap(({ leases }) => leases.get('a') ?? []));
+    assert.ok(leases.size <= 5, 'a process has many leases on one key');
   }
 }
 

@@ -2,6 +2,7 @@ import type { Share } from '../../src/lock/share.js';
 import type { AcquireAnswer, AcquireRequest, Failure, LeaseId } from '../../src/lock/store.js';
 import type { LockInfo, LockStore, ResumeRequest } from '../../src/lock/store.js';
 import type { StoreListener, StoreSession } from '../../src/lock/store.js';
+import { GONE, RELEASED } from '../../src/lock/store.js';
 import { globMatcher } from '../../src/testing/glob.js';
 import type { Network } from './scenarios.js';
 
@@ -11,7 +12,8 @@ export interface ModelLease {
   readonly token: string;
   readonly session: StoreListener;
   readonly lastFence: number;
-  readonly share: Share | undefined;
+  share: Share | undefined;
+  version: number;
   secret?: string | undefined;
   expiresAt: number;
   resting: boolean;
@@ -41,6 +43,9 @@ export class ModelStore implements LockStore {
         const decision = performance.now() < this.awayUntil ? FAILURE : decide();
         fromStore(() => answer(decision));
       });
+    // A request that has to be sent again may be overtaken.
+    const resent = (send: () => void) =>
+      this.network.resendsRenewals ? setTimeout(send, 1) : send();
     const requests: Partial<StoreSession> = {
       acquire: (request, answer) => {
         const sentAt = performance.now();
@@ -52,11 +57,15 @@ export class ModelStore implements LockStore {
       },
       renew: (id, duration, answer) => {
         const renewed = { kind: 'renewed', sentAt: performance.now() } as const;
-        const send = () =>
-          ask(() => (this.expire(id, duration) ? renewed : ({ kind: 'gone' } as const)), answer);
-        // A request that has to be sent again may be overtaken.
-        if (this.network.resendsRenewals) setTimeout(send, 1);
-        else send();
+        const places = { share: id.share, version: id.version };
+        const renew = () => this.setPlaces(this.expire(id, duration), places);
+        resent(() => ask(() => (renew() ? renewed : GONE), answer));
+      },
+      shrink: (id, answer) => {
+        const places = { share: id.share, version: id.version };
+        const shrink = () =>
+          this.setPlaces(this.running(id), places) && (this.wakeFirst(id.key), true);
+        resent(() => ask(() => (shrink() ? RELEASED : GONE), answer));
       },
       release: (id, keepFor, answer) => {
         this.grants[Number(id.token)]!.releaseAsked = true;
@@ -107,21 +116,43 @@ export class ModelStore implements LockStore {
     const { key, share } = request;
     const [queue, holders] = [this.queueOf(key), this.current(key)];
     const [first = session] = queue;
-    const taken = holders.reduce((sum, holder) => sum + (holder.share?.weight ?? 0), 0);
-    const fits = (holder: ModelLease) =>
-      share && holder.share?.limit === share.limit && taken + share.weight <= share.limit;
-    if (!holders.every(fits) || first !== session) {
+    const { joins } = request;
+    const joined = joins && this.running({ key, token: joins.token });
+    const weightOf = (lease: ModelLease) =>
+      lease === joined ? joins!.places : lease.share!.weight;
+    const isAlike = (lease: ModelLease) =>
+      share && lease.share && (lease.share.limit === Infinity) === (share.limit === Infinity);
+    const placesLeft = () =>
+      Math.min(share!.limit, ...holders.map((lease) => lease.share!.limit)) -
+      holders.reduce((sum, lease) => sum + weightOf(lease), 0);
+    if (first !== session || !holders.every(isAlike) || (share && placesLeft() < share.weight)) {
       if (request.queue) queue.add(session);
       return this.busy(holders);
     }
     queue.delete(session);
     if (!share) return this.grant(request, session, sentAt);
     this.wakeFirst(key);
-    const joined = holders.find(({ token, resting }) => token === request.joins && !resting);
-    if (joined) return { kind: 'granted', token: joined.token, fence: joined.lastFence, sentAt };
-    const length = Math.min(request.leases, Math.floor((share.limit - taken) / share.weight));
-    const [grant, ...more] = Array.from({ length }, () => this.grant(request, session, sentAt));
-    return { ...grant!, moreTokens: more.map(({ token }) => token) };
+    const count = Math.min(request.holders, Math.floor(placesLeft() / share.weight));
+    const grown = { ...share, weight: (joined ? joins.places : 0) + count * share.weight };
+    if (!joined)
+      return { ...this.grant({ ...request, share: grown }, session, sentAt), holders: count };
+    this.setPlaces(joined, { share: grown, version: joins.version });
+    return {
+      kind: 'granted',
+      token: joined.token,
+      fence: joined.lastFence,
+      sentAt,
+      holders: count,
+    };
+  }
+
+  private setPlaces(lease: ModelLease | undefined, places: Pick<LeaseId, 'share' | 'version'>) {
+    if (lease && places.version! > lease.version) Object.assign(lease, places);
+    return lease;
+  }
+
+  private running({ key, token }: Pick<LeaseId, 'key' | 'token'>): ModelLease | undefined {
+    return this.current(key).find((one) => one.token === token && !one.resting);
   }
 
   private busy(holders: ModelLease[]) {
@@ -154,12 +185,12 @@ export class ModelStore implements LockStore {
     const fence = (this.grants.at(-1)?.lastFence ?? 0) + 1;
     const expiresAt = performance.now() + duration;
     const lease = { key, token, session, share, expiresAt, lastFence: fence + fences - 1 };
-    this.grants.push({ ...lease, resting: false, deleted: false, releaseAsked: false });
+    this.grants.push({ ...lease, version: 0, resting: false, deleted: false, releaseAsked: false });
     return { kind: 'granted', token, fence, sentAt } as const;
   }
 
-  private expire({ key, token }: LeaseId, after: number): ModelLease | undefined {
-    const lease = this.current(key).find((one) => one.token === token && !one.resting);
+  private expire(id: LeaseId, after: number): ModelLease | undefined {
+    const lease = this.running(id);
     if (!lease) return undefined;
     lease.expiresAt = performance.now() + after;
     return lease;

@@ -4,6 +4,7 @@ import { commonSpelling } from '../../keys/spellings.js';
 import { quote, quoteKeys } from '../../text.js';
 import type { Admission } from '../guard/admission.js';
 import type { HeldLock } from '../held-lock.js';
+import { BesideGate } from '../queue/beside-gate.js';
 import type { Claim, Gate } from '../queue/claim.js';
 import { InnerQueue } from '../queue/inner-queue.js';
 import type { CallSite, Runtime, Terms } from '../runtime.js';
@@ -143,11 +144,15 @@ export class Holder implements HeldLock, Frame {
     return this.depth >= limit;
   }
 
-  /** Where its inner calls enter the key, if it lets them. */
+  /** Where its inner calls enter the key, if it lets them. A reader always lets other readers in. */
   innerGate(key: string): Gate | undefined {
-    const claim = this.site.reentrant ? this.call?.claims.all[this.taken.indexOf(key)] : undefined;
+    const claim = this.call?.claims.all[this.taken.indexOf(key)];
     if (claim?.state.is !== 'held') return undefined;
-    return (claim.inner ??= new InnerQueue(claim, claim.state, this.runtime, false));
+    if (this.site.reentrant)
+      return (claim.inner ??= new InnerQueue(claim, claim.state, this.runtime, false));
+    const isReading =
+      this.terms.share?.limit === Infinity && claim.lossAt(performance.now()) === undefined;
+    return isReading ? new BesideGate(claim.gate, claim.state) : undefined;
   }
 
   announceLoss(): void {

@@ -49,6 +49,13 @@ export interface Held {
   readonly is: 'held';
   readonly lease: Lease;
   readonly fence: number;
+  readonly holders: Seats;
+}
+
+/** Those who have a key through one gate and one lease. */
+export interface Seats {
+  /** Lets a claim in at once. There must be room for it. */
+  seat(claim: Claim, now: number): void;
 }
 
 export type Verdict = Held | { readonly is: 'blocked'; readonly obstacle: Obstacle };
@@ -82,8 +89,8 @@ export class Claim implements Linked<Claim> {
     readonly gate: Gate,
   ) {}
 
-  grant(lease: Lease, fence: number): void {
-    this.state = { is: 'held', lease, fence };
+  grant(lease: Lease, fence: number, holders: Seats): void {
+    this.state = { is: 'held', lease, fence, holders };
     this.claimant.notify();
   }
 

@@ -1,15 +1,16 @@
 import type { Runtime } from '../runtime.js';
+import { isAlike, isLimited } from '../share.js';
 import { RELEASED } from '../store.js';
 import { Alarm } from '../support/alarms.js';
 import { LinkedList } from '../support/linked-list.js';
-import type { Claim, Gate, Held } from './claim.js';
+import type { Claim, Gate, Held, Seats } from './claim.js';
 import { HELD_BY_ANOTHER, lossOfAll } from './claim.js';
 
 /**
  * Lets calls enter a key that a reentrant holder or a scope has already. They use its lease and its
  * fence, and exclude each other as they would outside.
  */
-export class InnerQueue extends Alarm implements Gate {
+export class InnerQueue extends Alarm implements Gate, Seats {
   private readonly waiters = new LinkedList<Claim>();
   private readonly holders = new LinkedList<Claim>();
   private placesTaken = 0;
@@ -89,14 +90,13 @@ export class InnerQueue extends Alarm implements Gate {
     this.runtime.alarms.set(this, isShut ? this.opensAt : Infinity);
   }
 
-  /** Lets a claim in at once. The queue must have room for it. */
   seat(claim: Claim, now: number): void {
     const { share, minHold } = claim.claimant.terms;
     if (!this.waiters.remove(claim)) this.outer.keepers++;
     this.holders.add(claim);
     this.placesTaken += share?.weight ?? 0;
     if (this.heedsMinHold && share?.limit !== Infinity) this.opensAt = now + minHold;
-    claim.grant(this.held.lease, this.held.fence);
+    claim.grant(this.held.lease, this.held.fence, this);
   }
 
   private hasRoomFor({ claimant: { terms } }: Claim): boolean {
@@ -104,8 +104,10 @@ export class InnerQueue extends Alarm implements Gate {
     const { share } = terms;
     if (this.held.lease.ticket) return false;
     if (!first) return true;
-    if (!share || share.limit !== first.claimant.terms.share?.limit) return false;
-    const places = this.outer.claimant.terms.share?.weight ?? share.limit;
-    return share.limit === Infinity || this.placesTaken + share.weight <= places;
+    if (!share || !isAlike(share, first.claimant.terms.share)) return false;
+    if (!isLimited(share)) return true;
+    const limits = this.holders.toArray().map(({ claimant }) => claimant.terms.share?.limit ?? 1);
+    const places = this.outer.claimant.terms.share?.weight ?? Math.min(share.limit, ...limits);
+    return this.placesTaken + share.weight <= places;
   }
 }

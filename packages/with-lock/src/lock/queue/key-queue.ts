@@ -1,20 +1,22 @@
 import { ignore } from '../../ignore.js';
 import type { Runtime } from '../runtime.js';
 import type { Share } from '../share.js';
+import { isLimited } from '../share.js';
 import type { AcquireAnswer, Busy, Failure, Grant } from '../store.js';
+import { RELEASED } from '../store.js';
 import { Alarm } from '../support/alarms.js';
 import { LinkedList } from '../support/linked-list.js';
 import type { Claim, Gate, Held, Obstacle } from './claim.js';
 import { HELD_BY_ANOTHER, lossOfAll } from './claim.js';
-import type { LeaseOwner } from './lease.js';
+import type { LeaseOwner, ReleaseListener } from './lease.js';
 import { Lease } from './lease.js';
 import type { Request } from './request.js';
 import { Asking, IDLE, Parked, pauseAfter } from './request.js';
-import { FEWEST_FENCES, isPlainReader, Turn } from './turn.js';
+import { FEWEST_FENCES, Turn } from './turn.js';
 
-const MOST_LEASES_AT_ONCE = 1000;
 /** Beyond this many, new readers join a lease that we have. Each one makes the key dearer to the store. */
 const MOST_TURNS_OF_READERS = 4;
+const NOBODY: ReleaseListener = { released: ignore };
 const NO_TURNS: readonly Turn[] = [];
 
 /** This process's waiters and holders of one key, and its one request to the store for them. */
@@ -58,44 +60,54 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     if (this.waiters.remove(claim)) this.review();
   }
 
-  release(claim: Claim, held: Held, now: number): void {
-    const { lease } = held;
-    const turn = lease.lossAt(now) === undefined ? this.turnOf(lease.token) : undefined;
-    if (turn?.lease !== lease) return lease.release(now, claim.claimant);
-    turn.remove(claim);
+  release(claim: Claim, { lease, holders }: Held, now: number): void {
+    const turn = holders as Turn;
+    const isLost = lease.lossAt(now) !== undefined;
+    if (!turn.remove(claim) || (isLost && turn.first)) return claim.claimant.released(RELEASED);
+    // The last holder of a lost lease releases it, since the work of the others may go on till then.
+    if (isLost) return lease.release(now, claim.claimant);
     this.fill(turn, now);
-    if (turn.first) {
-      lease.leave(now, claim.claimant);
-      this.abandoned(held);
-    } else {
-      lease.release(now, claim.claimant);
-      this.end(turn);
-    }
+    this.settle(turn, claim.claimant, now);
     this.review();
   }
 
-  abandoned({ lease }: Held): void {
-    const turn = this.turnOf(lease.token);
-    const reason = turn && lossOfAll(turn);
+  abandoned({ lease, holders }: Pick<Held, 'lease' | 'holders'>): void {
+    const reason = lossOfAll(holders as Turn);
     if (reason !== undefined) lease.lose(reason);
+  }
+
+  reviewPlaces(lease: Lease, now: number): void {
+    const turn = this.turnOf(lease.token);
+    turn?.removeAbandoned(now);
+    if (turn) this.settle(turn, undefined, now);
   }
 
   /** Starts a turn on a grant, which reserved that many fences. */
   seat(claim: Claim, grant: Grant, duration: number, fences: number, now: number): Lease {
     const { key, runtime } = this;
     const lease = new Lease(key, grant, claim.claimant.terms, now + duration, this, runtime);
-    const turn = new Turn(lease, grant.fence, fences, now, this.lastInPlace);
+    const turn = new Turn(
+      lease,
+      claim.claimant.terms.minHold,
+      grant.fence,
+      fences,
+      now,
+      this.lastInPlace,
+    );
     this.turns = this.turns.length === 0 ? [turn] : [...this.turns, turn];
     this.waiters.remove(claim);
     turn.seat(claim);
-    if (lease.share) this.fill(turn, now);
+    if (lease.share) {
+      this.fill(turn, now);
+      this.settle(turn, undefined, now);
+    }
     return lease;
   }
 
   leaseLost(lease: Lease, reason: string): void {
     const turn = this.turnOf(lease.token);
     if (!turn) return;
-    for (let claim = turn.shift(); claim; claim = turn.shift()) claim.lose(reason);
+    for (const claim of turn.toArray()) claim.lose(reason);
     this.end(turn);
     this.review();
   }
@@ -128,6 +140,24 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
       this.waiters.remove(next);
       turn.seat(next);
       if (!turn.lease.share) return;
+    }
+  }
+
+  /** Gives the store back what the turn no longer needs, and tells the holder that has left it, if any. */
+  private settle(turn: Turn, leaver: ReleaseListener | undefined, now: number): void {
+    const { request } = this;
+    const { lease, placesTaken } = turn;
+    const places = lease.share && isLimited(lease.share) ? lease.share.weight : undefined;
+    if (places && request.is === 'asking' && request.turn === turn) {
+      if (leaver) (request.leavers ??= []).push(leaver);
+    } else if (!turn.first) {
+      if (lease.isHeld) this.end(turn);
+      lease.release(now, leaver ?? NOBODY);
+    } else {
+      const hasSpare = places && placesTaken < places && lease.isHeld && lease.keptFor(now) === 0;
+      if (hasSpare) lease.shrink(placesTaken, leaver ?? NOBODY);
+      else if (leaver) lease.leave(now, leaver);
+      this.abandoned({ lease, holders: turn });
     }
   }
 
@@ -170,18 +200,19 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     runtime.store.acquire(asking, (answer) => this.answered(asking, answer));
   }
 
-  /** Readers need one lease between them. Others need one each, and ask for them in one round trip. */
-  private askForShares(first: Claim, asking: Asking, { limit, weight }: Share): void {
-    if (isPlainReader(asking.terms)) {
-      if (this.turns.length < MOST_TURNS_OF_READERS) return;
-      asking.joins = this.turns.find((turn) => turn.suits(first))?.lease.token;
-      return;
+  /** The holders of a shared key have one lease between them, so that the store's work does not grow with them. */
+  private askForShares(first: Claim, asking: Asking, share: Share): void {
+    const most = isLimited(share) ? Math.floor(share.limit / share.weight) : 1;
+    for (let { next } = first; next && asking.holders < most; next = next.next) {
+      if (!asking.fits(next) || !this.isInPlace(next)) break;
+      asking.holders++;
     }
-    const most = Math.min(Math.floor(limit / weight), MOST_LEASES_AT_ONCE);
-    for (let { next } = first; next && asking.leases < most; next = next.next) {
-      if (!asking.fits(next) || !this.isInPlace(next)) return;
-      asking.leases++;
-    }
+    if (this.turns.length < (isLimited(share) ? 1 : MOST_TURNS_OF_READERS)) return;
+    const now = performance.now();
+    const turn = (asking.turn = this.turns.find((one) => one.canGrowFor(first, now)));
+    if (!turn) return;
+    const { token, version, share: held = share } = turn.lease;
+    asking.joins = { token, version: version + 1, places: isLimited(share) ? held.weight : 0 };
   }
 
   private isInPlace(waiter: Claim): boolean {
@@ -191,8 +222,11 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
   private answered(asking: Asking, answer: AcquireAnswer): void {
     const now = performance.now();
     this.enter(IDLE);
-    if (answer.kind === 'granted') this.accept(asking, answer, now);
-    else this.park(asking, answer, now);
+    const hasJoined = answer.kind === 'granted' && answer.token === asking.joins?.token;
+    if (asking.turn) this.afterJoining(asking, asking.turn, hasJoined ? answer : undefined, now);
+    if (answer.kind === 'granted') this.hasPlaceInStore = false;
+    if (answer.kind !== 'granted') this.park(asking, answer, now);
+    else if (!hasJoined) this.accept(asking, answer, now);
     this.review();
     if (asking.polled)
       for (const claim of asking.polled)
@@ -200,20 +234,34 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     if (asking.woken && answer.kind !== 'granted') this.wake();
   }
 
+  /** If the lease has ended meanwhile, its release has followed the grant, and we ask again. */
+  private afterJoining(asking: Asking, turn: Turn, grant: Grant | undefined, now: number): void {
+    const { lease } = turn;
+    const { share, leavers } = asking;
+    // A renewal that has overtaken the grant may have gone to a new server, which lacks these places.
+    const counts = grant && lease.isHeld && lease.confirmation.sentAt <= grant.sentAt;
+    if (share && isLimited(share)) {
+      const added = counts ? share.weight * (grant.holders ?? 1) : 0;
+      // Past the request's own version, so that the next renewal undoes a try that was never answered.
+      lease.resize((asking.joins?.places ?? 0) + added, lease.version + 2);
+    }
+    if (counts) {
+      turn.reopen(now, this.lastInPlace);
+      this.fill(turn, now);
+    }
+    if (leavers)
+      this.settle(
+        turn,
+        { released: (answer) => leavers.forEach((one) => one.released(answer)) },
+        now,
+      );
+    else if (lease.isHeld) this.settle(turn, undefined, now);
+  }
+
   private accept(asking: Asking, grant: Grant, now: number): void {
     const isLate =
       now - grant.sentAt > Math.min(asking.terms.ttl, this.runtime.store.longestSilence) / 2;
-    this.hasPlaceInStore = false;
-    if (grant.token === asking.joins) {
-      // If that lease has ended meanwhile, its release has followed this grant, and we ask again.
-      const turn = this.turnOf(grant.token);
-      turn?.reopen(now, this.lastInPlace);
-      if (turn) this.fill(turn, now);
-      return;
-    }
     this.use(grant, asking, isLate, now);
-    if (grant.moreTokens)
-      for (const token of grant.moreTokens) this.use({ ...grant, token }, asking, isLate, now);
     // One late grant may be our own pause. Two in a row say that the store is too slow.
     if (isLate && asking.followsLateGrant) this.park(asking, lateGrant(), now);
     else if (isLate && this.waiters.first) this.ask('the grant was late');

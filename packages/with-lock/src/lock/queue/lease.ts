@@ -1,11 +1,14 @@
 import type { Runtime, Terms } from '../runtime.js';
 import type { Share } from '../share.js';
+import { isLimited } from '../share.js';
 import type { Confirmation, Grant, LeaseId, ReleaseAnswer, RenewAnswer } from '../store.js';
 import { RELEASED } from '../store.js';
 import { Alarm } from '../support/alarms.js';
 
 export interface LeaseOwner {
   leaseLost(lease: Lease, reason: string): void;
+  /** A lease under a limit is about to be renewed, so it is time to give back what it no longer needs. */
+  reviewPlaces(lease: Lease, now: number): void;
 }
 
 export interface ReleaseListener {
@@ -53,6 +56,11 @@ export function leaseDuration({ terms, keys }: { terms: Terms; keys: readonly st
   return Math.ceil(keys.length === 1 ? Math.max(terms.ttl, terms.minHold) : terms.ttl);
 }
 
+/** The share of a lease for that many holders. Readers take no places, so theirs never changes. */
+export function withHolders(share: Share, holders = 1): Share {
+  return holders > 1 && isLimited(share) ? { ...share, weight: share.weight * holders } : share;
+}
+
 /** We stop trusting a lease a little early, to allow for clock drift and a late timer. */
 function trustedPart(time: number): number {
   return Math.max(time * 0.9, time * 0.99 - 100);
@@ -68,14 +76,15 @@ function trustedPart(time: number): number {
 export class Lease extends Alarm implements LeaseId {
   readonly token: string;
   readonly ttl: number;
-  readonly share: Share | undefined;
+  share: Share | undefined;
+  version = 0;
   confirmation: Confirmation;
   secret: string | undefined = undefined;
   /** While it has one, nobody but the ticket's bearer may enter the key. */
   ticket: PendingTicket | undefined = undefined;
   /** A ticket waits for the end of the lease that made it, so that lease serves no later holder. */
   private hasHadTicket = false;
-  /** Holders that have ended after a long silence, and wait to hear that all was well. */
+  /** Holders that have ended while others go on, and wait to hear that all was well. */
   private unsure: Set<ReleaseListener> | undefined = undefined;
   private state: State = CONFIRMED;
   /** The end of the longest `minHold`. */
@@ -94,7 +103,7 @@ export class Lease extends Alarm implements LeaseId {
     super();
     this.token = grant.token;
     this.ttl = terms.ttl;
-    this.share = terms.share;
+    this.share = terms.share && withHolders(terms.share, grant.holders);
     this.confirmation = grant;
     this.storedUntil = storedUntil;
     runtime.alarms.set(this, grant.sentAt + this.period / 3);
@@ -126,6 +135,7 @@ export class Lease extends Alarm implements LeaseId {
   keepUntil(time: number): void {
     this.keptUntil = Math.max(this.keptUntil, time);
     if (time > this.storedUntil + MIN_HOLD_SLACK) this.renew(performance.now());
+    else if (this.state === CONFIRMED && isLimited(this.share)) this.scheduleRenewal();
   }
 
   override ring(now: number): void {
@@ -135,6 +145,7 @@ export class Lease extends Alarm implements LeaseId {
       if (!wasBlocked || this.runtime.store.outage(this.key)) return this.lose(NOT_RENEWED);
       this.state = { is: 'renewing', answerBy: this.answerDue(now), mayBlameBlock: false };
     }
+    if (isLimited(this.share)) this.owner.reviewPlaces(this, now);
     this.renew(now);
   }
 
@@ -159,15 +170,22 @@ export class Lease extends Alarm implements LeaseId {
   /** For a holder that ends while others go on. After a long silence, the store must say that all is well. */
   leave(now: number, listener: ReleaseListener): void {
     if (!this.isUnconfirmed(now)) return listener.released(RELEASED);
-    const unsure = (this.unsure ??= new Set());
-    // One call may leave a lease twice, and each time awaits an answer.
-    const once: ReleaseListener = { released: (answer) => listener.released(answer) };
-    unsure.add(once);
-    this.runtime.store.renew(this, this.durationAt(now), (answer) => {
-      // The release may have overtaken a renewal that was sent again. Its answer counts then.
-      if (answer.kind !== 'renewed' && this.state === RELEASED_STATE) return;
-      if (unsure.delete(once)) once.released(answer.kind === 'renewed' ? RELEASED : answer);
-    });
+    this.awaitWord(listener, (answered) =>
+      this.runtime.store.renew(this, this.durationAt(now), (answer) =>
+        answered(answer.kind === 'renewed' ? RELEASED : answer),
+      ),
+    );
+  }
+
+  /** Gives back all places but that many. */
+  shrink(places: number, listener: ReleaseListener): void {
+    this.resize(places, this.version + 1);
+    this.awaitWord(listener, (answered) => this.runtime.store.shrink(this, answered));
+  }
+
+  resize(places: number, version: number): void {
+    this.share &&= { limit: this.share.limit, weight: places };
+    this.version = version;
   }
 
   /** Sets or removes the ticket. Returns the function that undoes this. */
@@ -192,6 +210,29 @@ export class Lease extends Alarm implements LeaseId {
       const { unsure } = this;
       if (unsure) for (const one of unsure) if (unsure.delete(one)) one.released(answer);
     });
+  }
+
+  /** Tells a holder that has ended what the store says of the lease. */
+  private awaitWord(
+    listener: ReleaseListener,
+    ask: (answered: (answer: ReleaseAnswer) => void) => void,
+  ): void {
+    const unsure = (this.unsure ??= new Set());
+    // One call may leave a lease twice, and each time awaits an answer.
+    const once: ReleaseListener = { released: (answer) => listener.released(answer) };
+    unsure.add(once);
+    ask((answer) => {
+      // The release may have overtaken a request that was sent again. Its answer counts then.
+      if (answer.kind !== 'released' && this.state === RELEASED_STATE) return;
+      if (unsure.delete(once)) once.released(answer);
+    });
+  }
+
+  /** Places that only a `minHold` keeps are given back at a renewal, so one is due when that ends. */
+  private scheduleRenewal(): void {
+    const usual = this.confirmation.sentAt + this.period / 3;
+    const isKept = isLimited(this.share) && this.keptUntil > performance.now();
+    this.runtime.alarms.set(this, isKept ? Math.min(usual, this.keptUntil) : usual);
   }
 
   private get period(): number {
@@ -226,7 +267,7 @@ export class Lease extends Alarm implements LeaseId {
     if (answer.kind === 'renewed') {
       if (answer.sentAt >= this.confirmation.sentAt) this.confirmation = answer;
       this.state = CONFIRMED;
-      runtime.alarms.set(this, this.confirmation.sentAt + this.period / 3);
+      this.scheduleRenewal();
     } else if (state.is === 'renewing') {
       this.state = { ...state, mayBlameBlock: false };
       runtime.alarms.set(

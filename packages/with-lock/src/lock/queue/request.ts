@@ -1,11 +1,13 @@
 import type { Terms } from '../runtime.js';
 import type { Share } from '../share.js';
 import { isSameShare } from '../share.js';
-import type { AcquireRequest, Busy, Failure } from '../store.js';
+import type { AcquireRequest, Busy, Failure, Joined } from '../store.js';
 import { RECHECK_INTERVAL } from '../store.js';
 import type { Claim, Obstacle } from './claim.js';
 import { HELD_BY_ANOTHER } from './claim.js';
+import type { ReleaseListener } from './lease.js';
 import { leaseDuration } from './lease.js';
+import type { Turn } from './turn.js';
 
 const RETRY_AFTER_FAILURE = 250;
 /** A process that waits for many keys rechecks each less often, so that it can't fill the store. */
@@ -25,8 +27,12 @@ export class Asking implements AcquireRequest {
   readonly duration: number;
   readonly inList: boolean;
   readonly shortestPause: number;
-  leases = 1;
-  joins: string | undefined = undefined;
+  holders = 1;
+  joins: Joined | undefined = undefined;
+  /** The turn whose lease it joins. */
+  turn: Turn | undefined = undefined;
+  /** Those who have left that turn meanwhile. Its places can't change until the store has answered. */
+  leavers: ReleaseListener[] | undefined = undefined;
   recheckOf: Busy | undefined = undefined;
   /** The grant before this request came too late to be used. */
   followsLateGrant = false;

@@ -1,6 +1,6 @@
 import { ignore } from '../../ignore.js';
 import type { Runtime } from '../runtime.js';
-import type { Grant, ResumeAnswer, ResumeRequest } from '../store.js';
+import type { Grant, ResumeAnswer } from '../store.js';
 import { Alarm } from '../support/alarms.js';
 import { isMadeBy } from '../ticket.js';
 import type { Claim, Gate, Held, Obstacle } from './claim.js';
@@ -34,7 +34,8 @@ export class TicketGate extends Alarm implements Gate {
   };
 
   private seatedIn: Gate | undefined;
-  private request: ResumeRequest | undefined;
+  /** Until when we wait for another call that has swapped the ticket to give it back. */
+  private takenUntil: number | undefined;
 
   constructor(
     private readonly secret: string,
@@ -50,8 +51,9 @@ export class TicketGate extends Alarm implements Gate {
     if (scopeGate?.held.lease.isHeld) return this.enterScope(claim, scopeGate);
     const duration = leaseDuration(claimant);
     this.state = { is: 'asking', claim };
-    this.request ??= { key, secret: this.secret, duration };
-    this.runtime.store.resume(this.request, (answer) => this.answered(claim, duration, answer));
+    this.runtime.store.resume({ key, secret: this.secret, duration }, (answer) =>
+      this.answered(claim, duration, answer),
+    );
   }
 
   poll(): void {
@@ -92,8 +94,18 @@ export class TicketGate extends Alarm implements Gate {
       else this.giveBack(claim, answer, answer.ticketEndsAt);
     } else if (!isWanted) return;
     else if (answer.kind === 'failed') this.park(claim, answer, pauseAfter(answer));
+    else if (answer.kind === 'taken') this.awaitReturn(claim);
     else if (this.mayYetBeGood(claim, answer.heldBy)) this.park(claim, NOT_GOOD_YET, POLL_INTERVAL);
     else claim.block({ kind: 'void' });
+  }
+
+  /** It gets no verdict meanwhile, so that even a call with `wait: 0` ends with the right one. */
+  private awaitReturn(claim: Claim): void {
+    const now = performance.now();
+    this.takenUntil ??= now + this.runtime.settings.redisTimeout / 4;
+    if (now >= this.takenUntil) return claim.block({ kind: 'void' });
+    this.state = { is: 'parked', claim };
+    this.runtime.alarms.set(this, now + POLL_INTERVAL);
   }
 
   /** A ticket names only the lease on its first key. The others may be released a moment after that. */

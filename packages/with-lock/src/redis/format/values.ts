@@ -1,4 +1,5 @@
 import type { Share } from '../../lock/share.js';
+import { isLimited } from '../../lock/share.js';
 import type { HolderInfo, LeaseId } from '../../lock/store.js';
 
 // What a lock key may hold. It is a stored format, which docs/stored-format.md describes.
@@ -6,7 +7,8 @@ import type { HolderInfo, LeaseId } from '../../lock/store.js';
 //   wl:<host>:<pid>:<random>:<counter>             a token: one holder has the key
 //   <token>+                                       only a minHold keeps it
 //   ticket:<secret>                                it was detached
-//   shared <limit> <token>=<end>*<weight> ...      its holders share it. Readers have the limit 0.
+//   shared <limit> <entry> ...                     its holders share it. Readers have the limit 0.
+//   <token>~<limit>~<version>=<end>*<weight>       such an entry. Version 0.2 wrote none of the "~".
 
 export const TOKEN_MARK = 'wl:';
 const RESTING_MARK = '+';
@@ -15,11 +17,21 @@ const SHARED_MARK = 'shared';
 
 const PROCESS = new RegExp(`^${TOKEN_MARK}([^:]*):(\\d+):`);
 const SHARED = new RegExp(`^${SHARED_MARK} (\\d+) `);
-const SHARED_HOLDER = /(\S+)=(\d+)\*(\d+)/g;
+const SHARED_HOLDER = /([^\s~]+)(?:~(\d+)~\d+)?=(\d+)\*(\d+)/g;
 
 /** What a key holds once its holder has ended, for as long as it stays taken. */
 export function restingValue({ token, secret }: Pick<LeaseId, 'token' | 'secret'>): string {
   return secret ? TICKET_MARK + secret : token + RESTING_MARK;
+}
+
+/** Names a lease together with the places that it has now, so that a script can set those. */
+export function withPlaces({ token, share, version = 0 }: LeaseId): string {
+  return share && isLimited(share) ? `${token}~${version}~${share.weight}` : token;
+}
+
+/** A forced release names a lease on a shared key by its whole entry. */
+export function tokenIn(name: string): string {
+  return name.replace(/~.*/, '');
 }
 
 /** The limit and the weight, as scripts take them. */
@@ -41,15 +53,14 @@ export function readHolders(
       holders: [{ holder: holderOf(value), expiresIn: ttl < 0 ? Infinity : ttl, weight: 1 }],
     };
   }
-  const holders = [...value.matchAll(SHARED_HOLDER)].map(([, token = '', ends, weight]) => ({
+  const entries = [...value.matchAll(SHARED_HOLDER)].filter(([, , , ends]) => Number(ends) > now);
+  const holders = entries.map(([, token = '', , ends, weight]) => ({
     holder: holderOf(token),
     expiresIn: Math.ceil((Number(ends) - now) / 1000),
     weight: Number(weight),
   }));
-  return {
-    limit: Number(limit) || Infinity,
-    holders: holders.filter(({ expiresIn }) => expiresIn > 0),
-  };
+  const limits = entries.map(([, , own = limit]) => Number(own) || Infinity);
+  return { limit: limits.reduce((least, one) => Math.min(least, one), Infinity), holders };
 }
 
 /** Another client's value may be a secret, as a ticket's is, and stays hidden. */

@@ -55,8 +55,8 @@ export class AcquireLane extends Lane<Acquisition> {
 
   override canJoin({ wanted: first }: Acquisition, { wanted }: Acquisition): boolean {
     return (
-      isForOneLease(first) &&
-      isForOneLease(wanted) &&
+      isForOneHolder(first) &&
+      isForOneHolder(wanted) &&
       first.duration === wanted.duration &&
       first.queue === wanted.queue &&
       first.shortestPause === wanted.shortestPause &&
@@ -66,7 +66,7 @@ export class AcquireLane extends Lane<Acquisition> {
 
   /** Tokens and fences only have to differ for one key, so a batch shares them. */
   encode(batch: Batch<Acquisition>, server: Server): ScriptCall {
-    const { duration, queue, share, leases, joins, shortestPause } = batch[0].wanted;
+    const { duration, queue, share, shortestPause } = batch[0].wanted;
     const { graces, confirmations } = this.supervisor;
     const token = this.layout.newToken();
     for (const acquisition of batch) acquisition.token = token;
@@ -80,7 +80,7 @@ export class AcquireLane extends Lane<Acquisition> {
       String(place),
     );
     const guardsLedger = graces.guardsLedgerOf(server);
-    if (share || guardsLedger) call.args.push(...shareArguments(share), joins ?? String(leases));
+    if (share || guardsLedger) call.args.push(...shareArguments(share), wishOf(batch[0].wanted));
     if (guardsLedger)
       call.args.push(String(graces.length), this.supervisor.eras.evictionOf(server).oldCount);
     return call;
@@ -144,27 +144,29 @@ export class AcquireLane extends Lane<Acquisition> {
     granted: Batch<Acquisition>,
     fence: number,
     delivery: Delivery,
-    leases?: number,
+    holders?: number,
   ): void {
     const { token } = granted[0];
     this.supervisor.confirmations.grant(delivery, token, fence, mostFences(granted), (grant) => {
       if (grant.kind === 'failed') return this.rejected(granted, grant.cause);
-      if (leases === undefined) for (const { answer } of granted) answer(grant);
-      else if (leases === 0)
-        granted[0].answer({ ...grant, token: granted[0].wanted.joins ?? token });
-      else {
-        const moreTokens = Array.from(
-          { length: leases - 1 },
-          (_, index) => `${token}.${index + 2}`,
-        );
-        granted[0].answer({ ...grant, token: `${token}.1`, moreTokens });
-      }
+      if (holders === undefined) for (const { answer } of granted) answer(grant);
+      else if (holders > 0) granted[0].answer({ ...grant, holders });
+      else
+        granted[0].answer({
+          ...grant,
+          token: granted[0].wanted.joins?.token ?? token,
+          holders: -holders,
+        });
     });
   }
 }
 
-function isForOneLease({ leases, joins }: AcquireRequest): boolean {
-  return leases === 1 && joins === undefined;
+function isForOneHolder({ holders, joins }: AcquireRequest): boolean {
+  return holders === 1 && joins === undefined;
+}
+
+function wishOf({ holders, joins }: AcquireRequest): string {
+  return joins ? `${holders} ${joins.token} ${joins.version} ${joins.places}` : String(holders);
 }
 
 function mostFences(batch: readonly Acquisition[]): number {

@@ -1,7 +1,7 @@
 import type { LeaseId, ReleaseAnswer } from '../../lock/store.js';
 import { RELEASED } from '../../lock/store.js';
 import type { Layout } from '../format/layout.js';
-import { restingValue } from '../format/values.js';
+import { restingValue, withPlaces } from '../format/values.js';
 import { confirmationOf } from '../loss/confirmations.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
 import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
@@ -24,6 +24,8 @@ class Release extends Request {
     readonly lease: Released,
     readonly keepFor: number,
     readonly answer: (answer: ReleaseAnswer) => void,
+    /** How the script is told of the lease. */
+    readonly name = lease.token,
   ) {
     super(layout, lease.key, lease.ttl);
   }
@@ -43,6 +45,12 @@ export class ReleaseLane extends Lane<Release> {
     this.supervisor.dispatcher.submit(this, new Release(this.layout, lease, keepFor, answer));
   }
 
+  /** The script ends no lease that is named with its places. It sets those, and wakes a waiter. */
+  shrink(lease: LeaseId, answer: (answer: ReleaseAnswer) => void): void {
+    const release = new Release(this.layout, lease, 0, answer, withPlaces(lease));
+    this.supervisor.dispatcher.submit(this, release);
+  }
+
   override holdup(): Holdup | undefined {
     return this.takeBacks.holdupOfReleases();
   }
@@ -54,15 +62,15 @@ export class ReleaseLane extends Lane<Release> {
   }
 
   encode(batch: Batch<Release>, server: Server): ScriptCall {
-    const { keepFor, lease, isAlone } = batch[0];
+    const { keepFor, lease, name, isAlone } = batch[0];
     const call = this.callOf(
       isAlone ? RENEW : RELEASE,
       batch,
       this.supervisor.eras.needsLedger(server) && !isAlone,
     );
     if (isAlone) call.args.push(String(keepFor));
-    const hasOneToken = batch.every((one) => one.lease.token === lease.token);
-    call.args.push(hasOneToken ? lease.token : batch.map((one) => one.lease.token).join(' '));
+    const hasOneToken = batch.every((one) => one.name === name);
+    call.args.push(hasOneToken ? name : batch.map((one) => one.name).join(' '));
     if (keepFor > 0 && !isAlone) call.args.push(String(keepFor));
     if (lease.secret) call.args.push(restingValue(lease));
     return call;

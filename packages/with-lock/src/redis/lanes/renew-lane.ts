@@ -1,6 +1,7 @@
 import type { LeaseId, RenewAnswer } from '../../lock/store.js';
 import { GONE } from '../../lock/store.js';
 import type { Layout } from '../format/layout.js';
+import { withPlaces } from '../format/values.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
 import type { Batch, Delivery, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
@@ -46,7 +47,7 @@ export class RenewLane extends Lane<Renewal> {
     const { duration, isAlone } = batch[0];
     const call = this.callOf(RENEW, batch, this.supervisor.eras.needsLedger(server) && !isAlone);
     call.args.push(String(duration));
-    for (const { lease } of batch) call.args.push(lease.token);
+    for (const { lease } of batch) call.args.push(withPlaces(lease));
     return call;
   }
 

@@ -1,4 +1,6 @@
-import type { ResumeAnswer, ResumeRequest } from '../../lock/store.js';
+import { ignore } from '../../ignore.js';
+import type { Failure, ResumeAnswer, ResumeRequest } from '../../lock/store.js';
+import { digestOf } from '../../lock/ticket.js';
 import { TICKET_MARK } from '../format/values.js';
 import { graceFailure } from '../loss/graces.js';
 import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
@@ -6,19 +8,19 @@ import { Lane, Request } from '../requests/lane.js';
 import { RESUME } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
+import type { ReleaseLane } from './release-lane.js';
 
-/** What all tries of one call share, since a try that seems to fail may have spent the ticket. */
+/** The second step of a resume. The first reads the ticket's end, which the swap overwrites. */
 interface Swap {
   readonly token: string;
-  /** Read before the swap, which overwrites it, and whose reply may be lost. */
-  ticketEndsAt: number | undefined;
+  readonly ticketEndsAt: number;
 }
 
 class Resumption extends Request {
   constructor(
     { layout, settings }: Supervisor,
     readonly wanted: ResumeRequest,
-    readonly swap: Swap,
+    readonly swap: Swap | undefined,
     readonly answer: (answer: ResumeAnswer) => void,
   ) {
     super(layout, wanted.key, settings.redisTimeout);
@@ -27,18 +29,14 @@ class Resumption extends Request {
 
 /** Swaps tickets for leases. It is a grant, and so waits for a grace. */
 export class ResumeLane extends Lane<Resumption> {
-  private readonly swaps = new WeakMap<ResumeRequest, Swap>();
-
-  constructor(private readonly supervisor: Supervisor) {
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly releases: ReleaseLane,
+  ) {
     super(supervisor.layout);
   }
 
-  submit(wanted: ResumeRequest, answer: (answer: ResumeAnswer) => void): void {
-    const swap = this.swaps.get(wanted) ?? {
-      token: this.layout.newToken(),
-      ticketEndsAt: undefined,
-    };
-    this.swaps.set(wanted, swap);
+  submit(wanted: ResumeRequest, answer: (answer: ResumeAnswer) => void, swap?: Swap): void {
     this.supervisor.dispatcher.submit(this, new Resumption(this.supervisor, wanted, swap, answer));
   }
 
@@ -52,7 +50,7 @@ export class ResumeLane extends Lane<Resumption> {
 
   encode(batch: Batch<Resumption>, server: Server): ScriptCall {
     const { wanted, swap } = batch[0];
-    const token = swap.ticketEndsAt === undefined ? '' : swap.token;
+    const token = swap?.token ?? '';
     const { lowestNextFence } = this.supervisor.confirmations;
     const call = this.callOf(RESUME, batch, true);
     call.args.push(TICKET_MARK + wanted.secret, token, String(wanted.duration), lowestNextFence);
@@ -60,25 +58,37 @@ export class ResumeLane extends Lane<Resumption> {
     return call;
   }
 
-  answered(
-    [{ wanted, swap, answer }]: Batch<Resumption>,
-    reply: unknown,
-    delivery: Delivery,
-  ): void {
-    if (typeof reply === 'string') return answer({ kind: 'refused', heldBy: reply || undefined });
-    if (Array.isArray(reply)) {
-      swap.ticketEndsAt = delivery.sentAt + Number(reply[0]);
-      return this.submit(wanted, answer);
+  answered([resumption]: Batch<Resumption>, reply: unknown, delivery: Delivery): void {
+    const { wanted, swap, answer } = resumption;
+    // The token of a swap ends in this, so that a rival can tell it from any other holder.
+    const mark = `.${digestOf(wanted.secret)}`;
+    if (typeof reply === 'string') {
+      return answer(
+        reply.endsWith(mark) ? { kind: 'taken' } : { kind: 'refused', heldBy: reply || undefined },
+      );
     }
-    const { token, ticketEndsAt = 0 } = swap;
+    if (Array.isArray(reply)) {
+      const ticketEndsAt = delivery.sentAt + Number(reply[0]);
+      return this.submit(wanted, answer, { token: this.layout.newToken() + mark, ticketEndsAt });
+    }
     const fence = Number(reply);
-    if (fence < 0) return answer(graceFailure(-fence));
-    this.supervisor.confirmations.grant(delivery, token, fence, 1, (grant) =>
-      answer(grant.kind === 'granted' ? { ...grant, ticketEndsAt } : grant),
-    );
+    if (fence < 0 || !swap) return this.undo(resumption, graceFailure(-fence));
+    this.supervisor.confirmations.grant(delivery, swap.token, fence, 1, (grant) => {
+      if (grant.kind === 'failed') this.undo(resumption, grant);
+      else answer({ ...grant, ticketEndsAt: swap.ticketEndsAt });
+    });
   }
 
-  failed({ answer, slot }: Resumption, cause: Error): void {
-    answer(this.supervisor.graces.failureIn(slot) ?? { kind: 'failed', cause });
+  failed(resumption: Resumption, cause: Error): void {
+    const failure = this.supervisor.graces.failureIn(resumption.slot);
+    this.undo(resumption, failure ?? { kind: 'failed', cause });
+  }
+
+  /** A swap that seems to fail may have spent the ticket, so its token leaves the key to that again. */
+  private undo({ wanted: { key, secret }, swap, answer }: Resumption, failure: Failure): void {
+    const timeLeft = swap ? Math.ceil(swap.ticketEndsAt - performance.now()) : 0;
+    if (swap && timeLeft > 0)
+      this.releases.submit({ key, token: swap.token, ttl: timeLeft, secret }, timeLeft, ignore);
+    answer(failure);
   }
 }

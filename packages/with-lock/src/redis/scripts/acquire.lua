@@ -2,8 +2,8 @@
 --
 -- KEYS   the state, perhaps the ledger, then lock keys
 -- reply  the first fence, if every key was granted
---        { fence, count }, if several leases were asked for. Each has "<token>.<number>".
---        { fence, 0 }, if the reader's lease will do
+--        { fence, count }, if several holders were asked for. They have one lease between them.
+--        { fence, -count }, if they have joined the lease that was named
 --        minus the milliseconds left, during a grace
 --        else { fence, then for each busy key: its index from 0, recheck in, PTTL, 1 if resting,
 --               how long a glance will do for a recheck }
@@ -13,8 +13,8 @@ local fences, lowestFence = ARGV[3], ARGV[4]
 local place = ARGV[5]
 -- Optional. The limit is 0 for readers, and "" if the key is not shared.
 local limit, weight = ARGV[6] ~= '' and ARGV[6], ARGV[7]
--- How many leases, or the token of a reader's lease that will do if the key still has it.
-local leases = ARGV[8]
+-- How many holders, and the lease that they may join: see readWish.
+local wish = ARGV[8]
 -- Optional, if the ledger may be evicted.
 local grace, evictions = ARGV[9], ARGV[10]
 
@@ -71,14 +71,15 @@ end
 --#include turn-down
 
 local process, reply = processOf(token), { fence }
-local granted, leaseCount = #KEYS - FIRST + 1, nil
+local granted, holders = #KEYS - FIRST + 1, nil
 for _, index in ipairs(contended or {}) do
   local key, queue = KEYS[index], withoutVoidFront(state[index - FIRST + 3] or '')
-  local value, ttl, hasRoom, placesLeft, longest = lookForRoom(key, limit, weight)
+  local value, ttl, hasRoom, room = lookForRoom(key, limit, weight, wish)
+  local placesLeft
   local isBarred = (select(3, entryOf(queue, '!' .. token)) or 0) > now
   if hasRoom and not isBarred and (firstWaiter(queue) or process) == process then
     if limit then
-      placesLeft, leaseCount = share(key, value, longest, placesLeft, token, duration, limit, weight, leases)
+      placesLeft, holders = share(key, value, room, token, duration, limit, weight)
     else
       store(key, token, duration + 0)
     end
@@ -104,4 +105,4 @@ if granted > 0 and upkeepIsDue or stateLasts ~= -2 and stateLasts < STATE_LIFETI
   if LEDGER then sweep(LEDGER, '%d+') end
   if state[2] then call('HDEL', STATE, '\0grace') end
 end
-return leaseCount and { fence, leaseCount } or #reply == 1 and fence or reply
+return holders and { fence, holders } or #reply == 1 and fence or reply

@@ -37,7 +37,6 @@ export function sharing(stage: Stage): void {
   });
 
   it.each<[string, LockOptions, LockOptions]>([
-    ['another limit', three, { limit: 4 }],
     ['a plain lock beside a limit', three, {}],
     ['a limit beside a plain lock', { limit: 1 }, three],
     ['a reader beside a limit', three, reader],
@@ -120,6 +119,77 @@ export function sharing(stage: Stage): void {
     const [ours, theirs] = await stage.pair();
     await Promise.all([ours, theirs].map((locks) => locks.acquire(['a', 'b'], reader)));
     expect([await isFree(ours, 'a'), await isFree(ours, 'b')]).toEqual([false, false]);
+  });
+
+  it('lets different limits share a key, up to the smallest among its holders', async () => {
+    const [ours, theirs] = await stage.pair();
+    const tries = async (locks: typeof ours, limit: number) =>
+      (await Promise.all(times(6, () => locks.tryAcquire('key', { limit })))).filter(Boolean);
+    const small = await ours.acquire('key', three);
+    expect(await tries(theirs, 5)).toHaveLength(2);
+    expect(await ours.inspect('key')).toMatchObject({ limit: 3 });
+    await small.release();
+    expect(await tries(ours, 2)).toHaveLength(0);
+    expect(await tries(ours, 6)).toHaveLength(3);
+    expect(await ours.inspect('key')).toMatchObject({ limit: 5 });
+  });
+
+  it.each<[string, object]>([
+    ['a limit', { limit: 1000, maxHold: 60_000 }],
+    ['readers', { ...reader, maxHold: 60_000, minHold: 1 }],
+  ])('has a few leases for 300 holders of %s that come one by one', async (_, options) => {
+    const locks = await stage.app();
+    const held = [];
+    while (held.length < 300) held.push(await locks.acquire('key', options));
+    expect((await locks.inspect('key'))!.holders.length).toBeLessThanOrEqual(4);
+    await Promise.all(held.map((handle) => handle.release()));
+    await locks.withLock('key', ignore);
+  });
+
+  it("gives each holder's places back as it ends, while the others of its lease go on", async () => {
+    const [ours, theirs] = await stage.pair();
+    const light = await ours.acquire('key', { limit: 5 });
+    const heavy = await ours.acquire('key', { limit: 5, weight: 4 });
+    const waiter = theirs.acquire('key', { limit: 5, weight: 4 });
+    await queued(ours, 'key');
+    await heavy.release();
+    await waiter;
+    expect(await theirs.tryAcquire('key', { limit: 5 })).toBeNull();
+    await light.release();
+    expect(await theirs.tryAcquire('key', { limit: 5 })).not.toBeNull();
+  });
+
+  it.each<[string, LockOptions]>([
+    ['has run past its maxHold', { maxHold: 1 }],
+    ['has ended, once its minHold has', { minHold: 100 }],
+  ])('frees the place of a holder that %s, while another of its lease goes on', async (_, more) => {
+    const [ours, theirs] = await stage.pair({ ttl: more.maxHold ? 1500 : 60_000 });
+    const writer = await theirs.acquire('key');
+    const [first, second, third] = [{}, { minHold: more.minHold }, more].map((options) =>
+      ours.acquire('key', { limit: 3, ...options }),
+    );
+    await writer.release();
+    const [going, ending] = await Promise.all([second!, third!, first!]);
+    if (more.minHold) await ending.release();
+    await theirs.acquire('key', { limit: 3 });
+    await going.release();
+  });
+
+  it('lets a reader in beneath a reader, though a writer waits, and gives it a life of its own', async () => {
+    const [ours, theirs] = await stage.pair();
+    let writer: Promise<unknown> | undefined;
+    const work = async (outer: HeldLock) => {
+      writer = theirs.withLock('key', ignore);
+      await queued(ours, 'key');
+      const inner = (lock: HeldLock) => abortOf(lock.signal);
+      await failureOf(
+        ours.withLock('key', inner, { ...reader, wait: 0, maxHold: 5 }),
+        LockLostError,
+      );
+      outer.assertHeld();
+    };
+    await ours.withLock('key', work, reader);
+    await writer;
   });
 
   it('has no fence', async () => {

@@ -2,27 +2,51 @@
 --#include keys
 --#include shared
 
+-- The smallest limit among a key's holders and a newcomer.
+local function smallestLimit(value, limit)
+  -- An entry of version 0.2 does not say its limit, so the head must stand for it.
+  if string.find(value, ' [^~ ]+=') then limit = math.min(limit, limitOf(value)) end
+  for one in string.gmatch(value, '~(%d+)~') do limit = math.min(limit, one) end
+  return limit + 0
+end
+
+-- What a request for a shared key wants: "<holders>", or "<holders> <token> <version> <weight>" if they
+-- may join that lease. Its weight is then the request's, since an unanswered try may have raised it.
+local function readWish(wish, value)
+  local holders, token, version, weight = string.match(wish, '^(%d+) (%S+) (%d+) (%d+)$')
+  if not holders then return { holders = wish + 0 } end
+  local entry, before, after = entryFor(value or '', token)
+  if not entry or entry.version - version > 0 then return { holders = holders + 0 } end
+  local joins = { token = token, version = version, weight = weight + 0, entry = entry, others = before .. after }
+  return { holders = holders + 0, joins = joins }
+end
+
 -- Gives the key's value, the time until a lease on it ends (-2 if it is free), whether the request
--- fits, the places that are left, and the time until its last lease ends.
-local function lookForRoom(key, limit, weight)
+-- fits, and for a shared request what `share` needs.
+local function lookForRoom(key, limit, weight, wish)
   local value, ttl = look(key)
   local heldLimit, taken, longest = limitOf(value), 0, 0
   if heldLimit then value, taken, ttl, longest = tally(value) end
   if heldLimit and taken == 0 then value, ttl = false, -2 end
-  local placesLeft = limit and limit ~= '0' and limit - taken or math.huge
-  local hasRoom = ttl == -2 or limit and heldLimit == limit and placesLeft >= weight + 0
-  return value, ttl, hasRoom, placesLeft, longest
+  if not limit or ttl ~= -2 and (not heldLimit or (heldLimit == '0') ~= (limit == '0')) then
+    return value, ttl, ttl == -2
+  end
+  local room = readWish(wish, value)
+  if room.joins then taken = taken - room.joins.entry.weight + room.joins.weight end
+  room.longest, room.limit = longest, limit == '0' and 0 or smallestLimit(value or '', limit)
+  room.places = limit == '0' and math.huge or room.limit - taken
+  return value, ttl, room.places >= weight + 0, room
 end
 
--- Adds holders to the key. Returns the places left, and the count for the reply, if it needs one.
-local function share(key, value, longest, placesLeft, token, duration, limit, weight, leases)
-  local wanted = tonumber(leases)
-  if not wanted and string.find(value or '', ' ' .. leases .. '=', 1, true) then return placesLeft, 0 end
-  local count = wanted and wanted > 1 and math.min(wanted, math.floor(placesLeft / weight)) or nil
-  local parts = { value or 'shared ' .. limit }
-  for number = 1, count or 1 do
-    parts[number + 1] = holderEntry(count and token .. '.' .. number or token, duration, weight)
-  end
-  store(key, table.concat(parts), math.max(longest, duration + 0))
-  return placesLeft - (count or 1) * weight, count
+-- Adds holders to the key. Returns the places left, and the count of holders if the reply needs it:
+-- negative if they have joined a lease.
+local function share(key, value, room, token, duration, limit, weight)
+  local count, joins = math.min(room.holders, math.floor(room.places / weight)), room.joins
+  local ends, taken = now + duration * 1000, count * weight
+  local entry = joins
+      and holderEntry(joins.token, limit, joins.version, math.max(ends, joins.entry.ends), joins.weight + taken)
+    or holderEntry(token, limit, 0, ends, taken)
+  local others = string.match(joins and joins.others or value or 'shared 0', '^shared %d+(.*)$')
+  store(key, 'shared ' .. room.limit .. others .. entry, math.max(room.longest, duration + 0))
+  return room.places - taken, joins and -count or room.holders > 1 and count or nil
 end

@@ -1,12 +1,23 @@
--- The value of a shared key: "shared <limit> <token>=<end>*<weight> ...". Readers have the limit 0.
+-- The value of a shared key: "shared <limit> <token>~<limit>~<version>=<end>*<weight> ...", with one
+-- entry for each lease. Readers have the limit 0. An entry of version 0.2 is "<token>=<end>*<weight>".
 --#include clock
 --#include digits
 
--- Any value but that of a shared key has no limit.
+-- The limit at the head, which is no higher than that of any holder. Only a shared key has one.
 local function limitOf(value) return string.match(value or '', '^shared (%d+) ') end
 
-local function holderEntry(token, duration, weight)
-  return ' ' .. token .. '=' .. digits(now + duration * 1000) .. '*' .. weight
+local function holderEntry(token, limit, version, ends, weight)
+  return ' ' .. token .. '~' .. limit .. '~' .. version .. '=' .. digits(ends) .. '*' .. weight
+end
+
+-- The token's entry, with the text before and after it. Gives nothing if it is void or missing.
+local function entryFor(value, token)
+  local from, to = string.find(value, ' ' .. token .. '~', 1, true)
+  if not from then return end
+  local limit, version, ends, weight, rest = string.match(value, '^(%d+)~(%d+)=(%d+)%*(%d+)()', to + 1)
+  if ends - now <= 0 then return end
+  local entry = { limit = limit, version = version, ends = ends + 0, weight = weight }
+  return entry, string.sub(value, 1, from - 1), string.sub(value, rest)
 end
 
 -- A shared value without its void holders, the places taken, and the shortest and longest time left.
@@ -24,26 +35,25 @@ local function tally(value)
   return value, taken, math.ceil((soonest - now) / 1000), math.ceil((latest - now) / 1000)
 end
 
--- Replaces a holder's entry, and gives nothing if it is void or missing. The token of a request for
--- several leases can end them all.
-local function withHolder(value, token, duration, newToken)
-  local from, equals = string.find(value, ' ' .. token .. '=', 1, true)
-  local ofSeveral = ' ' .. token .. '.'
-  if not from and duration == 0 and string.find(value, ofSeveral, 1, true) then
-    return (string.gsub(value, ' %S+', function(entry) return string.find(entry, ofSeveral, 1, true) and '' end))
-  end
-  if not from then return end
-  local ends, weight, rest = string.match(value, '^(%d+)%*(%d+)()', equals + 1)
-  if ends - now <= 0 then return end
-  local entry = duration > 0 and holderEntry(newToken, duration, weight) or ''
-  return string.sub(value, 1, from - 1) .. entry .. string.sub(value, rest)
+-- The value with one lease changed, or nothing if it has no such lease. A duration of 0 ends it.
+--
+-- A lease may be named "<token>~<version>~<weight>". It then gets that weight, unless it has a later
+-- version already, and a duration of 0 leaves its end as it is.
+local function withHolder(value, name, duration, newToken)
+  local token, version, weight = string.match(name, '^(.+)~(%d+)~(%d+)$')
+  local entry, before, after = entryFor(value, token or name)
+  if not entry then return end
+  if not token and duration == 0 then return before .. after end
+  if not token or version - entry.version <= 0 then version, weight = entry.version, entry.weight end
+  local ends = duration > 0 and now + duration * 1000 or entry.ends
+  return before .. holderEntry(token or newToken, entry.limit, version, ends, weight) .. after
 end
 
 -- The key's value and duration once one lease has changed. The value is nil if it has no such lease.
-local function changeShared(value, ttl, token, duration, newToken)
-  -- The length of a value, in bytes, from about 60 holders.
+local function changeShared(value, ttl, name, duration, newToken)
+  -- The length of a value, in bytes, from about 60 leases.
   local CROWDED = 4000
-  local changed = withHolder(value, token, duration, newToken)
+  local changed = withHolder(value, name, duration, newToken)
   -- Reading all of a crowded key at each change would fill Redis. It keeps its expiry instead.
   if not changed or #changed >= CROWDED then return changed, math.max(ttl, duration) end
   local live, _, _, longest = tally(changed)
