@@ -1,5 +1,6 @@
 import type { Confirmation, Failure, Grant, LeaseId, RenewAnswer } from '../../lock/store.js';
 import { GONE } from '../../lock/store.js';
+import type { Dispatcher } from '../requests/dispatcher.js';
 import type { Delivery } from '../requests/lane.js';
 import type { Confirmed } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
@@ -33,6 +34,7 @@ export class Confirmations {
   constructor(
     private readonly topology: Topology,
     private readonly eras: Eras,
+    private readonly dispatcher: Dispatcher,
     private readonly confirmReplicas: number,
   ) {}
 
@@ -81,7 +83,13 @@ export class Confirmations {
     return to.admits(era, sentAt + lease.ttl, this.topology.overlap);
   }
 
-  private confirm({ server, sentAt }: Delivery, era: Era, confirmed: Confirmed): void {
+  private confirm({ server, sentAt }: Delivery, era: Era, answer: Confirmed): void {
+    // A grant that nobody wants any more is given back in its answer, so a close must wait for that.
+    this.dispatcher.beginFollowUp();
+    const confirmed: Confirmed = (failure) => {
+      answer(failure);
+      this.dispatcher.endFollowUp();
+    };
     if (sentAt > era.usedAt) era.usedAt = sentAt;
     if (this.confirmReplicas === 0) return this.topology.provePrimary(server, confirmed);
     server.awaitReplicas(this.confirmReplicas, server.socket, (failure) =>

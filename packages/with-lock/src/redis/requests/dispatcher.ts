@@ -24,6 +24,7 @@ export class Dispatcher {
   private readonly ranks = new Map<string, number>();
   private submitted = 0;
   private unanswered = 0;
+  private followUps = 0;
   private flushIsDue = false;
   private lastFlushWasLone = true;
   private retryTimer: NodeJS.Timeout | undefined;
@@ -90,8 +91,18 @@ export class Dispatcher {
 
   /** Resolves when nothing is on its way. What waits for an absent server is not waited for. */
   async quiet(): Promise<void> {
-    if (this.pending + this.unanswered > 0)
+    if (this.pending + this.unanswered + this.followUps > 0)
       await new Promise<void>((done) => (this.onQuiet = done));
+  }
+
+  /** A reply's answer waits for something else, such as a proof. `quiet` waits until it has ended. */
+  beginFollowUp(): void {
+    this.followUps++;
+  }
+
+  endFollowUp(): void {
+    this.followUps--;
+    this.checkQuiet();
   }
 
   close(): void {
@@ -214,7 +225,7 @@ export class Dispatcher {
   }
 
   private checkQuiet(): void {
-    if (this.onQuiet && this.pending + this.unanswered === 0) this.onQuiet();
+    if (this.onQuiet && this.pending + this.unanswered + this.followUps === 0) this.onQuiet();
   }
 }
 

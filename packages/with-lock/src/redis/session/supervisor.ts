@@ -68,7 +68,12 @@ export class Supervisor implements TopologyListener {
     }
     this.database = target.is === 'cluster' ? 0 : (target.options.db ?? 0);
     this.dispatcher = new Dispatcher(this.topology);
-    this.confirmations = new Confirmations(this.topology, this.eras, settings.confirmReplicas);
+    this.confirmations = new Confirmations(
+      this.topology,
+      this.eras,
+      this.dispatcher,
+      settings.confirmReplicas,
+    );
     this.graces = new Graces(settings, this, {
       checked: () => this.checked(),
       graceBegan: (left) => this.statusLog.graceBegan(left),
