@@ -11,7 +11,7 @@ export class ReportCache {
     return (await this.cache.get(`report:${id}`)) ?? this.fill(id);
   }
 
-  @WithLock('fill-report:<id>')
+  @WithLock('fill-report:<id>', { singleFlight: true })
   private async fill(id: string): Promise<string> {
     const filled = await this.cache.get(`report:${id}`);
     if (filled !== null) return filled;

@@ -1,9 +1,9 @@
-import { ConflictException, GoneException } from '@nestjs/common';
+import { ConflictException } from '@nestjs/common';
 import type { RedisLockService } from 'nestjs-with-lock';
 
 export interface SeatSales {
   isSold(seat: string): Promise<boolean>;
-  /** Inserts a row whose primary key is the seat. */
+  /** Charges the user, and inserts a row whose primary key is the seat. */
   sell(seat: string, userId: string): Promise<void>;
 }
 
@@ -16,13 +16,10 @@ export class Seats {
   async reserve(seat: string): Promise<string> {
     await using handle = await this.locks.tryAcquire(`seat:${seat}`);
     if (!handle || (await this.sales.isSold(seat))) throw new ConflictException('It is taken');
-    return await handle.detach(600_000);
+    return await handle.detach('10m');
   }
 
-  async buy(ticket: string, userId: string): Promise<void> {
-    await using handle = await this.locks.resume(ticket);
-    const seat = handle?.keys[0]?.replace('seat:', '');
-    if (seat === undefined) throw new GoneException('The reservation has ended');
-    await this.sales.sell(seat, userId);
+  async buy(seat: string, ticket: string, userId: string): Promise<void> {
+    await this.locks.withTicket(`seat:${seat}`, ticket, () => this.sales.sell(seat, userId));
   }
 }

@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitFor } from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
-import { ConflictException, GoneException } from '@nestjs/common';
+import { ConflictException } from '@nestjs/common';
 import { Catalog } from '../src/catalog.js';
 import { Broker, type Message, Outbox, OutboxRelay } from '../src/outbox-relay.js';
 import { PartnerClient } from '../src/partner-client.js';
@@ -22,7 +22,8 @@ it("a partner's API gets three calls at a time from two apps, and never a fourth
   await once(partner.listen(0, '127.0.0.1'), 'listening');
   try {
     const { port } = partner.address() as AddressInfo;
-    const clients = await apps.pair(() => new PartnerClient(`http://127.0.0.1:${port}`));
+    const url = `http://127.0.0.1:${port}`;
+    const clients = await apps.pair(() => new PartnerClient({ url, callsAtOnce: 3 }));
     const quotes = times(12, (index) => clients[index % 2]!.quote('hat'));
     for (let left = 12; left > 0; left--) {
       await waitFor(() => open.length >= Math.min(3, left), 'all places to be taken');
@@ -98,7 +99,10 @@ describe('a seat', () => {
     const sold = new Map<string, string>();
     const sales = {
       isSold: async (seat: string) => sold.has(seat),
-      sell: async (seat: string, userId: string) => void sold.set(seat, userId),
+      sell: async (seat: string, userId: string) => {
+        if (userId === 'declined') throw new Error('The card was declined');
+        sold.set(seat, userId);
+      },
     };
     const [here, there] = await apps.pair((locks) => new Seats(locks, sales));
     return { here, there, sold };
@@ -108,7 +112,7 @@ describe('a seat', () => {
     const { here, there, sold } = await openSeats();
     const ticket = await here.reserve('12A');
     await expect(there.reserve('12A')).rejects.toBeInstanceOf(ConflictException);
-    await there.buy(ticket, 'ann');
+    await there.buy('12A', ticket, 'ann');
     expect([...sold]).toEqual([['12A', 'ann']]);
     await expect(here.reserve('12A')).rejects.toBeInstanceOf(ConflictException);
   });
@@ -116,8 +120,24 @@ describe('a seat', () => {
   it('is bought once with one ticket', async () => {
     const { here, there, sold } = await openSeats();
     const ticket = await here.reserve('12B');
-    await here.buy(ticket, 'ann');
-    await expect(there.buy(ticket, 'bob')).rejects.toBeInstanceOf(GoneException);
+    await here.buy('12B', ticket, 'ann');
+    await expect(there.buy('12B', ticket, 'bob')).rejects.toMatchObject({ status: 410 });
     expect([...sold]).toEqual([['12B', 'ann']]);
+  });
+
+  it('stays reserved after a declined card', async () => {
+    const { here, there, sold } = await openSeats();
+    const ticket = await here.reserve('12C');
+    await expect(here.buy('12C', ticket, 'declined')).rejects.toThrow('declined');
+    await expect(there.reserve('12C')).rejects.toBeInstanceOf(ConflictException);
+    await there.buy('12C', ticket, 'ann');
+    expect([...sold]).toEqual([['12C', 'ann']]);
+  });
+
+  it('is not sold for a malformed ticket, or for that of another seat', async () => {
+    const { here, sold } = await openSeats();
+    for (const ticket of ['forged', await here.reserve('30F')])
+      await expect(here.buy('1A', ticket, 'bob')).rejects.toMatchObject({ status: 410 });
+    expect(sold.size).toBe(0);
   });
 });

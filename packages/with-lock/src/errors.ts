@@ -1,7 +1,12 @@
 import { HttpException, HttpStatus } from '@nestjs/common';
 
 export type LockErrorCode =
-  'LOCK_BUSY' | 'LOCK_UNAVAILABLE' | 'LOCK_CANCELLED' | 'LOCK_LOST' | 'LOCK_KEY_INVALID';
+  | 'LOCK_BUSY'
+  | 'LOCK_UNAVAILABLE'
+  | 'LOCK_CANCELLED'
+  | 'LOCK_LOST'
+  | 'LOCK_KEY_INVALID'
+  | 'LOCK_TICKET_GONE';
 
 export interface LockErrorFacts {
   readonly keys: readonly string[];
@@ -83,6 +88,13 @@ export class LockLostError extends LockError {
     );
     this.outcome = outcome;
     this.result = outcome?.status === 'fulfilled' ? outcome.value : undefined;
+  }
+}
+
+/** The ticket was used, has expired, is malformed or is for other keys. The work did not run. */
+export class LockTicketError extends LockError {
+  constructor(facts: LockErrorFacts) {
+    super('LOCK_TICKET_GONE', HttpStatus.GONE, 'The ticket is no longer good.', facts);
   }
 }
 

@@ -4,6 +4,7 @@ export {
   LockError,
   LockKeyError,
   LockLostError,
+  LockTicketError,
   LockUnavailableError,
 } from './errors.js';
 export type { LockErrorCode, LockErrorFacts } from './errors.js';
@@ -15,6 +16,8 @@ export type { LockDecorator, LockKey } from './nest/decorator/decorator-types.js
 export { LockInterceptor } from './nest/handlers/lock.interceptor.js';
 export { Leader } from './nest/leader/leader.decorator.js';
 export type { LeaderDecorator } from './nest/leader/leader.decorator.js';
+export { OnOneInstance } from './nest/leader/on-one-instance.decorator.js';
+export type { OnOneInstanceDecorator } from './nest/leader/on-one-instance.decorator.js';
 export type {
   AcquireOptions,
   LeaderOptions,
@@ -23,6 +26,7 @@ export type {
   RedisLockModuleOptions,
   RedisLockOptionsFactory,
   ResumeOptions,
+  TicketOptions,
   WithLockOptions,
 } from './nest/options.js';
 export type { RedisCredentials } from './redis/client/login.js';

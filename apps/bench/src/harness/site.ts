@@ -20,6 +20,7 @@ export interface RedisUsage {
   /** Without the time that Redis spends on its sockets. */
   readonly scriptMicroseconds: number;
   readonly waitCommands: number;
+  readonly replicatedBytes: number;
 }
 
 /** The private Redis servers of one workload. */
@@ -62,6 +63,7 @@ export class Site implements AsyncDisposable {
       cpuMicroseconds: spent('cpuMicroseconds'),
       scriptMicroseconds: spent('scriptMicroseconds'),
       waitCommands: spent('waitCommands'),
+      replicatedBytes: spent('replicatedBytes'),
     };
     return [result, usage];
   }
@@ -97,6 +99,7 @@ export class Site implements AsyncDisposable {
     return {
       cpuMicroseconds: total(/^used_cpu_(?:sys|user):([\d.]+)/gm) * 1e6,
       scriptMicroseconds: total(/^cmdstat_eval(?:sha)?:calls=\d+,usec=(\d+)/gm),
+      replicatedBytes: total(/^master_repl_offset:(\d+)/gm),
       waitCommands: total(/^cmdstat_wait:calls=(\d+)/gm),
     };
   }

@@ -1,5 +1,6 @@
 import { COMPARISONS } from './comparisons.js';
 import { fence, fenceTable } from './fence.js';
+import { crowdedKey } from './crowded-key.js';
 import { growth } from './growth.js';
 import { leader } from './leader.js';
 import { million } from './million.js';
@@ -11,6 +12,7 @@ import type { Workload } from './workload.js';
 
 export const WORKLOADS: readonly Workload[] = [
   ...COMPARISONS,
+  crowdedKey,
   leader,
   waitingApps,
   waitingKeys,

@@ -10,6 +10,11 @@ export function commonSpelling(key: string): string {
   return key.replace(HEX_ID, (id) => id.toLowerCase());
 }
 
+/** The same list for all spellings of the same keys. */
+export function commonKeys(keys: readonly string[]): string[] {
+  return [...new Set(keys.map(commonSpelling))].sort();
+}
+
 /** The spellings that can be named without a search: the common one, the given one, and upper case. */
 export function usualSpellings(key: string): string[] {
   return [...new Set([key, commonSpelling(key), key.replace(HEX_ID, (id) => id.toUpperCase())])];

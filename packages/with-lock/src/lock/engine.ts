@@ -3,12 +3,12 @@ import type { LockKeyError } from '../errors.js';
 import type { CallHost } from './call/call.js';
 import { Call } from './call/call.js';
 import { context } from './call/context.js';
-import type { CallRequest, Work } from './call/request.js';
+import type { CallRequest } from './call/request.js';
 import { Scope } from './call/scope.js';
 import { Wait } from './call/wait.js';
 import { Drain, endCalls, SHUTTING_DOWN } from './drain.js';
-import type { Leadership } from './held-lock.js';
-import { Leader } from './leader.js';
+import { Elections } from './election/elections.js';
+import { Flights } from './flights.js';
 import { KeyQueue } from './queue/key-queue.js';
 import type { CallSite, EngineSettings, Runtime, Terms } from './runtime.js';
 import { shareOf } from './share.js';
@@ -26,11 +26,11 @@ export interface Census {
 /** The locks of one app. */
 export class LockEngine implements CallHost {
   readonly runtime: Runtime;
+  readonly elections: Elections;
   private state: 'open' | 'closing' | 'closed' = 'open';
   private readonly queues = new Map<string, KeyQueue>();
   private readonly calls = new LinkedList<Call>();
-  private readonly leaders = new Set<Leader>();
-  private takesLeaders = true;
+  private readonly flights: Flights;
   private draining: Drain | undefined;
   private shutdownTimeLeft: number;
   private latestTerms: Terms | undefined;
@@ -58,15 +58,14 @@ export class LockEngine implements CallHost {
         renewAll: () => [...queues.values()].forEach((queue) => queue.renew()),
       }),
     };
+    this.elections = new Elections(this, settings.leaders);
+    this.flights = new Flights(this.runtime, (request) => this.runAlone(request));
   }
 
   run(request: CallRequest): Promise<unknown> {
-    return new Promise((resolve) => {
-      const call = new Call(request, this.termsOf(request.site), this, resolve);
-      this.calls.add(call);
-      if (this.admits(call)) call.start();
-      else call.cancel(SHUTTING_DOWN);
-    });
+    const { singleFlight, declaration, name } = request.site;
+    if (!singleFlight) return this.runAlone(request);
+    return this.flights.run(request, declaration ? `method ${declaration.id}` : `name ${name}`);
   }
 
   /** Runs the work in a scope that keeps the locks taken beneath it. */
@@ -75,20 +74,6 @@ export class LockEngine implements CallHost {
     return new Scope(this.runtime, Scope.innermost(frame), frame?.scope as Scope | undefined).run(
       work,
     );
-  }
-
-  lead(keys: readonly string[], site: CallSite, work: Work): Leadership {
-    const leader = new Leader(this, keys, site, work);
-    this.leaders.add(leader);
-    void leader.stopped.then(() => this.leaders.delete(leader));
-    if (!this.takesLeaders) void leader.stop();
-    return leader;
-  }
-
-  /** Tells every leader to stop, later ones too. `drain` waits for their work. */
-  stopLeaders(): void {
-    this.takesLeaders = false;
-    for (const leader of this.leaders) void leader.stop();
   }
 
   /** Logs a call for which no key could be made, and gives its result. */
@@ -113,7 +98,7 @@ export class LockEngine implements CallHost {
   /** Awaits the present calls, but for those that might wait for ever. New calls still work. */
   async drain(): Promise<void> {
     const startedAt = performance.now();
-    this.stopLeaders();
+    this.elections.stopAll();
     await new Promise<void>((drained) => {
       this.draining = new Drain(this.calls.toArray(), this.runtime.alarms, drained);
       this.draining.start(startedAt + this.shutdownTimeLeft);
@@ -140,6 +125,15 @@ export class LockEngine implements CallHost {
   settled(call: Call): void {
     this.calls.remove(call);
     this.draining?.settled(call);
+  }
+
+  private runAlone(request: CallRequest): Promise<unknown> {
+    return new Promise((resolve) => {
+      const call = new Call(request, this.termsOf(request.site), this, resolve);
+      this.calls.add(call);
+      if (this.admits(call)) call.start();
+      else call.cancel(SHUTTING_DOWN);
+    });
   }
 
   /** Calls come in runs from one site, and share their terms. */

@@ -1,5 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
+import { LockTicketError } from '../errors.js';
 import { toKeyList } from '../keys/key-list.js';
+import { commonKeys } from '../keys/spellings.js';
+import { quoteKeys } from '../text.js';
 
 /** What a ticket says. The store keeps the secret under each of the keys. */
 export interface Ticket {
@@ -34,6 +37,21 @@ export function writeTicket({ keys, secret }: Ticket): string {
 
 /** Throws a `TypeError` that does not repeat the text, which may be most of a secret. */
 export function readTicket(text: unknown): Ticket {
+  const ticket = parse(text);
+  if (ticket) return ticket;
+  throw new TypeError('That is not a ticket. Pass the string that detach() gave, whole.');
+}
+
+/** For text that comes from a client, and so may be anything. */
+export function readTicketFor(keys: readonly string[], text: unknown): Ticket {
+  const ticket = parse(text);
+  if (ticket && JSON.stringify(commonKeys(ticket.keys)) === JSON.stringify(commonKeys(keys)))
+    return ticket;
+  const detail = `What was given for ${quoteKeys(keys)} is ${ticket ? 'a ticket for other keys' : 'not a ticket'}.`;
+  throw new LockTicketError({ keys, detail });
+}
+
+function parse(text: unknown): Ticket | undefined {
   try {
     const isShort = typeof text === 'string' && text.length <= LONGEST;
     const [, secret = '', list = ''] = (isShort && FORM.exec(text)) || [];
@@ -41,9 +59,9 @@ export function readTicket(text: unknown): Ticket {
       secret,
       keys: toKeyList(JSON.parse(Buffer.from(list, 'base64url').toString())),
     };
-    if (writeTicket(ticket) === text) return ticket;
+    return writeTicket(ticket) === text ? ticket : undefined;
   } catch {
     // Whatever is wrong with it, the answer is the same.
+    return undefined;
   }
-  throw new TypeError('That is not a ticket. Pass the string that detach() gave, whole.');
 }

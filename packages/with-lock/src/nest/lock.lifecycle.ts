@@ -31,7 +31,7 @@ export class LockLifecycle
 
   /** So that another process leads without waiting for the app's later hooks. */
   onModuleDestroy(): void {
-    this.engine.stopLeaders();
+    this.engine.elections.stopAll();
   }
 
   beforeApplicationShutdown(): Promise<void> {

@@ -3,7 +3,7 @@ import { givenNames, readProperties } from '../properties.js';
 import type { RedisStoreSettings } from '../redis/session/supervisor.js';
 import { describeValue, quote } from '../text.js';
 import type { Rule } from './option-values.js';
-import { count, matching, oneOf, time, timeOrForever } from './option-values.js';
+import { count, flagOrText, matching, oneOf, time, timeOrForever } from './option-values.js';
 import type { RedisLockModuleOptions } from './options.js';
 
 export { readTime } from './option-values.js';
@@ -21,14 +21,14 @@ type CountName = 'limit' | 'weight' | 'maxWaiters' | 'confirmReplicas';
 
 /** Options as `readOptions` gives them: each time and each count is a number. */
 export type Normalised<Options> = {
-  [Name in keyof Options]: Name extends TimeName | CountName
+  [Name in keyof Options]: Name extends TimeName | CountName | 'leaders'
     ? Exclude<Options[Name], string>
     : Options[Name];
 };
 
 /** A shorter lease is over before a round trip. It is nearly always meant as seconds. */
 const SHORTEST_TTL = 10;
-/** A key's holders are stored in one string, which each grant and release rewrites. */
+/** Holders with a `minHold` may have a lease each, and a key's leases are stored in one string. */
 const LARGEST_LIMIT = 1000;
 
 const FLAG = oneOf(true, false);
@@ -47,17 +47,19 @@ const CALL = {
   weight: count(1, LARGEST_LIMIT),
   mode: oneOf('shared', 'exclusive'),
 };
-const WORK = {
-  reentrant: FLAG,
-  onLost: oneOf('return'),
-  onBusy: matching(
-    "'skip' or a function",
-    (value) => value === 'skip' || typeof value === 'function',
-  ),
-};
+const HANDLER = matching(
+  "'skip' or a function",
+  (value) => value === 'skip' || typeof value === 'function',
+);
+const NESTING = { reentrant: FLAG, onLost: oneOf('return') };
+const WORK = { ...NESTING, onBusy: HANDLER, onUnavailable: HANDLER, singleFlight: FLAG };
 const SIGNAL = { signal: matching('an AbortSignal', (value) => value instanceof AbortSignal) };
 
 export const DECORATOR_RULES = rules({ ...CALL, ...WORK, observable: FLAG });
+export const COMPUTED_RULES = rules(
+  { ...CALL, ...WORK },
+  { observable: "It must be known before a call. Declare the method's return type as Observable." },
+);
 export const WITH_LOCK_RULES = rules({ ...CALL, ...WORK, ...SIGNAL });
 export const ACQUIRE_RULES = rules(
   { ...CALL, ...SIGNAL },
@@ -65,10 +67,19 @@ export const ACQUIRE_RULES = rules(
     reentrant:
       'A handle runs no work, so no call is beneath it and none could enter its keys. Use withLock.',
     onLost: 'A handle runs no work whose result could be returned. Use withLock.',
+    onUnavailable: 'A handle has no result to replace. Catch the error, or use withLock.',
+    singleFlight: 'A handle has no result to share. Use withLock.',
   },
 );
-export const LEADER_RULES = rules(LEASE);
-export const RESUME_RULES = rules({ ...LEASE, maxHold: CALL.maxHold });
+export const LEADER_RULES = rules({ ...LEASE, maxHold: CALL.maxHold });
+export const RESUME_RULES = LEADER_RULES;
+export const TICKET_RULES = rules({
+  ...LEASE,
+  maxHold: CALL.maxHold,
+  wait: CALL.wait,
+  ...NESTING,
+  ...SIGNAL,
+});
 
 const MODULE_RULES = rules({
   // The store reads it, and says what is wrong with it.
@@ -82,6 +93,7 @@ const MODULE_RULES = rules({
   shutdownTimeout: time(0),
   restartGrace: time(0),
   confirmReplicas: count(0),
+  leaders: flagOrText,
 });
 
 /**
@@ -92,11 +104,13 @@ export function readOptions<Options>(options: Options, rules: Rules): Normalised
   if (typeof options !== 'object' || options === null) {
     throw new TypeError(`The lock's options must be an object, but are ${describeValue(options)}.`);
   }
+  if ('then' in options)
+    throw new TypeError("The lock's options are a promise, and must be given at once.");
   for (const name of givenNames(options))
     if (!rules.known.has(name)) throw unknownOption(name, rules);
   const read = readProperties(options, rules.known.keys());
   for (const name in read) read[name] = rules.known.get(name)?.(name, read[name]);
-  checkSharing(read);
+  checkCombination(read);
   return read as Normalised<Options>;
 }
 
@@ -115,6 +129,7 @@ export function toSettings(given: Partial<RedisLockModuleOptions>): Settings {
     shutdownTimeout: options.shutdownTimeout ?? 10_000,
     restartGrace: options.restartGrace ?? ttl,
     confirmReplicas: options.confirmReplicas ?? 0,
+    leaders: options.leaders ?? true,
   };
 }
 
@@ -132,8 +147,13 @@ function unknownOption(name: string, { known, refused }: Rules): TypeError {
   return new TypeError(`The lock has no option ${quote(name)} here. ${advice}`);
 }
 
-function checkSharing(options: { limit?: number; weight?: number; mode?: string }): void {
-  const { limit, weight, mode } = options;
+function checkCombination(options: Record<string, unknown>): void {
+  const { limit, weight, mode } = options as { limit?: number; weight?: number; mode?: string };
+  if (options.singleFlight && limit !== undefined && limit > 1) {
+    throw new TypeError(
+      "The lock options singleFlight and limit don't go together: the first runs one call for all, and the second several. Give one of them.",
+    );
+  }
   if (mode === 'shared' && limit !== undefined) {
     throw new TypeError(
       "The lock options mode: 'shared' and limit don't go together: the first lets in any number of holders, and the second only so many. Give one of them.",

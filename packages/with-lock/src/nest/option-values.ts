@@ -45,6 +45,16 @@ export function oneOf(...choices: readonly (string | boolean)[]): Rule {
   };
 }
 
+/** For a switch that may come from the environment. */
+export const flagOrText: Rule<boolean> = (name, value) => {
+  const text =
+    typeof value === 'string' || typeof value === 'boolean'
+      ? String(value).trim().toLowerCase()
+      : '';
+  if (text === 'true' || text === 'false') return text === 'true';
+  throw wrong(name, 'true or false', show(value));
+};
+
 /** For a value that is used as it is given. */
 export function matching(expected: string, accepts: (value: unknown) => boolean): Rule {
   return (name, value) => {

@@ -1,5 +1,5 @@
 import type { FactoryProvider, ModuleMetadata, Type } from '@nestjs/common';
-import type { LockBusyError } from '../errors.js';
+import type { LockBusyError, LockUnavailableError } from '../errors.js';
 import type { RedisCredentials } from '../redis/client/login.js';
 import type { RedisSource } from '../redis/client/source/source.js';
 
@@ -30,6 +30,8 @@ export interface RedisLockModuleOptions {
   restartGrace?: Time;
   /** A grant or a renewal counts once this many replicas have it. Default 0. */
   confirmReplicas?: Count;
+  /** With `false` the app never leads: no `@Leader` or `@OnOneInstance` method runs in it. Default `true`. */
+  leaders?: boolean | string;
 }
 
 export interface RedisLockOptionsFactory {
@@ -52,12 +54,11 @@ export interface LeaderOptions {
   name?: string;
   /** `false` keeps a `fenced()` driver out of this lock. For work that writes nothing there. */
   fenced?: boolean;
-}
-
-export interface ResumeOptions extends LeaderOptions {
   /** This long after the grant the lock counts as lost, and is no longer renewed. */
   maxHold?: Time;
 }
+
+export type ResumeOptions = LeaderOptions;
 
 /** What every way to ask for a lock takes. */
 export interface CallOptions extends ResumeOptions {
@@ -79,6 +80,8 @@ export interface WorkOptions extends CallOptions {
   reentrant?: boolean;
   /** After a loss, gives the work's own result or error. For work whose writes are all fenced. */
   onLost?: 'return';
+  /** A call that finds a like one waiting or running in its process gets that call's result or error. */
+  singleFlight?: boolean;
 }
 
 /** The options of `acquire` and `tryAcquire`. */
@@ -90,13 +93,26 @@ export interface AcquireOptions extends CallOptions {
 /** The options of `withLock`. */
 export interface LockOptions extends AcquireOptions, WorkOptions {}
 
+/** The options of `withTicket`. */
+export type TicketOptions = ResumeOptions &
+  Pick<LockOptions, 'wait' | 'signal' | 'reentrant' | 'onLost'>;
+
 /** What to do when the call's own keys are busy: give `undefined`, or the function's result. */
 export type OnBusy<Result = unknown, Args extends unknown[] = never[], This = never> =
   'skip' | ((this: This, error: LockBusyError, ...args: Args) => Result);
 
-export interface WithLockOptions<Busy extends OnBusy | undefined = OnBusy> extends WorkOptions {
+/** The same for a lock that is unavailable. Such a call does not wait out a known outage. */
+export type OnUnavailable<Result = unknown, Args extends unknown[] = never[], This = never> =
+  'skip' | ((this: This, error: LockUnavailableError, ...args: Args) => Result);
+
+export interface WithLockOptions<
+  Busy extends OnBusy | undefined = OnBusy,
+  Unavailable extends OnUnavailable | undefined = OnUnavailable,
+> extends WorkOptions {
   /** `'skip'`, or a function that gets the error, then the method's arguments and `this`. */
   onBusy?: Busy;
+  /** As `onBusy`, for a `LockUnavailableError`. The work does not run. */
+  onUnavailable?: Unavailable;
   /** Says that the method returns an Observable, where `import type` or an alias hides that. */
   observable?: boolean;
 }

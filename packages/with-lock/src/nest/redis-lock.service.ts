@@ -1,11 +1,10 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Observable } from 'rxjs';
 import type { LockBusyError, LockKeyError } from '../errors.js';
-import { LockUnavailableError } from '../errors.js';
+import { LockTicketError, LockUnavailableError } from '../errors.js';
 import { ignore } from '../ignore.js';
 import { toKey, toKeyList } from '../keys/key-list.js';
-import { VoidTicketError } from '../lock/call/refusals.js';
-import type { CallRequest, Work } from '../lock/call/request.js';
+import type { Work } from '../lock/call/request.js';
 import type { LockEngine } from '../lock/engine.js';
 import type { LockEvent } from '../lock/events.js';
 import { openHandle } from '../lock/handle.js';
@@ -14,11 +13,11 @@ import { forceReleaseLock, inspectLock, listLocks } from '../lock/operator.js';
 import type { CallSite } from '../lock/runtime.js';
 import type { LockInfo } from '../lock/store.js';
 import { rejectInTurn } from '../lock/support/agenda.js';
-import { readTicket } from '../lock/ticket.js';
+import { readTicket, readTicketFor } from '../lock/ticket.js';
 import { describeValue } from '../text.js';
 import { EngineLink } from './decorator/engine-link.js';
 import { eventStream } from './event-stream.js';
-import { isStream } from './handlers/is-stream.js';
+import { refuseObservable } from './handlers/is-stream.js';
 import type { Normalised } from './option-rules.js';
 import {
   ACQUIRE_RULES,
@@ -26,17 +25,28 @@ import {
   readOptions,
   readTime,
   RESUME_RULES,
+  TICKET_RULES,
   WITH_LOCK_RULES,
 } from './option-rules.js';
-import type { AcquireOptions, LeaderOptions, LockOptions, ResumeOptions } from './options.js';
+import type {
+  AcquireOptions,
+  LeaderOptions,
+  LockOptions,
+  ResumeOptions,
+  TicketOptions,
+} from './options.js';
 import { LOCK_ENGINE } from './tokens.js';
 
 type Keys = string | readonly string[];
-type BusyOption<Result> = 'skip' | ((error: LockBusyError) => Result | PromiseLike<Result>);
-/** What `onBusy` adds to a call's result. */
-type BusyResult<Busy> = Busy extends 'skip'
+type Handler<Refusal> = 'skip' | ((error: Refusal) => unknown);
+type CallOptions = Normalised<LockOptions> & {
+  onBusy?: Handler<LockBusyError>;
+  onUnavailable?: Handler<LockUnavailableError>;
+};
+/** What `onBusy` or `onUnavailable` adds to a call's result. */
+type ResultOf<Given> = Given extends 'skip'
   ? undefined
-  : Busy extends (error: LockBusyError) => infer Result
+  : Given extends (error: never) => infer Result
     ? Awaited<Result>
     : never;
 
@@ -55,28 +65,30 @@ export class RedisLockService {
   }
 
   /** Runs the work under the lock, and gives its result after the release. */
-  withLock<T, Busy extends BusyOption<unknown> | undefined = (error: LockBusyError) => never>(
+  withLock<
+    T,
+    Busy extends Handler<LockBusyError> | undefined = (error: LockBusyError) => never,
+    Unavailable extends Handler<LockUnavailableError> | undefined = (
+      error: LockUnavailableError,
+    ) => never,
+  >(
     keys: Keys,
     work: (lock: HeldLock) => T | PromiseLike<T>,
-    options?: LockOptions & { onBusy?: Busy },
-  ): Promise<T | BusyResult<Busy>> {
+    options?: LockOptions & { onBusy?: Busy; onUnavailable?: Unavailable },
+  ): Promise<T | ResultOf<Busy> | ResultOf<Unavailable>> {
     const result = checked(() => {
       const terms = options === undefined ? undefined : readOptions(options, WITH_LOCK_RULES);
-      const onBusy: BusyOption<unknown> | undefined = terms?.onBusy;
       assertFunction('withLock', work);
-      return this.run('withLock', keys, work, terms, onBusy === 'skip' ? ignore : onBusy);
+      return this.run('withLock', keys, work, terms as CallOptions | undefined);
     });
-    return result as Promise<T | BusyResult<Busy>>;
+    return result as Promise<T | ResultOf<Busy> | ResultOf<Unavailable>>;
   }
 
   /** Gives a handle that holds the lock until it is released. It suits `await using`. */
   acquire(keys: Keys, options: AcquireOptions = {}): Promise<LockHandle> {
     return checked(() => {
       const terms = readOptions(options, ACQUIRE_RULES);
-      return openHandle<never>(
-        (work) => this.run('acquire', keys, work, terms, undefined),
-        readDetachTime,
-      );
+      return openHandle<never>((work) => this.run('acquire', keys, work, terms), readDetachTime);
     });
   }
 
@@ -84,11 +96,8 @@ export class RedisLockService {
   tryAcquire(keys: Keys, options: AcquireOptions = {}): Promise<LockHandle | null> {
     return checked(() => {
       const terms = readOptions(options, ACQUIRE_RULES);
-      const once = { ...terms, wait: terms.wait ?? 0 };
-      return openHandle<null>(
-        (work) => this.run('tryAcquire', keys, work, once, () => null),
-        readDetachTime,
-      );
+      const once = { ...terms, wait: terms.wait ?? 0, onBusy: () => null };
+      return openHandle<null>((work) => this.run('tryAcquire', keys, work, once), readDetachTime);
     });
   }
 
@@ -96,9 +105,33 @@ export class RedisLockService {
   resume(ticket: string, options: ResumeOptions = {}): Promise<LockHandle | null> {
     return checked(() => {
       const site = siteOf('resume', readOptions(options, RESUME_RULES));
-      const request = { ...readTicket(ticket), site, onBusy: nullIfVoid, signal: undefined };
-      return openHandle<null>((work) => this.engine.run({ ...request, work }), readDetachTime);
+      const request = { ...readTicket(ticket), site, signal: undefined };
+      const run = (work: Work): Promise<unknown> =>
+        this.engine.run({ ...request, work }).catch(nullIfGone);
+      return openHandle<null>(run, readDetachTime);
     });
+  }
+
+  /**
+   * Runs the work under the lock that a ticket stands for. The ticket is used up only if the work
+   * succeeds. It rejects with a `LockTicketError` if the ticket is no good for these keys.
+   */
+  withTicket<T>(
+    keys: Keys,
+    ticket: string,
+    work: (lock: HeldLock) => T | PromiseLike<T>,
+    options: TicketOptions = {},
+  ): Promise<T> {
+    const result = checked(() => {
+      const terms = readOptions(options, TICKET_RULES);
+      const site = siteOf('withTicket', terms);
+      assertFunction('withTicket', work);
+      return this.withKeys(keys, site, (keyList) => {
+        const request = { ...readTicketFor(keyList, ticket), site, work, signal: terms.signal };
+        return this.engine.run({ ...request, spendsOnSuccess: true });
+      });
+    });
+    return result as Promise<T>;
   }
 
   /** Keeps the locks that are taken beneath the work until it settles, as a transaction needs. */
@@ -107,7 +140,7 @@ export class RedisLockService {
       assertFunction('scope', work);
       return this.engine.scope(async () => {
         const result = await work();
-        const refusal = refuseObservable(result);
+        const refusal = refuseResult(result);
         if (refusal) throw refusal;
         return result;
       });
@@ -117,7 +150,8 @@ export class RedisLockService {
   /** Runs the work in one process at a time, and again whenever it ends, until it is stopped. */
   lead(key: string, work: (lock: HeldLock) => unknown, options: LeaderOptions = {}): Leadership {
     assertFunction('lead', work);
-    return this.engine.lead([toKey(key)], siteOf('lead', readOptions(options, LEADER_RULES)), work);
+    const site = siteOf('lead', readOptions(options, LEADER_RULES));
+    return this.engine.elections.create(toKey(key)).addDuty({ site, work }).start();
   }
 
   /** Makes `@WithLock` work on an object that Nest did not construct. */
@@ -150,37 +184,52 @@ export class RedisLockService {
     method: string,
     keys: Keys,
     work: Work,
-    options: Normalised<LockOptions> | undefined,
-    onBusy: CallRequest['onBusy'],
+    options: CallOptions | undefined,
   ): Promise<unknown> {
     const site = siteOf(method, options);
+    const { signal, onBusy, onUnavailable } = options ?? {};
+    return this.withKeys(keys, site, (keyList) =>
+      this.engine.run({
+        keys: keyList,
+        site,
+        work,
+        signal,
+        onBusy: onBusy === 'skip' ? ignore : onBusy,
+        onUnavailable: onUnavailable === 'skip' ? ignore : onUnavailable,
+      }),
+    );
+  }
+
+  private withKeys(
+    keys: Keys,
+    site: CallSite,
+    run: (keys: string[]) => Promise<unknown>,
+  ): Promise<unknown> {
     let keyList: string[];
     try {
       keyList = toKeyList(keys);
     } catch (error) {
       return this.engine.refuseKey(error as LockKeyError, site);
     }
-    return this.engine.run({ keys: keyList, site, work, onBusy, signal: options?.signal });
+    return run(keyList);
   }
 }
 
-function siteOf(method: string, options: Normalised<LockOptions> | undefined): CallSite {
+function siteOf(method: string, options: CallOptions | undefined): CallSite {
   const name = options?.name;
   const caller = name ? `${method} (${name})` : method;
-  return { ...options, name: name ?? 'unnamed', caller, refuseResult: refuseObservable };
+  const failsFast = options?.onUnavailable !== undefined;
+  return { ...options, name: name ?? 'unnamed', caller, failsFast, refuseResult };
 }
 
-/** An Observable starts its work when it is subscribed to, which would be after the release. */
-function refuseObservable(result: unknown): Error | undefined {
-  if (!isStream(result)) return undefined;
-  return new TypeError(
-    'The work gave an Observable, which would run after the lock is released. ' +
-      'Put @WithLock on a method that returns it, or await it in the work with lastValueFrom().',
-  );
+function refuseResult(result: unknown): Error | undefined {
+  const advice =
+    'Put @WithLock on a method that returns it, or await it in the work with lastValueFrom().';
+  return refuseObservable(result, 'The work', advice);
 }
 
-function nullIfVoid(error: LockBusyError): null {
-  if (error instanceof VoidTicketError) return null;
+function nullIfGone(error: unknown): null {
+  if (error instanceof LockTicketError) return null;
   throw error;
 }
 

@@ -542,3 +542,56 @@ describe('among other decorators', () => {
     ]);
   });
 });
+
+describe('options that are a function', () => {
+  class Exports {
+    readonly plans: Record<string, unknown> = {
+      gold: { limit: '2', wait: 0, onBusy: (_: unknown, tenant: string) => `${tenant} is busy` },
+      wrong: { limit: 0 },
+      stream: { observable: true },
+    };
+
+    @WithLock('export:<tenant>', function (this: Exports, tenant: string) {
+      if (tenant === 'throws') throw new RangeError('no such plan');
+      return (tenant === 'async' ? Promise.reject(new Error('late')) : this.plans[tenant]) as {};
+    })
+    async run(tenant: string, work: () => unknown): Promise<unknown> {
+      return work();
+    }
+  }
+
+  it('are made for each call, from its arguments and this', async () => {
+    const exports = await stage.instanceOf(Exports);
+    const done = latch();
+    const calls = [1, 2, 3].map(() => exports.run('gold', () => done.opened));
+    expect(await Promise.race(calls)).toBe('gold is busy');
+    done.open();
+    expect(await Promise.all(calls)).toEqual([undefined, undefined, 'gold is busy']);
+  });
+
+  it.each([
+    ['wrong', /@WithLock on Exports.run: .*limit must be/],
+    ['missing', /must be an object, but are undefined/],
+    ['async', /are a promise/],
+    ['stream', /no option "observable" here/],
+    ['throws', /no such plan/],
+  ])('reject the call if the result is %s, and the work does not run', async (tenant, message) => {
+    const exports = await stage.instanceOf(Exports);
+    await expect(exports.run(tenant, () => Promise.reject(new Error('ran')))).rejects.toThrow(
+      message,
+    );
+  });
+});
+
+it('singleFlight is refused for an Observable', () => {
+  const load = () => {
+    class Reports {
+      @WithLock('k', { singleFlight: true })
+      watch(): Observable<number> {
+        return from([1]);
+      }
+    }
+    return Reports;
+  };
+  expect(load).toThrow(/singleFlight can't share an Observable/);
+});

@@ -3,10 +3,12 @@ import { waitFor } from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
 import { Inject, Injectable, type Provider, Scope, UseGuards } from '@nestjs/common';
 import { LazyModuleLoader, REQUEST } from '@nestjs/core';
+import { Interval, ScheduleModule, Timeout } from '@nestjs/schedule';
 import { Test } from '@nestjs/testing';
 import {
   type HeldLock,
   Leader,
+  OnOneInstance,
   RedisLockModule,
   RedisLockService,
   WithLock,
@@ -100,6 +102,66 @@ describe('a method with @Leader', () => {
   });
 });
 
+describe('methods that name one key', () => {
+  @Injectable()
+  class Others {
+    readonly signals: AbortSignal[] = [];
+
+    @Leader('outbox')
+    async batch({ signal }: HeldLock) {
+      this.signals.push(signal);
+    }
+
+    @OnOneInstance('outbox')
+    async sweep(): Promise<string | undefined> {
+      return 'swept';
+    }
+  }
+
+  it('all run, and one that returns runs again without ending the term of the others', async () => {
+    const app = await stage.boot({ providers: [Relay, Others] });
+    const others = app.get(Others);
+    expect(await others.sweep()).toBe('swept');
+    await waitFor(() => others.signals.length >= 3, 'three batches');
+    expect(others.signals[1]!.aborted).toBe(true);
+    expect(app.get(Relay).steps).toEqual(['initialised', 'leads outbox']);
+  });
+});
+
+describe('a method with @OnOneInstance', () => {
+  it('runs a @Timeout once on three replicas, and an @Interval on one of them, in either order', async () => {
+    const runs: [job: string, app: object][] = [];
+    @Injectable()
+    class Jobs {
+      @OnOneInstance()
+      @Timeout(0)
+      async warmUp() {
+        runs.push(['warmUp', this]);
+      }
+
+      @Interval(10)
+      @OnOneInstance()
+      async sweep() {
+        runs.push(['sweep', this]);
+      }
+    }
+    const boot = () => stage.boot({ imports: [ScheduleModule.forRoot()], providers: [Jobs] });
+    await Promise.all([boot(), boot(), boot()]);
+    const appsOf = (job: string) => runs.filter(([name]) => name === job).map(([, app]) => app);
+    await waitFor(() => appsOf('sweep').length >= 15 && appsOf('warmUp').length > 0, 'the runs');
+    expect([appsOf('warmUp').length, new Set(appsOf('sweep')).size]).toEqual([1, 1]);
+  });
+
+  it('says what is missing in an app without the module', async () => {
+    class Jobs {
+      @OnOneInstance() async sweep() {}
+    }
+    await expect(new Jobs().sweep()).rejects.toThrow(
+      /Jobs.sweep has @OnOneInstance, and did not run/,
+    );
+  });
+});
+
 describe('a mistake in @Leader', () => {
   it.each<[unknown, unknown, RegExp]>([
     ['outbox:<id>', {}, /one fixed string, but has a placeholder.*lead\(\)/],
@@ -160,6 +222,23 @@ describe('a mistake in @Leader', () => {
     async relay() {}
   }
 
+  class Scheduled {
+    @Interval(1000)
+    @Leader('outbox')
+    async relay() {}
+  }
+  class LockedJob {
+    @OnOneInstance()
+    @WithLock('job')
+    async sweep() {}
+  }
+
+  it('such as a call without its lock is refused', async () => {
+    await expect(new Scheduled().relay()).rejects.toThrow(
+      /called without its lock.*@OnOneInstance/,
+    );
+  });
+
   @UseGuards(Relay)
   class Guarded {}
 
@@ -172,6 +251,12 @@ describe('a mistake in @Leader', () => {
     ['is transient', { provide: Relay, useClass: Relay, scope: Scope.TRANSIENT }, /singleton/],
     ['injects the request', PerRequest, /PerRequest\.relay.*singleton/],
     ['has it on its guard', Guarded, /Relay has @Leader.*neither a provider/],
+    ['has a schedule on it', Scheduled, /Scheduled\.relay.*schedule.*@OnOneInstance/],
+    [
+      'has @WithLock beside @OnOneInstance',
+      LockedJob,
+      /@OnOneInstance on LockedJob\.sweep.*@WithLock too/,
+    ],
     ['has @WithLock on the same method', Locked, /Locked\.relay.*@WithLock too/],
   ])('such as a provider that %s stops the boot', async (_, provider, message) => {
     const testing = Test.createTestingModule({

@@ -38,6 +38,7 @@ describe('RedisLockModule.forRoot', () => {
       shutdownTimeout: 10_000,
       restartGrace: 10_000,
       confirmReplicas: 0,
+      leaders: true,
     });
     expect(toSettings({ ttl: 500 }).restartGrace).toBe(500);
   });

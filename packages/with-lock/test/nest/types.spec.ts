@@ -8,7 +8,7 @@ const PRELUDE = `
   import { applyDecorators, Injectable, Module, Post } from '@nestjs/common';
   import { Redis } from 'ioredis';
   import { Observable, of } from 'rxjs';
-  import { currentLock, Leader, RedisLockModule, RedisLockService, WithLock } from 'nestjs-with-lock';
+  import { currentLock, Leader, OnOneInstance, RedisLockModule, RedisLockService, WithLock } from 'nestjs-with-lock';
   import type { HeldLock, LockBusyError, LockHandle, LockKey, LockOptions, WithLockOptions } from 'nestjs-with-lock';
   interface Order { skus: string[] }
   interface Entry { id: number }
@@ -48,6 +48,23 @@ const ACCEPTED: Record<string, string> = {
   'a leader that takes its lock': on(`Leader('k', { ttl: '5s' })`, 'async run(lock: HeldLock)'),
   'a leader that takes nothing': on(`Leader('k')`, 'private async run()'),
   'a leader inside applyDecorators': `const Relay = () => applyDecorators(Leader('k'));`,
+  'options that are a function, typed from the method': on(
+    `WithLock('k', function (order) { return { limit: order.skus.length, name: this.name }; })`,
+    'run(order: Order): Promise<number>',
+  ),
+  'onUnavailable with the arguments': on(
+    `WithLock('k', { onUnavailable: (error, id: number) => ({ id }) })`,
+    'run(id: number): Promise<Entry>',
+  ),
+  'the results of both handlers of withLock': gives(
+    `locks.withLock('k', () => 1, { onBusy: 'skip', onUnavailable: (error) => error.detail })`,
+    'number | string | undefined',
+  ),
+  'the result of withTicket': gives(
+    `locks.withTicket('k', 't', async ({ fence }) => fence)`,
+    'number',
+  ),
+  '@OnOneInstance on a method that gives nothing': on('OnOneInstance()', 'run(): Promise<void>'),
   'a private method': on(`WithLock('k')`, 'private async run()'),
   'a method that returns an Observable': on(`WithLock('k')`, 'run(): Observable<number>'),
   'optional and rest parameters': on(
@@ -149,6 +166,18 @@ const REFUSED: Record<string, [code: string, message: RegExp]> = {
   'a leader that expects another argument': [
     on(`Leader('k')`, 'async run(id: string)'),
     /HeldLock/,
+  ],
+  "onUnavailable: 'skip' where the result can't be undefined": [
+    on(`WithLock('k', { onUnavailable: 'skip' })`, 'run(): Promise<Entry>'),
+    /must include what onUnavailable gives/,
+  ],
+  'a function of options that reads what the argument lacks': [
+    on(`WithLock('k', (order) => ({ limit: order.limit }))`, 'run(order: Order): Promise<void>'),
+    /'limit' does not exist/,
+  ],
+  "@OnOneInstance where the result can't be undefined": [
+    on('OnOneInstance()', 'run(): Promise<number>'),
+    /must include undefined/,
   ],
   'a leader that is not async': [on(`Leader('k')`, 'run(): void'), /PromiseLike/],
   'a field': [`class Service { @WithLock('k') run = async () => {}; }`, /property decorator/],

@@ -20,6 +20,7 @@ const ALWAYS = [
   invariants.scopesKeepKeys,
   invariants.lostTransactionsRollBack,
   invariants.ticketsWorkOnce,
+  invariants.flightsAreTrue,
   invariants.operatorsSeeAllSpellings,
   invariants.outcomesAreTrue,
   invariants.nothingIsLeft,

@@ -8,6 +8,9 @@ import { REDIS_TIMEOUT, SHUTDOWN_TIMEOUT } from './simulation.js';
 /** Work that throws before it has done anything leaves no record of its hold. */
 const failsAtOnce = ({ trap }: CallStep) => trap === 'at once' || trap === 'constructor';
 
+/** Such a call has the times and the outcome of another. */
+const sharesFlight = ({ extra }: CallStep, hold: Hold | undefined) => extra.singleFlight && !hold;
+
 const REFUSALS = ['LOCK_BUSY', 'LOCK_UNAVAILABLE', 'LOCK_CANCELLED'];
 
 const keysOf = ({ step, hold }: CallTrace) =>
@@ -117,7 +120,8 @@ function ranPastMaxHold({ step }: CallTrace, heldFor: number): boolean {
 export function noFalseLoss({ program }: Simulation): void {
   const lineOf = (trace: CallTrace | ScopeTrace) => [trace, ...trace.ancestors];
   for (const trace of [...program.calls, ...program.scopes]) {
-    if (trace.outcome !== 'LOCK_LOST') continue;
+    if (trace.outcome !== 'LOCK_LOST' || (isCall(trace) && sharesFlight(trace.step, trace.hold)))
+      continue;
     // A transaction also fails for any lock around it.
     const isTransaction = !isCall(trace) && trace.step.isTransaction;
     const lends = (one: CallTrace | ScopeTrace) =>
@@ -177,6 +181,22 @@ export function ticketsWorkOnce({ program }: Simulation): void {
   }
 }
 
+/** A call that has `singleFlight` and a result, but did no work, has met a call on its keys that did. */
+export function flightsAreTrue({ program }: Simulation): void {
+  for (const call of program.calls) {
+    const { step, hold, outcome, app, startedAt, settledAt } = call;
+    if (step.via !== 'call' || !sharesFlight(step, hold) || outcome !== 'result') continue;
+    const isItsFlight = (other: CallTrace) =>
+      other.app === app &&
+      other.outcome === 'result' &&
+      String([...new Set(keysOf(other))].sort()) === String([...new Set(keysOf(call))].sort()) &&
+      other.hold?.end !== undefined &&
+      other.hold.end.at >= startedAt &&
+      other.hold.end.at <= settledAt!;
+    assert.ok(program.calls.some(isItsFlight), 'a result was kept, or came from nowhere');
+  }
+}
+
 export function operatorsSeeAllSpellings({ oversights }: Simulation): void {
   assert.deepEqual(oversights, []);
 }
@@ -191,7 +211,7 @@ export function settlesOnTime({ program, blocked, shutdown }: Simulation): void 
     assert.ok(took <= SHUTDOWN_TIMEOUT + 5 + blocked, 'the shutdown ran over');
   }
   for (const { step, hold, startedAt, settledAt, outcome } of program.calls) {
-    if (step.via === 'leader' || step.via === 'resume') continue;
+    if (!['call', 'handle', 'ticket'].includes(step.via) || sharesFlight(step, hold)) continue;
     const waited = (hold?.at ?? settledAt!) - startedAt;
     const release = failsAtOnce(step) ? REDIS_TIMEOUT : 0;
     assert.ok(waited <= step.options.wait + REDIS_TIMEOUT + release + blocked, 'a wait ran over');
@@ -202,7 +222,7 @@ export function settlesOnTime({ program, blocked, shutdown }: Simulation): void 
 
 export function outcomesAreTrue({ program, shutdown }: Simulation): void {
   for (const { step, hold, outcome, signal, ancestors } of program.calls) {
-    if (step.via !== 'call') continue;
+    if (step.via !== 'call' || sharesFlight(step, hold)) continue;
     const possible = hold
       ? [step.throws ? 'thrown' : 'result', 'LOCK_LOST']
       : [...REFUSALS, ...(ancestors.length > 0 ? ['LOCK_LOST'] : [])];

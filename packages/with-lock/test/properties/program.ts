@@ -100,6 +100,8 @@ export class Program {
           ...options,
           ...step.sharing,
           reentrant,
+          singleFlight: step.extra.singleFlight && !step.sharing.limit,
+          onUnavailable: step.extra.onUnavailable && rethrow,
           onBusy: step.trap === 'onBusy' ? rethrow : undefined,
         });
       case 'handle':
@@ -110,6 +112,27 @@ export class Program {
         const ticket = this.tickets.at(-1);
         const handle = ticket && (await locks.resume(ticket.text, { ttl, maxHold }));
         return handle && this.use(trace, handle, undefined, ticket);
+      }
+      case 'withTicket': {
+        const ticket = this.tickets.at(-1);
+        if (!ticket) return undefined;
+        const work = () => this.work(trace, ticket);
+        return locks.withTicket(ticket.maker.lock.keys, ticket.text, work, {
+          ttl,
+          maxHold,
+          signal,
+        });
+      }
+      case 'on call': {
+        // The election's lock is no part of the steps around the call, and lasts until it is stopped.
+        const election = locks['engine'].elections.create(step.keys[0]!);
+        const site = { name: 'job', caller: 'job', ttl, maxHold };
+        const work = async () => {
+          const hold = this.enter(trace, currentLock() as Holder);
+          await sleep(step.worksFor);
+          this.leave(hold);
+        };
+        return election.runIfLeading(work, site).finally(() => election.stop());
       }
       case 'leader': {
         const leader = locks.lead(step.keys[0]!, (lock) => this.trappedWork(trace, lock), { ttl });
@@ -145,8 +168,9 @@ export class Program {
     return trap === 'then' ? Object.assign(running, { then: fail }) : running;
   }
 
-  private async work(trace: CallTrace): Promise<unknown> {
+  private async work(trace: CallTrace, used?: Ticket): Promise<unknown> {
     const hold = this.enter(trace, currentLock() as Holder);
+    if (!trace.step.throws) used?.users.push(hold);
     // A leader is no part of the call or the scope that started it.
     await this.playInner(
       trace,
@@ -207,7 +231,8 @@ export class Program {
 }
 
 function scopesOf(step: Step, ancestors: Ancestors): ScopeTrace[] {
-  const nearest = step.via === 'leader' ? undefined : ancestors.find(isScope);
+  const nearest =
+    step.via === 'leader' || step.via === 'on call' ? undefined : ancestors.find(isScope);
   const scopes = nearest
     ? [nearest, ...nearest.within].filter(({ stage }) => stage === 'running')
     : [];

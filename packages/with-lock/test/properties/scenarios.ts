@@ -16,11 +16,12 @@ interface Body {
 }
 
 export interface CallStep extends Body {
-  /** A `ticket` is a handle that is detached. `resume` tries the latest ticket, and ignores `keys`. */
-  via: 'call' | 'handle' | 'ticket' | 'resume' | 'leader';
+  /** A `ticket` is a handle that is detached. `resume` and `withTicket` try the latest ticket, and ignore `keys`. */
+  via: 'call' | 'handle' | 'ticket' | 'resume' | 'withTicket' | 'leader' | 'on call';
   keys: readonly string[];
   options: { ttl: number; wait: number; reentrant: boolean; minHold: number; maxHold?: number };
   sharing: { limit?: number; weight?: number; mode?: 'shared' };
+  extra: { singleFlight?: true; onUnavailable?: true };
   detachesFor: number;
   /** Where else the user's code throws in this call. */
   trap: Trap | undefined;
@@ -86,6 +87,7 @@ const PATIENT: Palette = {
   width: [0],
   keys: [['a'], ['a'], ['a'], ['b'], ['a', 'b'], ['b', 'c'], ['a', 'b', 'c']],
   sharing: [{}],
+  extra: [{}],
   ttl: [100, 100, 300],
   wait: [Infinity],
   reentrant: [false, true],
@@ -124,7 +126,20 @@ const SHARINGS = [
 
 const EVERYTHING: Palette = {
   ...NESTED,
-  via: ['call', 'call', 'call', 'call', 'handle', 'ticket', 'ticket', 'resume', 'leader'],
+  via: [
+    'call',
+    'call',
+    'call',
+    'call',
+    'handle',
+    'ticket',
+    'ticket',
+    'resume',
+    'withTicket',
+    'leader',
+    'on call',
+  ],
+  extra: [{}, {}, { singleFlight: true }, { onUnavailable: true }],
   isScope: [false, false, true],
   keys: [['a'], ['a'], ['a'], ['a'], ['a', 'b'], ['a', 'b'], [ID], [UPPER], ['a', MIXED]],
   sharing: SHARINGS,

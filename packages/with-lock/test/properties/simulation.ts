@@ -16,6 +16,7 @@ const SETTINGS = {
   wait: 60,
   redisTimeout: REDIS_TIMEOUT,
   maxWaiters: 99,
+  leaders: true,
   shutdownTimeout: SHUTDOWN_TIMEOUT,
 };
 const fail = (): never => {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import type { LockOptions } from 'nestjs-with-lock';
-import { abortOf, isFree, queued } from '../support/observe.js';
+import { abortOf, isFree, queued, times } from '../support/observe.js';
 import type { App } from '../support/stage.js';
 import type { MixedStage } from './mixed-stage.js';
 
@@ -16,6 +16,18 @@ export function sharing(stage: MixedStage): void {
     expect(await stage.released.run('share', 'key', weighing(2))).toBe(false);
     expect(await stage.released.run('share', 'key', weighing(1))).toBe(true);
     expect(await locks.tryAcquire('key', weighing(1))).toBeNull();
+  });
+
+  it("keeps the released version's limit beside a higher one, and a lower one beside that", async () => {
+    const locks = await stage.app();
+    const tries = async (limit: number) =>
+      (await Promise.all(times(4, () => locks.tryAcquire('key', { limit })))).filter(Boolean);
+    expect(await stage.released.run('share', 'key', { limit: 3 })).toBe(true);
+    const higher = await tries(12);
+    expect(higher).toHaveLength(2);
+    await Promise.all(higher.map((handle) => handle!.release()));
+    expect(await tries(2)).toHaveLength(1);
+    expect(await stage.released.run('share', 'key', { limit: 3 })).toBe(false);
   });
 
   describe.each<[string, LockOptions]>([

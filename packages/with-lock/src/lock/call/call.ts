@@ -1,5 +1,5 @@
 import type { AsyncResource } from 'node:async_hooks';
-import { LockBusyError, LockCancelledError, LockUnavailableError } from '../../errors.js';
+import { LockUnavailableError } from '../../errors.js';
 import { keysToTake } from '../../keys/spellings.js';
 import { quoteKeys } from '../../text.js';
 import type { LockEventType } from '../events.js';
@@ -19,7 +19,7 @@ import type { HolderCall } from './holder.js';
 import { Holder } from './holder.js';
 import type { KeptCall } from './kept-keys.js';
 import { answerAfter, outcomeOf } from './outcomes.js';
-import { cancelled, refused, tooDeep, unavailable } from './refusals.js';
+import { cancelled, eventOf, handlerFor, refused, tooDeep, unavailable } from './refusals.js';
 import type { CallRequest, Work } from './request.js';
 import { Scope } from './scope.js';
 import type { CallState, Holding, Outcome, Releasing, Retreating } from './states.js';
@@ -33,6 +33,7 @@ export interface CallHost {
 }
 
 const LONG_HOLD = 60_000;
+const OUTAGE_CHECK = 250;
 /** The part of `redisTimeout` that a release may take, so that a late timer keeps the promise. */
 const FOR_RELEASING = 0.9;
 
@@ -50,6 +51,9 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   /** The work, and each promise that it has asked us to keep the keys for. */
   private running = 1;
   private onReleased: (() => void) | undefined = undefined;
+  private readonly onEnd: (() => void) | undefined;
+  /** Makes its ticket good again, if it must be so after a throw. */
+  private restoreTicket: (() => void) | undefined = undefined;
   /** The async context in which listeners run. */
   private context: AsyncResource;
 
@@ -63,6 +67,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const wait = new Wait(request, terms, host.runtime, host);
     this.claims = new Claims(keysToTake(request.keys), terms, this);
     this.keys = request.keys;
+    this.onEnd = request.onEnd;
     this.state = wait;
     this.context = wait.context;
   }
@@ -78,6 +83,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     if (signal) watchSignal(signal, this);
     this.enter(wait, wait.deadline);
     this.claims.claimMore(wait, wait.since);
+    if (wait.request.site.failsFast) agenda.add(this);
   }
 
   cancel(why: string): void {
@@ -158,13 +164,27 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
       const hint = wait.ownObstacle(verdict.key);
       return this.retreat(wait, refused(request, this.claims.terms, verdict, hint));
     }
-    if (now < wait.deadline) return;
-    if (!wait.moveOn(now)) {
-      const outage = request.keys.map((key) => this.host.runtime.store.outage(key)).find(Boolean);
-      return this.retreat(wait, unavailable(request, outage ?? noAnswer()));
-    }
+    if (now < wait.deadline) return request.site.failsFast ? this.watchStore(wait, now) : undefined;
+    if (!wait.moveOn(now))
+      return this.retreat(wait, unavailable(request, this.outage() ?? noAnswer()));
     this.enter(wait, wait.deadline);
     if (wait.is === 'trying') this.claims.poll(now);
+  }
+
+  /** A store need not answer during an outage, so a call that will not wait for its end keeps looking. */
+  private watchStore(wait: Wait, now: number): void {
+    const outage = this.outage();
+    if (outage) return this.retreat(wait, unavailable(wait.request, outage));
+    if (now >= this.ringsAt) this.claims.poll(now);
+    if (now >= this.ringsAt || this.ringsAt > now + OUTAGE_CHECK)
+      this.enter(wait, Math.min(wait.deadline, now + OUTAGE_CHECK));
+  }
+
+  private outage(): Error | undefined {
+    return this.claims
+      .missing()
+      .map((key) => this.host.runtime.store.outage(key))
+      .find(Boolean);
   }
 
   private hold(wait: Wait, now: number): void {
@@ -185,6 +205,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     if (wait.request.secret !== undefined) {
       const restoreTicket = claims.leaveTo(undefined);
       wait.scope?.onFailure(restoreTicket);
+      if (wait.request.spendsOnSuccess) this.restoreTicket = restoreTicket;
     }
     // Only listeners need the caller's async context from here on. Without any, let it be collected.
     if (runtime.reporter.observed) this.emit('acquired', 'waited', now - wait.since);
@@ -221,6 +242,12 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const now = performance.now();
     const isIdle = agenda.postpone();
     this.checkHold(holder, now);
+    this.onEnd?.();
+    if (outcome.status === 'rejected' && this.restoreTicket) {
+      this.restoreTicket();
+      // They would keep the key from the ticket for as long as they wait.
+      for (const claim of this.claims.own()) claim.inner?.dismissWaiters(now);
+    }
     holder.pass?.workEnded(now);
     this.stopRunning(holder);
     this.release(holder, outcome, now);
@@ -284,16 +311,14 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   }
 
   private refuse({ wait, error }: Retreating, now: number): void {
-    const { onBusy } = wait.request;
-    const waited = now - wait.since;
-    if (error instanceof LockUnavailableError) {
+    const handler = handlerFor(error, wait.request);
+    const type = eventOf(error);
+    this.onEnd?.();
+    if (error instanceof LockUnavailableError)
       this.host.runtime.reporter.write('unavailable', error.detail);
-      this.emit('unavailable', 'waited', waited);
-    }
-    if (error instanceof LockCancelledError) this.emit('cancelled', 'waited', waited);
-    if (error instanceof LockBusyError) this.emit('busy', 'waited', waited);
-    if (!onBusy || !(error instanceof LockBusyError)) this.resolve(Promise.reject(error));
-    else this.resolve(wait.context.runInAsyncScope(() => Promise.resolve(error).then(onBusy)));
+    if (type) this.emit(type, 'waited', now - wait.since);
+    if (!handler) this.resolve(Promise.reject(error));
+    else this.resolve(wait.context.runInAsyncScope(() => Promise.resolve().then(handler)));
     this.settle();
   }
 

@@ -60,7 +60,7 @@ export class Claims implements Claimant {
       const claim = gap === -1 ? undefined : this.all[gap];
       if (claim?.state.is === 'blocked') {
         const { obstacle } = claim.state;
-        if (approach.isTry || endsWait(obstacle)) return { key: claim.key, obstacle };
+        if (approach.isTry || endsWait(obstacle, this.terms)) return { key: claim.key, obstacle };
         this.drop(this.all.splice(gap + 1), now);
         break;
       }
@@ -142,6 +142,11 @@ export class Claims implements Claimant {
     return () => undos.forEach((undo) => undo());
   }
 
+  /** The keys that it does not have yet. */
+  missing(): string[] {
+    return this.keys.filter((_, index) => this.all[index]?.state.is !== 'held');
+  }
+
   /** Whether a key is due for its release: the call has done with it, and so have all others. */
   hasUnkept(): boolean {
     return !this.all.every(isKept);
@@ -156,7 +161,7 @@ export class Claims implements Claimant {
   /** Joins the queues of the keys that it has no claim on yet. */
   claimMore(approach: Approach, now: number): void {
     const { keys } = this;
-    const needsVerdicts = approach.isTry || keys.length > 1;
+    const needsVerdicts = approach.isTry || keys.length > 1 || this.terms.site.failsFast === true;
     for (let key = keys[this.all.length]; key !== undefined; key = keys[this.all.length]) {
       const claim = new Claim(key, this, approach.gateFor(key, this));
       // A first push would reserve room for 17, and most calls have one key.
@@ -197,6 +202,7 @@ function isKept({ keepers }: Claim): boolean {
   return keepers > 0;
 }
 
-function endsWait(obstacle: Obstacle): boolean {
-  return obstacle.kind === 'failed' ? obstacle.final === true : obstacle.kind !== 'busy';
+function endsWait(obstacle: Obstacle, { site }: Terms): boolean {
+  if (obstacle.kind !== 'failed') return obstacle.kind !== 'busy';
+  return obstacle.final === true || site.failsFast === true;
 }

@@ -1,5 +1,4 @@
 import type { HeldLock } from '../held-lock.js';
-import type { CallSite } from '../runtime.js';
 import type { Frame } from './context.js';
 import { context } from './context.js';
 import type { Holder } from './holder.js';
@@ -14,9 +13,9 @@ export function holderIn(frame: Frame | undefined): Holder | undefined {
   return frame?.kind === 'holder' ? (frame as Holder) : (frame?.enclosing as Holder | undefined);
 }
 
-/** The innermost call of this chain that was made at the site, if it still runs. */
-export function runningHolderAt(site: CallSite): Holder | undefined {
-  const holder = innermost(enclosingHolder(), (candidate) => candidate.site === site);
+/** The innermost call of this chain that was made by that decorator, if it still runs. */
+export function runningHolderOf(declaration: object): Holder | undefined {
+  const holder = innermost(enclosingHolder(), ({ site }) => site.declaration === declaration);
   return holder?.running ? holder : undefined;
 }
 

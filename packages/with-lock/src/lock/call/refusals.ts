@@ -3,9 +3,11 @@ import {
   LockBusyError,
   LockCancelledError,
   LockLostError,
+  LockTicketError,
   LockUnavailableError,
 } from '../../errors.js';
 import { quote, quoteKeys } from '../../text.js';
+import type { LockEventType } from '../events.js';
 import type { CallSite, Terms } from '../runtime.js';
 import type { Refusal } from './claims.js';
 import type { Holder } from './holder.js';
@@ -15,9 +17,6 @@ import type { CallRequest } from './request.js';
 
 const DEFAULT_RETRY_AFTER = 1000;
 const DEEPEST_NESTING = 10_000;
-
-/** `resume` gives `null` for this, and rejects for any other reason that its keys are busy. */
-export class VoidTicketError extends LockBusyError {}
 
 /** @param hint Says so if the call's own caller has the refused key. */
 export function refused(
@@ -42,10 +41,7 @@ export function refused(
     case 'full':
       return busy(`${quote(key)} has maxWaiters waiters in this process already.`);
     case 'void':
-      return new VoidTicketError({
-        ...facts(request, 'its ticket was used, or has expired.'),
-        retryAfter: 0,
-      });
+      return new LockTicketError(facts(request, 'its ticket was used, or has expired.'));
     case 'excess':
       return new TypeError(
         `${request.site.caller} did not run: it asks for more of ${quote(key)} than its own caller or scope holds, ` +
@@ -66,6 +62,25 @@ export function unavailable(request: CallRequest, cause: Error): Error {
 
 export function cancelled(request: CallRequest, why: string, cause?: unknown): Error {
   return new LockCancelledError({ ...facts(request, why), cause });
+}
+
+export function eventOf(refusal: Error): LockEventType | undefined {
+  if (refusal instanceof LockUnavailableError) return 'unavailable';
+  if (refusal instanceof LockCancelledError) return 'cancelled';
+  return refusal instanceof LockBusyError || refusal instanceof LockTicketError
+    ? 'busy'
+    : undefined;
+}
+
+/** What the caller has asked to get in place of this error, if anything. */
+export function handlerFor(
+  refusal: Error,
+  { onBusy, onUnavailable }: CallRequest,
+): (() => unknown) | undefined {
+  if (refusal instanceof LockBusyError) return onBusy && (() => onBusy(refusal));
+  if (refusal instanceof LockUnavailableError)
+    return onUnavailable && (() => onUnavailable(refusal));
+  return undefined;
 }
 
 /** Nested calls use no stack, so nothing else would stop a recursion that never ends. */

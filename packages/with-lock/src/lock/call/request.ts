@@ -1,4 +1,4 @@
-import type { LockBusyError } from '../../errors.js';
+import type { LockBusyError, LockUnavailableError } from '../../errors.js';
 import type { CallSite } from '../runtime.js';
 import type { Holder } from './holder.js';
 
@@ -10,9 +10,15 @@ export interface CallRequest {
   readonly site: CallSite;
   readonly work: Work;
   /** Gives the result when this call's own keys are busy. */
-  readonly onBusy: ((error: LockBusyError) => unknown) | undefined;
+  readonly onBusy?: ((error: LockBusyError) => unknown) | undefined;
+  /** Gives the result when this call's own lock is unavailable. */
+  readonly onUnavailable?: ((error: LockUnavailableError) => unknown) | undefined;
+  /** Told once the call neither waits nor runs any longer, which is before it has its answer. */
+  readonly onEnd?: () => void;
   /** Ends the wait. It has no say once the work runs. */
   readonly signal: AbortSignal | undefined;
   /** The secret of a ticket for these keys, to be swapped for them. */
   readonly secret?: string;
+  /** Whether the ticket is good again if the work throws. */
+  readonly spendsOnSuccess?: boolean;
 }

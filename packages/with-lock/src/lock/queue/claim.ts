@@ -39,6 +39,12 @@ export interface Gate {
   abandoned(held: Held): void;
 }
 
+export interface InnerGate extends Gate {
+  lose(reason: string): void;
+  /** Sends its waiters back to look for a gate. */
+  dismissWaiters(now: number): void;
+}
+
 /** Turns every claim away. */
 export function closedGate(obstacle: Obstacle): Gate {
   const block = (claim: Claim): void => claim.block(obstacle);
@@ -75,7 +81,7 @@ export class Claim implements Linked<Claim> {
   state: Verdict | typeof UNDECIDED = UNDECIDED;
   lossReason: string | undefined = undefined;
   /** Where other calls enter the key through this claim. */
-  inner: (Gate & { lose(reason: string): void }) | undefined = undefined;
+  inner: InnerGate | undefined = undefined;
   /** How many others need the key. It is not released before they let go. */
   keepers = 0;
   /** Its number in the order of arrival at its key's queue. */

@@ -3,14 +3,14 @@ import { isAlike, isLimited } from '../share.js';
 import { RELEASED } from '../store.js';
 import { Alarm } from '../support/alarms.js';
 import { LinkedList } from '../support/linked-list.js';
-import type { Claim, Gate, Held, Seats } from './claim.js';
+import type { Claim, Held, InnerGate, Seats } from './claim.js';
 import { HELD_BY_ANOTHER, lossOfAll } from './claim.js';
 
 /**
  * Lets calls enter a key that a reentrant holder or a scope has already. They use its lease and its
  * fence, and exclude each other as they would outside.
  */
-export class InnerQueue extends Alarm implements Gate, Seats {
+export class InnerQueue extends Alarm implements InnerGate, Seats {
   private readonly waiters = new LinkedList<Claim>();
   private readonly holders = new LinkedList<Claim>();
   private placesTaken = 0;
@@ -64,7 +64,6 @@ export class InnerQueue extends Alarm implements Gate, Seats {
     if (reason !== undefined) this.outer.abandon(reason);
   }
 
-  /** Sends its waiters back to look for a gate. */
   dismissWaiters(now: number): void {
     const waiters = this.waiters.toArray();
     while (this.waiters.shift());

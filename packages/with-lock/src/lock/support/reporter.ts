@@ -11,6 +11,7 @@ const TOPICS = {
   releaseFailed: { level: 'warn', lines: 1 },
   longHold: { level: 'warn', lines: 10 },
   behindOwnCaller: { level: 'warn', lines: 10 },
+  term: { level: 'log', lines: 20 },
   leaderFailed: { level: 'error', lines: 10 },
   listenerFailed: { level: 'error', lines: 1 },
 } as const;

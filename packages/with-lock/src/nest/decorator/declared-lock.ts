@@ -1,25 +1,44 @@
-import type { LockKeyError } from '../../errors.js';
+import { randomUUID } from 'node:crypto';
+import type { LockError, LockKeyError } from '../../errors.js';
 import { ignore } from '../../ignore.js';
 import type { KeyMaker } from '../../keys/key-maker.js';
-import { runningHolderAt } from '../../lock/call/current-holder.js';
+import { runningHolderOf } from '../../lock/call/current-holder.js';
 import type { Work } from '../../lock/call/request.js';
 import type { LockEngine } from '../../lock/engine.js';
 import type { CallSite } from '../../lock/runtime.js';
 import { covers, shareOf } from '../../lock/share.js';
 import { rejectInTurn } from '../../lock/support/agenda.js';
-import type { OnBusy } from '../options.js';
+import { refuseObservable } from '../handlers/is-stream.js';
+import type { Normalised } from '../option-rules.js';
+import type { WithLockOptions } from '../options.js';
 import { ENGINE_LINK } from '../tokens.js';
-import type { EngineLink, Linked } from './engine-link.js';
+import type { Linked } from './engine-link.js';
+import { engineOf } from './engine-link.js';
 
-/** What one `@WithLock` declares: how to make its keys from a call, and its options. */
+export type Options = Normalised<WithLockOptions>;
+/** Gives a call's options, checked. */
+export type OptionsMaker = (instance: unknown, args: unknown[]) => Options;
+
+type Handler = 'skip' | ((this: unknown, error: LockError, ...args: unknown[]) => unknown);
+
+const OBSERVABLE_ADVICE =
+  'Declare its return type as Observable, with a plain import, or give @WithLock { observable: true }.';
+
+/** What one `@WithLock` declares: how to make its keys and its options from a call. */
 export class DeclaredLock {
+  readonly id: string = randomUUID();
+  /** Nothing if the options are made for each call. */
+  private readonly fixedSite: CallSite | undefined;
+
+  /** @param sources Its templates, or its key function. */
   constructor(
-    readonly site: CallSite,
-    /** Its templates, or its key function. */
+    private readonly caller: string,
     private readonly sources: readonly unknown[],
     private readonly makeKeys: KeyMaker,
-    private readonly onBusy: OnBusy<unknown, unknown[], unknown> | undefined,
-  ) {}
+    private readonly options: Options | OptionsMaker,
+  ) {
+    this.fixedSite = typeof options === 'function' ? undefined : this.siteOf(options);
+  }
 
   run(
     instance: unknown,
@@ -27,40 +46,27 @@ export class DeclaredLock {
     work: Work,
     signal: AbortSignal | undefined,
   ): Promise<unknown> {
-    const link = (instance as Linked | undefined)?.[ENGINE_LINK];
-    if (!link) return rejectInTurn(this.unlinked(instance));
-    if (link.engine) return this.runOn(link.engine, instance, args, work, signal);
-    return this.runAtBoot(link, instance, args, work, signal);
+    const engine = (instance as Linked | undefined)?.[ENGINE_LINK]?.engine;
+    if (engine) return this.runOn(engine, instance, args, work, signal);
+    return engineOf(instance, `${this.caller} has @WithLock`).then((found) =>
+      this.runOn(found, instance, args, work, signal),
+    );
   }
 
   /** Whether a lock beneath this one, on the same method, would wait for it at every call. */
   shutsOut(inner: DeclaredLock): boolean {
-    const [held, wanted] = [shareOf(this.site), shareOf(inner.site)];
+    if (!this.fixedSite || !inner.fixedSite) return false;
     if (!this.sources.some((source) => inner.sources.includes(source))) return false;
+    const [held, wanted] = [shareOf(this.fixedSite), shareOf(inner.fixedSite)];
     if (!covers(held, wanted)) return true;
     const hasRoom = held && wanted && held.weight + wanted.weight <= held.limit;
-    return !this.site.reentrant && !hasRoom;
+    return !this.fixedSite.reentrant && !hasRoom;
   }
 
   /** Whether this call chain has taken this very lock, on the keys that these arguments give. */
   isHeldFor(instance: unknown, args: unknown[]): boolean {
-    const held = runningHolderAt(this.site)?.keys;
+    const held = runningHolderOf(this)?.keys;
     return held !== undefined && this.makeKeys(instance, args).every((key) => held.includes(key));
-  }
-
-  private async runAtBoot(
-    link: EngineLink,
-    instance: unknown,
-    args: unknown[],
-    work: Work,
-    signal: AbortSignal | undefined,
-  ): Promise<unknown> {
-    const engine = await link.awaitEngine();
-    if (engine) return this.runOn(engine, instance, args, work, signal);
-    throw new Error(
-      `${this.site.caller} has @WithLock, and did not run: RedisLockModule still has no options. ` +
-        'What makes those options must not await a locked method.',
-    );
   }
 
   private runOn(
@@ -70,35 +76,46 @@ export class DeclaredLock {
     work: Work,
     signal: AbortSignal | undefined,
   ): Promise<unknown> {
-    const { site, onBusy } = this;
+    let options: Options;
     let keys: string[];
+    try {
+      options = typeof this.options === 'function' ? this.options(instance, args) : this.options;
+    } catch (error) {
+      return rejectInTurn(error);
+    }
+    const site = this.fixedSite ?? this.siteOf(options);
     try {
       keys = this.makeKeys(instance, args);
     } catch (error) {
       return engine.refuseKey(error as LockKeyError, site);
     }
-    return engine.run({
-      keys,
-      site,
-      work,
-      signal,
-      onBusy:
-        onBusy === 'skip' ? ignore : onBusy && ((error) => onBusy.call(instance, error, ...args)),
-    });
+    const onBusy = bound(options.onBusy as Handler | undefined, instance, args);
+    const onUnavailable = bound(options.onUnavailable as Handler | undefined, instance, args);
+    return engine.run({ keys, site, work, signal, onBusy, onUnavailable });
   }
 
-  /** A plain `Error`, not a `LockError`: Nest logs it, and shows its text to no client. */
-  private unlinked(instance: unknown): Error {
-    const { caller } = this.site;
-    if (instance === undefined) {
-      return new Error(
-        `${caller} has @WithLock, and did not run: it was called without its object.`,
-      );
-    }
-    return new Error(
-      `${caller} has @WithLock, and did not run: its object knows no RedisLockModule. ` +
-        'Import RedisLockModule.forRoot() in the app. Pass an object that Nest did not construct to RedisLockService.bind(). ' +
-        "In tests, use RedisLockTestingModule, withTestLocks(), or a MemoryLockStore for LOCK_STORE, all from 'nestjs-with-lock/testing'.",
-    );
+  private siteOf(options: Options): CallSite {
+    const { caller, sources } = this;
+    const advice = options.singleFlight
+      ? "With singleFlight, give a promise: a stream can't be shared."
+      : OBSERVABLE_ADVICE;
+    return {
+      ...options,
+      name: options.name ?? (typeof sources[0] === 'function' ? caller : sources.join(',')),
+      caller,
+      declaration: this,
+      failsFast: options.onUnavailable !== undefined,
+      refuseResult: (result) => refuseObservable(result, caller, advice),
+    };
   }
+}
+
+function bound(
+  handler: Handler | undefined,
+  instance: unknown,
+  args: unknown[],
+): ((error: LockError) => unknown) | undefined {
+  return handler === 'skip'
+    ? ignore
+    : handler && ((error) => handler.call(instance, error, ...args));
 }

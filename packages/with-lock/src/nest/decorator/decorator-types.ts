@@ -1,15 +1,15 @@
 import type { Observable } from 'rxjs';
-import type { OnBusy } from '../options.js';
+import type { OnBusy, OnUnavailable } from '../options.js';
 
 /** A template, a list of templates, or a function of the method's arguments and `this`. */
 export type LockKey<Args extends unknown[] = never[], This = never> =
   string | readonly string[] | ((this: This, ...args: Args) => string | readonly string[]);
 
 /**
- * A method decorator that has the compiler check the method against the key and `onBusy`. The
+ * A method decorator that has the compiler check the method against the key and the options. The
  * compiler also infers `Args` and `This` from the method, so a key function needs no annotations.
  */
-export interface LockDecorator<Args extends unknown[], This, Busy> {
+export interface LockDecorator<Args extends unknown[], This, Busy, Unavailable = undefined> {
   <
     M extends (...args: never[]) => PromiseLike<unknown> | Observable<unknown>,
     Target extends ([This] extends [never] ? object : This),
@@ -18,8 +18,10 @@ export interface LockDecorator<Args extends unknown[], This, Busy> {
     name: string | symbol,
     descriptor: TypedPropertyDescriptor<M> &
       (Passes<Args> | Equal<Args, Parameters<M>>) &
-      Passes<BusyArgs<Busy>> &
-      MayGive<ReturnType<M>, BusyResult<Busy>>,
+      Passes<HandlerArgs<Busy>> &
+      Passes<HandlerArgs<Unavailable>> &
+      MayGive<ReturnType<M>, HandlerResult<Busy, OnBusy>, 'onBusy'> &
+      MayGive<ReturnType<M>, HandlerResult<Unavailable, OnUnavailable>, 'onUnavailable'>,
   ): void;
   /**
    * Never called. The compiler compares an overloaded type without its type parameters, which lets
@@ -39,22 +41,24 @@ type Passes<Args extends unknown[]> = [Args[number]] extends [never]
 /** Lets an overloaded method pass, whose `Args` the compiler infers from its last overload alone. */
 type Equal<A, B> = [A, B] extends [B, A] ? unknown : never;
 
-type BusyArgs<Busy> = [Busy] extends [(error: never, ...args: infer Args) => unknown] ? Args : [];
+type HandlerArgs<Handler> = [Handler] extends [(error: never, ...args: infer Args) => unknown]
+  ? Args
+  : [];
 
 /** Options of the plain type `WithLockOptions` don't say what they give, and go unchecked. */
-type BusyResult<Busy> = OnBusy extends Busy
+type HandlerResult<Handler, Plain> = [Plain] extends [Handler]
   ? never
-  : Busy extends 'skip'
+  : Handler extends 'skip'
     ? undefined
-    : Busy extends (...args: never[]) => infer Result
+    : Handler extends (...args: never[]) => infer Result
       ? Awaited<Result>
       : never;
 
 /** `unknown` if a method's return type has room for the result. Else a message for the compiler. */
-type MayGive<Returned, Result> = [Result] extends [never]
+type MayGive<Returned, Result, Option extends string> = [Result] extends [never]
   ? unknown
   : Promise<Result> extends Returned
     ? unknown
     : Observable<Result extends Observable<infer Value> ? Value : Result> extends Returned
       ? unknown
-      : "The method's return type must include what onBusy gives: undefined, for 'skip'";
+      : `The method's return type must include what ${Option} gives: undefined, for 'skip'`;

@@ -1,4 +1,5 @@
 import type { LockEngine } from '../../lock/engine.js';
+import { rejectInTurn } from '../../lock/support/agenda.js';
 import { ENGINE_LINK } from '../tokens.js';
 
 /** How long a call at boot waits for `forRootAsync` to give the options. */
@@ -36,6 +37,30 @@ export class EngineLink {
     (instance as Linked)[ENGINE_LINK] = this;
     return instance;
   }
+}
+
+/**
+ * The engine of an object's app. It fails with a plain `Error`: Nest logs that, and shows its text to no client.
+ *
+ * @param subject Such as `Points.earn has @WithLock`.
+ */
+export async function engineOf(instance: unknown, subject: string): Promise<LockEngine> {
+  const link = (instance as Linked | undefined)?.[ENGINE_LINK];
+  const engine = link && (link.engine ?? (await link.awaitEngine()));
+  if (engine) return engine;
+  return rejectInTurn(new Error(`${subject}, and did not run: ${whyNoEngine(instance, link)}`));
+}
+
+function whyNoEngine(instance: unknown, link: EngineLink | undefined): string {
+  if (instance === undefined) return 'it was called without its object.';
+  if (link) {
+    return 'RedisLockModule still has no options. What makes those options must not await a locked method.';
+  }
+  return (
+    'its object knows no RedisLockModule. ' +
+    'Import RedisLockModule.forRoot() in the app. Pass an object that Nest did not construct to RedisLockService.bind(). ' +
+    "In tests, use RedisLockTestingModule, withTestLocks(), or a MemoryLockStore for LOCK_STORE, all from 'nestjs-with-lock/testing'."
+  );
 }
 
 /** Not by `instanceof`, since an app may load both the ESM and the CommonJS build. */

@@ -29,7 +29,7 @@ export class LockedMethod implements WholeMethod {
   ) {}
 
   static of(prototype: object, name: string | symbol): LockedMethod {
-    const methods = lockedMethodsOf(prototype) ?? prepareClass(prototype);
+    const methods = linkClass(prototype);
     const method = methods.get(name) ?? new LockedMethod(prototype, name);
     methods.set(name, method);
     return method;
@@ -111,7 +111,9 @@ export function lockedMethodsOf(prototype: object): Map<string | symbol, LockedM
 }
 
 /** Has Nest inject its app's `EngineLink` into each instance. Gives the class's list of methods. */
-function prepareClass(prototype: object): Map<string | symbol, LockedMethod> {
+export function linkClass(prototype: object): Map<string | symbol, LockedMethod> {
+  const known = lockedMethodsOf(prototype);
+  if (known) return known;
   Inject(ENGINE_LINK)(prototype, ENGINE_LINK);
   // Without the module a class still boots, and its locked methods say what is missing.
   Optional()(prototype, ENGINE_LINK);

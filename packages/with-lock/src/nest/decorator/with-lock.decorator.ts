@@ -1,8 +1,9 @@
+import { ignore } from '../../ignore.js';
 import { createKeyMaker } from '../../keys/key-maker.js';
 import { signatureOf } from '../../keys/parameters.js';
-import { isStream } from '../handlers/is-stream.js';
-import { readOptions, DECORATOR_RULES } from '../option-rules.js';
-import type { OnBusy, WithLockOptions } from '../options.js';
+import { COMPUTED_RULES, DECORATOR_RULES, readOptions } from '../option-rules.js';
+import type { OnBusy, OnUnavailable, WithLockOptions } from '../options.js';
+import type { Options, OptionsMaker } from './declared-lock.js';
 import { DeclaredLock } from './declared-lock.js';
 import { decorateMethod, returnsObservable } from './decorate-method.js';
 import type { LockDecorator, LockKey } from './decorator-types.js';
@@ -22,28 +23,40 @@ export function WithLock<
   Args extends unknown[] = unknown[],
   This = unknown,
   Busy extends OnBusy | undefined = OnBusy,
->(key: LockKey<Args, This>, options?: WithLockOptions<Busy>): LockDecorator<Args, This, Busy> {
+  Unavailable extends OnUnavailable | undefined = OnUnavailable,
+>(
+  key: LockKey<Args, This>,
+  options?:
+    | WithLockOptions<Busy, Unavailable>
+    | ((this: This, ...args: Args) => WithLockOptions<Busy, Unavailable>),
+): LockDecorator<Args, This, Busy, Unavailable> {
   const decorator = decorateMethod('@WithLock', (prototype, method, descriptor, caller) => {
-    const read = readOptions<WithLockOptions<OnBusy | undefined>>(options ?? {}, DECORATOR_RULES);
-    const { name, onBusy, observable = returnsObservable(prototype, method), ...terms } = read;
-    const label = name ?? (typeof key === 'function' ? caller : [key].flat().join(','));
-    const lock = new DeclaredLock(
-      { ...terms, name: label, caller, refuseResult: (result) => refuseObservable(result, caller) },
-      [key].flat(),
-      createKeyMaker(key, () => signatureOf(prototype.constructor, method)),
-      onBusy as OnBusy<unknown, unknown[], unknown> | undefined,
-    );
+    const read =
+      typeof options === 'function'
+        ? checked(options as Method, caller)
+        : readOptions((options ?? {}) as WithLockOptions, DECORATOR_RULES);
+    const fixed: Options = typeof read === 'function' ? {} : read;
+    const { observable = returnsObservable(prototype, method) } = fixed;
+    if (observable && fixed.singleFlight) {
+      throw new TypeError("The option singleFlight can't share an Observable. Give a promise.");
+    }
+    const makeKeys = createKeyMaker(key, () => signatureOf(prototype.constructor, method));
+    const lock = new DeclaredLock(caller, [key].flat(), makeKeys, read);
     const locked = LockedMethod.of(prototype, method);
     descriptor.value = locked.add(descriptor.value as Method, lock, observable);
   });
-  return decorator as LockDecorator<Args, This, Busy>;
+  return decorator as LockDecorator<Args, This, Busy, Unavailable>;
 }
 
-/** An Observable starts its work when it is subscribed to, which would be after the release. */
-function refuseObservable(result: unknown, caller: string): Error | undefined {
-  if (!isStream(result)) return undefined;
-  return new TypeError(
-    `${caller} gave an Observable, which would run after the lock is released. ` +
-      'Declare its return type as Observable, with a plain import, or give @WithLock { observable: true }.',
-  );
+function checked(makeOptions: Method, caller: string): OptionsMaker {
+  return (instance, args) => {
+    const made = makeOptions.apply(instance, args) as WithLockOptions;
+    try {
+      return readOptions(made, COMPUTED_RULES);
+    } catch (cause) {
+      // If it is a promise that rejects, nobody else would handle that.
+      Promise.resolve(made).catch(ignore);
+      throw new TypeError(`@WithLock on ${caller}: ${(cause as Error).message}`, { cause });
+    }
+  };
 }

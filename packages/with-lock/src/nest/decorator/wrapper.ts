@@ -1,4 +1,4 @@
-import { runningHolderAt } from '../../lock/call/current-holder.js';
+import { runningHolderOf } from '../../lock/call/current-holder.js';
 import type { Holder } from '../../lock/call/holder.js';
 import { takeInterceptedCall } from '../handlers/intercepted-call.js';
 import type { RunLocked } from '../handlers/streams.js';
@@ -23,7 +23,7 @@ export interface Wrapping {
   superseded: boolean;
 }
 
-/** Calls a method under its locks. It has the name, length, kind and metadata of the one it replaces. */
+/** Calls a method under its locks. */
 export function createWrapper(wrapping: Wrapping, replaced: Method): Method {
   const { method, locks, observable, whole } = wrapping;
   const [first] = locks;
@@ -31,7 +31,7 @@ export function createWrapper(wrapping: Wrapping, replaced: Method): Method {
   function wrapper(this: unknown, ...args: unknown[]): unknown {
     // A decorator may call a superseded wrapper later, or with other arguments. Then it locks too.
     if (wrapping.superseded && locks.every((lock) => lock.isHeldFor(this, args))) {
-      const holders = whole.locks.flatMap(({ site }) => runningHolderAt(site) ?? []);
+      const holders = whole.locks.flatMap((lock) => runningHolderOf(lock) ?? []);
       return keepKeysFor(method.apply(this, args), holders, whole.isSse);
     }
     const intercepted = takeInterceptedCall(wrapper);
@@ -45,6 +45,11 @@ export function createWrapper(wrapping: Wrapping, replaced: Method): Method {
       : runLocked((result) => result, undefined);
   }
 
+  return asReplacementOf(replaced, wrapper);
+}
+
+/** Gives a wrapper the name, length, kind and metadata of the method that it replaces. */
+export function asReplacementOf(replaced: Method, wrapper: Method): Method {
   for (const key of Reflect.getOwnMetadataKeys(replaced)) {
     Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, replaced), wrapper);
   }

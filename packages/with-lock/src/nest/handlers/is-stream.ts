@@ -9,3 +9,15 @@ export function isStream(value: unknown): value is Observable<unknown> {
     return false;
   }
 }
+
+/** An Observable starts its work when it is subscribed to, which would be after the release. */
+export function refuseObservable(
+  result: unknown,
+  subject: string,
+  advice: string,
+): Error | undefined {
+  if (!isStream(result)) return undefined;
+  return new TypeError(
+    `${subject} gave an Observable, which would run after the lock is released. ${advice}`,
+  );
+}

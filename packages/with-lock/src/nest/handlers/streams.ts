@@ -28,7 +28,7 @@ export function lockPerSubscription(
     const relay = new StreamRelay(subscriber, isSse);
     const call = runLocked(async (pending, holders) => {
       const result = await pending;
-      return isStream(result) ? relay.pass(result, holders) : result;
+      return isOwnStream(result, holders) ? relay.pass(result, holders) : result;
     }, unsubscribed.signal);
     relay.endWith(call);
     return cancel;
@@ -47,7 +47,7 @@ export function lockHandler(
   return new Promise((resolve, reject) => {
     const call: Promise<unknown> = runLocked(async (pending, holders) => {
       const result = await pending;
-      if (!isStream(result)) return result;
+      if (!isOwnStream(result, holders)) return result;
       const subscribed = new Promise<StreamRelay>((onSubscribe) => {
         const stream = new Observable((subscriber) => {
           const relay = new StreamRelay(subscriber, isSse);
@@ -61,6 +61,11 @@ export function lockHandler(
     }, intercepted.cancelled);
     call.then(resolve, reject);
   });
+}
+
+/** The calls that share a flight would get none of its values, so there the engine refuses a stream. */
+function isOwnStream(result: unknown, holders: readonly Holder[]): result is Observable<unknown> {
+  return isStream(result) && !holders.some(({ site }) => site.singleFlight);
 }
 
 /**

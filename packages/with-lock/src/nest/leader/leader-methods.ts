@@ -1,15 +1,35 @@
+import type { LockKeyError } from '../../errors.js';
+import { toKey } from '../../keys/key-list.js';
 import type { CallSite } from '../../lock/runtime.js';
+import { describeValue } from '../../text.js';
 import { prototypesOf } from '../discovery.js';
+import { refuseObservable } from '../handlers/is-stream.js';
+import { LEADER_RULES, readOptions } from '../option-rules.js';
+import type { LeaderOptions } from '../options.js';
 
 const LEADER_METHODS = Symbol.for('nestjs-with-lock:leader-methods');
 
-/** What one `@Leader` declares. */
+/** What one `@Leader` or `@OnOneInstance` declares. */
 export interface DeclaredLeader {
-  readonly keys: readonly string[];
+  readonly decorator: '@Leader' | '@OnOneInstance';
+  readonly key: string;
   readonly site: CallSite;
 }
 
 type LeaderMethods = Map<string | symbol, DeclaredLeader>;
+
+export function readDeclaration(
+  decorator: DeclaredLeader['decorator'],
+  given: unknown,
+  options: LeaderOptions,
+  caller: string,
+): DeclaredLeader {
+  const key = readKey(given);
+  const { name = key, ...terms } = readOptions(options, LEADER_RULES);
+  const refuseResult = (result: unknown): Error | undefined =>
+    refuseObservable(result, caller, 'Make it an async method.');
+  return { decorator, key, site: { ...terms, name, caller, refuseResult } };
+}
 
 export function declareLeader(
   prototype: object,
@@ -17,11 +37,14 @@ export function declareLeader(
   leader: DeclaredLeader,
 ): void {
   const methods = declaredOn(prototype);
-  if (methods.has(method)) throw new TypeError('A method can lead on one key only.');
+  if (methods.has(method))
+    throw new TypeError(
+      'A method can lead on one key only, with one of @Leader and @OnOneInstance.',
+    );
   Reflect.defineMetadata(LEADER_METHODS, methods.set(method, leader), prototype);
 }
 
-/** An object's `@Leader` methods, inherited ones too. A subclass's decorator replaces its base's. */
+/** An object's methods with either decorator, inherited ones too. A subclass's decorator replaces its base's. */
 export function leaderMethodsOf(instance: unknown): LeaderMethods {
   const baseFirst = prototypesOf(instance).reverse();
   return new Map(baseFirst.flatMap((prototype) => [...declaredOn(prototype)]));
@@ -30,4 +53,18 @@ export function leaderMethodsOf(instance: unknown): LeaderMethods {
 function declaredOn(prototype: object): LeaderMethods {
   const methods = Reflect.getOwnMetadata(LEADER_METHODS, prototype) as LeaderMethods | undefined;
   return methods ?? new Map();
+}
+
+function readKey(key: unknown): string {
+  if (typeof key !== 'string' || /<.*>/.test(key)) {
+    const given = typeof key === 'string' ? 'has a placeholder' : `is ${describeValue(key)}`;
+    throw new TypeError(
+      `The key must be one fixed string, but ${given}. For a key that is made at run time, use RedisLockService.lead().`,
+    );
+  }
+  try {
+    return toKey(key);
+  } catch (error) {
+    throw new TypeError((error as LockKeyError).detail);
+  }
 }

@@ -1,21 +1,19 @@
 import { Inject } from '@nestjs/common';
-import type { LockKeyError } from '../../errors.js';
-import { toKey } from '../../keys/key-list.js';
 import type { HeldLock } from '../../lock/held-lock.js';
-import { describeValue } from '../../text.js';
 import { decorateMethod, returnsObservable } from '../decorator/decorate-method.js';
-import { LEADER_RULES, readOptions } from '../option-rules.js';
+import type { Method } from '../decorator/wrapper.js';
+import { asReplacementOf } from '../decorator/wrapper.js';
 import type { LeaderOptions } from '../options.js';
 import { LEADERS } from '../tokens.js';
-import { declareLeader } from './leader-methods.js';
+import { declareLeader, readDeclaration } from './leader-methods.js';
 import type { Leaders } from './leaders.js';
 
 /** A method decorator that has the compiler check the method's parameter and result. */
 export interface LeaderDecorator {
-  <Method extends (lock: HeldLock) => PromiseLike<unknown>>(
+  <M extends (lock: HeldLock) => PromiseLike<unknown>>(
     target: object,
     name: string | symbol,
-    descriptor: TypedPropertyDescriptor<Method>,
+    descriptor: TypedPropertyDescriptor<M>,
   ): void;
   /** Never called. As in `LockDecorator`, an overload lets this pass to `applyDecorators()`. */
   (target: object, name: never, descriptor: never, unused: never): void;
@@ -34,29 +32,25 @@ export interface LeaderDecorator {
  * ```
  */
 export function Leader(key: string, options: LeaderOptions = {}): LeaderDecorator {
-  return decorateMethod('@Leader', (prototype, method, _descriptor, caller) => {
+  return decorateMethod('@Leader', (prototype, method, descriptor, caller) => {
     if (returnsObservable(prototype, method)) {
       throw new TypeError('Nothing would subscribe to its Observable. Make it an async method.');
     }
-    const keys = [readKey(key)];
-    const { name = key, ...terms } = readOptions(options, LEADER_RULES);
-    declareLeader(prototype, method, { keys, site: { ...terms, name, caller } });
+    declareLeader(prototype, method, readDeclaration('@Leader', key, options, caller));
+    descriptor.value = onlyWithLock(descriptor.value as Method, caller);
     requireModule(prototype);
   });
 }
 
-function readKey(key: unknown): string {
-  if (typeof key !== 'string' || /<.*>/.test(key)) {
-    const given = typeof key === 'string' ? 'has a placeholder' : `is ${describeValue(key)}`;
+/** A schedule, an event or a route would call it in every process, and passes it no lock. */
+function onlyWithLock(method: Method, caller: string): Method {
+  return asReplacementOf(method, async function (this: unknown, ...args: unknown[]) {
+    if ((args[0] as Partial<HeldLock> | undefined)?.signal instanceof AbortSignal)
+      return method.apply(this, args);
     throw new TypeError(
-      `The key must be one fixed string, but ${given}. For a key that is made at run time, use RedisLockService.lead().`,
+      `${caller} has @Leader, and did not run: it was called without its lock. For a method that is called from elsewhere, use @OnOneInstance.`,
     );
-  }
-  try {
-    return toKey(key);
-  } catch (error) {
-    throw new TypeError((error as LockKeyError).detail);
-  }
+  });
 }
 
 /** Has Nest inject `Leaders`, so that an app without the module fails to boot. */

@@ -11,7 +11,9 @@ import { leaderMethodsOf } from './leader-methods.js';
 
 type Candidate = Record<string | symbol, (lock: HeldLock) => Promise<unknown>>;
 
-/** Checks the app's `@Leader` methods at boot, and starts them. The engine stops them. */
+const SCHEDULE_METADATA = 'SCHEDULER_TYPE';
+
+/** Checks the app's `@Leader` and `@OnOneInstance` methods at boot, and starts their elections. The engine stops them. */
 @Injectable()
 export class Leaders implements OnModuleInit, OnApplicationBootstrap {
   /** Unset until the boot. A set, since one object may be provided under several tokens. */
@@ -38,11 +40,14 @@ export class Leaders implements OnModuleInit, OnApplicationBootstrap {
   onApplicationBootstrap(): void {
     // Not injected, or the module's options could not depend on a provider that has `@Leader`.
     const engine = this.moduleRef.get<LockEngine>(LOCK_ENGINE);
-    for (const candidate of this.candidates ?? []) {
-      for (const [method, { keys, site }] of leaderMethodsOf(candidate)) {
-        engine.lead(keys, site, (lock) => candidate[method]?.(lock));
-      }
-    }
+    const elections = [...(this.candidates ?? [])].flatMap((candidate) =>
+      [...leaderMethodsOf(candidate)].map(([method, { decorator, key, site }]) => {
+        const election = engine.elections.shared(key);
+        if (decorator === '@OnOneInstance') return election.addOnCall(site);
+        return election.addDuty({ site, work: (lock) => candidate[method]?.(lock) });
+      }),
+    );
+    for (const election of elections) election.start();
   }
 
   /** Called as Nest constructs an object with `@Leader`, so that none is left out in silence. */
@@ -62,9 +67,18 @@ function neverStarted(className: string, why: string): TypeError {
 
 function checkProvider(provider: ProviderWrapper): void {
   const instance = provider.instance as object;
-  for (const method of leaderMethodsOf(instance).keys()) {
-    const where = `@Leader on ${instance.constructor.name}.${String(method)}`;
-    if (provider.isTransient || !provider.isDependencyTreeStatic()) {
+  for (const [method, { decorator }] of leaderMethodsOf(instance)) {
+    const where = `${decorator} on ${instance.constructor.name}.${String(method)}`;
+    const isLeader = decorator === '@Leader';
+    if (
+      isLeader &&
+      Reflect.hasMetadata(SCHEDULE_METADATA, Reflect.get(instance, method) as object)
+    ) {
+      throw new TypeError(
+        `${where}: It has a schedule too, which would call it in every process. Use @OnOneInstance in place of @Leader.`,
+      );
+    }
+    if (isLeader && (provider.isTransient || !provider.isDependencyTreeStatic())) {
       throw new TypeError(
         `${where}: Its provider is transient or request-scoped, or depends on a request-scoped one. ` +
           'A leader runs from boot to shutdown, so it needs a singleton.',
@@ -72,7 +86,7 @@ function checkProvider(provider: ProviderWrapper): void {
     }
     if (prototypesOf(instance).some((prototype) => lockedMethodsOf(prototype)?.has(method))) {
       throw new TypeError(
-        `${where}: It has @WithLock too, whose keys it would keep for as long as it leads. ` +
+        `${where}: It has @WithLock too, whose keys it would ${isLeader ? 'keep for as long as it leads' : 'take in every process'}. ` +
           'Put @WithLock on the methods that it calls.',
       );
     }

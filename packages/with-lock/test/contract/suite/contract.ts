@@ -4,7 +4,10 @@ import { RedisStage } from '../../support/redis-stage.js';
 import type { Stage } from '../../support/stage.js';
 import { callOptions } from './call-options.js';
 import { contexts } from './contexts.js';
-import { crossings, crossingsInRedis, ticketsInScopes } from './crossings.js';
+import { crossings, crossingsInRedis, ticketsInScopes, ticketsOnCluster } from './crossings.js';
+import { onOneInstance, terms } from './elections.js';
+import { fallbacks } from './fallbacks.js';
+import { flights } from './flights.js';
 import { fairness, wakeUps } from './fairness.js';
 import { fences, fencesAfterDataLoss } from './fences.js';
 import { blockedEventLoop, harmless } from './harmless.js';
@@ -21,6 +24,7 @@ import { scopes } from './scopes.js';
 import { leaders, sharing, tickets } from './sharing.js';
 import { shutdown } from './shutdown.js';
 import { spellings } from './spellings.js';
+import { withTicket } from './with-ticket.js';
 
 type Store = 'memory' | 'single' | 'cluster' | 'sentinel';
 
@@ -54,6 +58,10 @@ export function describeContract(stage: Stage, store: Store): void {
   part('an id in a key', SLOTS, () => spellings(stage));
   part('shutdown', STORE, () => shutdown(stage));
   part('a leader', STORE, () => leaders(stage));
+  part('a term', ENGINE, () => terms(stage));
+  part('@OnOneInstance', STORE, () => onOneInstance(stage));
+  part('a single flight', ENGINE, () => flights(stage));
+  part('withTicket', SLOTS, () => withTicket(stage));
   part('a shared key', STORE, () => sharing(stage));
   part('a ticket', SERVERS, () => tickets(stage));
   part('a ticket in a scope', SLOTS, () => ticketsInScopes(stage));
@@ -66,7 +74,9 @@ export function describeContract(stage: Stage, store: Store): void {
     part('wake-ups', STORE, () => wakeUps(stage));
     part('lists', SERVERS, () => listsInRedis(stage));
     part('fences', SLOTS, () => fencesAfterDataLoss(stage));
-    part('where features meet', STORE, () => crossingsInRedis(stage));
+    part('where features meet', SERVERS, () => crossingsInRedis(stage));
+    part('onUnavailable', STORE, () => fallbacks(stage));
+    if (store === 'cluster') describe('a ticket', () => ticketsOnCluster(stage));
     part('plain keys', SLOTS, () => plainKeys(stage));
     part('leftovers', SERVERS, () => leftoversInRedis(stage));
     part('processes', STORE, () => processes(stage));

@@ -2,8 +2,10 @@ import { waitFor } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
 import type { HeldLock } from 'nestjs-with-lock';
 import { LockBusyError, LockCancelledError, LockLostError } from 'nestjs-with-lock';
+import { LockUnavailableError } from 'nestjs-with-lock';
 import { of } from 'rxjs';
 import { toStoreSettings } from '../../../src/nest/option-rules.js';
+import { Layout } from '../../../src/redis/format/layout.js';
 import { RedisLockStore } from '../../../src/redis/redis-store.js';
 import { abortOf, blockEventLoop, failureOf, isFree, latch } from '../../support/observe.js';
 import { fenceFrom, nextTurn, queued, sleep, times } from '../../support/observe.js';
@@ -95,7 +97,7 @@ export function crossings(stage: Stage): void {
     const leader = locks.lead('key', work);
     await leading.opened;
     await leader.stop();
-    expect(stage.logs).toEqual([]);
+    expect(stage.logsLike(/threw/)).toEqual([]);
   });
 }
 
@@ -197,6 +199,21 @@ export function ticketsInScopes(stage: Stage): void {
   });
 }
 
+export function ticketsOnCluster(stage: RedisStage): void {
+  it("leaves a list's ticket good when the shard of its last key grants nothing", async () => {
+    const locks = await stage.app({ wait: 0 });
+    const keys = ['a', 'b', 'c', 'd', 'e', 'f'];
+    const ticket = await reserve(locks, keys);
+    const layout = new Layout(stage.prefix, true);
+    const state = layout.stateKey(layout.slot(layout.redisKey('f')));
+    const shard = await stage.primaryOf('f');
+    await shard.call('HSET', state, '\0grace', `${Date.now() + 60_000}000`);
+    await failureOf(locks.resume(ticket), LockUnavailableError);
+    await shard.call('HDEL', state, '\0grace');
+    expect((await locks.resume(ticket))?.keys).toEqual(keys);
+  });
+}
+
 export function crossingsInRedis(stage: RedisStage): void {
   it('tells an inner call in time, while its holder waits for the release of another key', async () => {
     const { locks, proxies } = await stage.proxiedApp({ ttl: 500, redisTimeout: 20_000 });
@@ -246,6 +263,22 @@ export function crossingsInRedis(stage: RedisStage): void {
       'released',
     ]);
   });
+
+  it.each([0, 1])(
+    'leaves its ticket good when Redis stalls in step %d of a resume',
+    async (step) => {
+      const theirs = await stage.app();
+      const { locks, proxy } = await stage.proxiedApp({ wait: 0, redisTimeout: 500 });
+      const ticket = await reserve(theirs);
+      let steps = 0;
+      const isStep = (request: Buffer) => request.includes('ticket:') && steps++ === step;
+      const stalled = proxy.dropNextReply(isStep).then(() => proxy.refuse());
+      await Promise.all([failureOf(locks.resume(ticket), LockUnavailableError), stalled]);
+      proxy.heal();
+      await waitFor(async () => (await theirs.inspect('key'))?.holder === 'detached', 'the ticket');
+      expect(await theirs.resume(ticket)).not.toBeNull();
+    },
+  );
 
   it('leaves its ticket good when a resume is cancelled on the way', async () => {
     const theirs = await stage.app();

@@ -270,7 +270,7 @@ export function leaders(stage: Stage): void {
       await (how === 'stop' ? first.stop() : ours.close());
       await waitFor(() => second.leading, 'the second to lead');
       expect(log).toEqual(['first leads', 'first ends', 'second leads']);
-      expect([first.leading, stage.logs]).toEqual([false, []]);
+      expect([first.leading, stage.logsLike(/lost|threw/)]).toEqual([false, []]);
     },
   );
 
@@ -283,7 +283,7 @@ export function leaders(stage: Stage): void {
     expect(leader.leading).toBe(false);
     await waitFor(() => leader.leading, 'it to lead again');
     expect(log).toEqual(['it leads', 'it ends', 'it leads']);
-    expect(stage.logs).toEqual([expect.stringContaining('lost the lock')]);
+    expect(stage.logsLike(/lost|threw/)).toEqual([expect.stringContaining('lost the lock')]);
   });
 
   it('logs a throw, and stands again after a pause that grows', async () => {

@@ -1,0 +1,124 @@
+import { ignore } from '../../ignore.js';
+import { quote } from '../../text.js';
+import type { Holder } from '../call/holder.js';
+import type { CallRequest } from '../call/request.js';
+import type { Leadership } from '../held-lock.js';
+import type { CallSite, Runtime } from '../runtime.js';
+import { Pauses } from './pauses.js';
+import type { Duty } from './term.js';
+import { Term } from './term.js';
+
+export interface ElectionHost {
+  readonly runtime: Runtime;
+  run(request: CallRequest): Promise<unknown>;
+}
+
+/** This process's part in choosing who leads a key: it waits, has a term, pauses, and waits again. */
+export class Election implements Leadership {
+  readonly #host: ElectionHost;
+  readonly #keys: readonly [string];
+  readonly #onStopped: () => void;
+  readonly #duties: Duty[] = [];
+  /** The methods that run when they are called, if this process leads then. */
+  readonly #onCall = new Set<CallSite>();
+  readonly #stopping = new AbortController();
+  #standing: Promise<void> | undefined;
+  #term: Term | undefined;
+  /** Set until the first try has shown whether this process leads. */
+  #undecided: Promise<void> | undefined;
+  #decide = ignore;
+
+  constructor(host: ElectionHost, key: string, onStopped: () => void) {
+    this.#host = host;
+    this.#keys = [key];
+    this.#onStopped = onStopped;
+  }
+
+  get leading(): boolean {
+    return this.#term?.isOver === false;
+  }
+
+  addDuty(duty: Duty): this {
+    this.#duties.push(duty);
+    this.#term?.serve(duty);
+    return this;
+  }
+
+  addOnCall(site: CallSite): this {
+    this.#onCall.add(site);
+    return this;
+  }
+
+  /** Does nothing the second time. */
+  start(): this {
+    // It outlives its caller, so it must not count as a part of that caller's lock or scope.
+    this.#standing ??= this.#host.runtime.ownContext.runInAsyncScope(() => this.#stand());
+    return this;
+  }
+
+  /** Gives `undefined` unless this process leads. Straight after the start, it waits to know. */
+  async runIfLeading(work: () => unknown, site: CallSite): Promise<unknown> {
+    await this.addOnCall(site).start().#undecided;
+    return this.leading ? this.#term?.run(work, site) : undefined;
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    this.#term?.end('The leader was told to stop.');
+    await this.#standing;
+    this.#onStopped();
+  }
+
+  async #stand(): Promise<void> {
+    const { signal } = this.#stopping;
+    const pauses = new Pauses(this.#host.runtime.alarms);
+    if (this.#onCall.size > 0 && !signal.aborted) {
+      this.#undecided = new Promise((resolve) => (this.#decide = resolve));
+      await this.#seekTerm(0);
+      this.#decide();
+    }
+    while (!signal.aborted) {
+      const startedAt = performance.now();
+      await this.#seekTerm(Infinity);
+      await pauses.afterRun(startedAt, signal);
+    }
+  }
+
+  /** The engine logs what befalls the lock, and the term what its work throws. */
+  #seekTerm(wait: number): Promise<unknown> {
+    const sites = [...this.#duties.map(({ site }) => site), ...this.#onCall];
+    const site = { ...strictestOf(sites), wait, isEndless: true };
+    const work = (holder: Holder): Promise<void> => this.#lead(holder, site.caller);
+    const { signal } = this.#stopping;
+    return this.#host.run({ keys: this.#keys, site, work, signal }).catch(ignore);
+  }
+
+  async #lead(holder: Holder, caller: string): Promise<void> {
+    const { reporter } = this.#host.runtime;
+    const key = quote(this.#keys[0]);
+    const term = (this.#term = new Term(holder, () => this.#onCall.size > 0));
+    reporter.write('term', `This process leads ${key}, for ${caller}.`);
+    // A listener of events or the logger may have stopped it just now.
+    if (this.#stopping.signal.aborted) term.end('The leader was told to stop.');
+    for (const duty of this.#duties) term.serve(duty);
+    this.#decide();
+    await term.settled();
+    this.#term = undefined;
+    reporter.write('term', `This process no longer leads ${key}.`);
+  }
+}
+
+/** One lock serves all methods that name its key, so it has the shortest times that any asks for. */
+function strictestOf(sites: readonly CallSite[]): CallSite {
+  const shortest = (option: 'ttl' | 'maxHold'): number | undefined => {
+    const given = sites.flatMap((site) => site[option] ?? []);
+    return given.length > 0 ? Math.min(...given) : undefined;
+  };
+  return {
+    name: sites[0]?.name ?? 'unnamed',
+    caller: [...new Set(sites.map(({ caller }) => caller))].join(' and '),
+    ttl: shortest('ttl'),
+    maxHold: shortest('maxHold'),
+    fenced: sites.some(({ fenced }) => fenced !== false),
+  };
+}

@@ -1,0 +1,145 @@
+import { LockLostError } from '../../errors.js';
+import { describeError, quoteKeys } from '../../text.js';
+import { context } from '../call/context.js';
+import type { Holder } from '../call/holder.js';
+import { answerAfter, outcomeOf } from '../call/outcomes.js';
+import type { HeldLock } from '../held-lock.js';
+import type { CallSite } from '../runtime.js';
+import { guardedController } from '../support/signals.js';
+import { Pauses } from './pauses.js';
+
+/** Work that runs for as long as its process leads. */
+export interface Duty {
+  readonly site: CallSite;
+  readonly work: (lock: HeldLock) => unknown;
+}
+
+/** The time for which a process holds the key of an election. It is over once its signal has aborted. */
+export class Term {
+  private readonly tasks = new Set<Promise<unknown>>();
+  private dutiesRunning = 0;
+
+  /** @param isOnCall Whether it must go on with no duty running, for the sake of `run`. */
+  constructor(
+    private readonly holder: Holder,
+    private readonly isOnCall: () => boolean,
+  ) {}
+
+  get isOver(): boolean {
+    return this.holder.signal.aborted;
+  }
+
+  end(why: string): void {
+    this.holder.interrupt(new DOMException(why, 'AbortError'));
+  }
+
+  /** Resolves once it is over and all of its work has settled. */
+  async settled(): Promise<void> {
+    const { signal } = this.holder;
+    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
+    await Promise.allSettled(this.tasks);
+  }
+
+  /** Runs the duty, and again after a pause whenever it ends while other work keeps the term going. */
+  serve(duty: Duty): void {
+    const { holder } = this;
+    const again = async (): Promise<void> => {
+      const pauses = new Pauses(holder.runtime.alarms);
+      while (!this.isOver) {
+        const startedAt = performance.now();
+        await this.runOnce(duty);
+        await pauses.afterRun(startedAt, holder.signal);
+      }
+    };
+    void this.track(holder.runtime.ownContext.runInAsyncScope(() => context.run(holder, again)));
+  }
+
+  /** Runs the work beneath the lock, and in its caller's scope. It rejects if the lock is lost. */
+  async run(work: () => unknown, site: CallSite): Promise<unknown> {
+    const { holder } = this;
+    const frame = { kind: 'scope', enclosing: holder, scope: context.getStore()?.scope } as const;
+    const outcome = await this.track(context.run(frame, attempt, work, site));
+    // Reading the signal notices a loss that only the clock shows.
+    void holder.signal;
+    return answerAfter(outcome, holder, undefined);
+  }
+
+  private async runOnce({ site, work }: Duty): Promise<void> {
+    const { holder } = this;
+    const lock = new DutyLock(holder);
+    this.dutiesRunning++;
+    const outcome = await attempt(() => work(lock), site);
+    if (outcome.status === 'rejected' && !lock.explains(outcome.reason)) {
+      const message = `${site.caller} threw while leading ${quoteKeys(holder.keys)}: ${describeError(outcome.reason)}`;
+      holder.runtime.reporter.write('leaderFailed', message);
+    }
+    lock.end();
+    if (--this.dutiesRunning === 0 && !this.isOnCall()) this.end('Its work has ended.');
+  }
+
+  private track<T>(task: Promise<T>): Promise<T> {
+    const forget = (): unknown => this.tasks.delete(task);
+    this.tasks.add(task);
+    task.then(forget, forget);
+    return task;
+  }
+}
+
+async function attempt(
+  work: () => unknown,
+  site: CallSite,
+): Promise<PromiseSettledResult<unknown>> {
+  try {
+    return outcomeOf(await work(), site);
+  } catch (reason) {
+    return { status: 'rejected', reason };
+  }
+}
+
+/** The term's lock for one run of a duty. Its signal also aborts when that run ends. */
+class DutyLock implements HeldLock {
+  readonly keys: readonly string[];
+  readonly #holder: Holder;
+  readonly #controller: AbortController;
+  readonly #follow = (): void => this.#controller.abort(this.#holder.signal.reason);
+
+  constructor(holder: Holder) {
+    this.keys = holder.keys;
+    this.#holder = holder;
+    this.#controller = guardedController((error) => holder.runtime.reporter.listenerFailed(error));
+    holder.signal.addEventListener('abort', this.#follow);
+  }
+
+  get fence(): number {
+    return this.#holder.fence;
+  }
+
+  get signal(): AbortSignal {
+    if (this.#holder.signal.aborted) this.#follow();
+    return this.#controller.signal;
+  }
+
+  fenceOf(key: string): number {
+    return this.#holder.fenceOf(key);
+  }
+
+  assertHeld(): void {
+    this.#holder.assertHeld();
+  }
+
+  /** Whether the work has only passed its abort on, as `assertHeld`, `fetch` and Node's timers do. */
+  explains(error: unknown): boolean {
+    const { aborted, reason } = this.signal;
+    try {
+      if (error instanceof LockLostError && error.keys === this.keys) return true;
+      return aborted && (error === reason || (error as Error).cause === reason);
+    } catch {
+      return false;
+    }
+  }
+
+  end(): void {
+    this.#holder.signal.removeEventListener('abort', this.#follow);
+    this.#controller.abort(new DOMException('Its work has ended.', 'AbortError'));
+  }
+}
