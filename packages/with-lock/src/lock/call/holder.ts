@@ -85,14 +85,19 @@ export class Holder implements HeldLock, Frame {
   }
 
   get signal(): AbortSignal {
-    this.call?.checkHold(this, performance.now());
+    this.noticeLoss();
     const { signal } = this.getController();
     if (this.lossReason !== undefined) this.announceLoss();
     return signal;
   }
 
-  assertHeld(): void {
+  /** Looks at the clock, which may show a loss before any timer has fired. */
+  noticeLoss(): void {
     this.call?.checkHold(this, performance.now());
+  }
+
+  assertHeld(): void {
+    this.noticeLoss();
     if (this.lossReason !== undefined || !this.running) throw this.lostError();
   }
 

@@ -59,8 +59,7 @@ export class Term {
     const { holder } = this;
     const frame = { kind: 'scope', enclosing: holder, scope: context.getStore()?.scope } as const;
     const outcome = await this.track(context.run(frame, attempt, work, site));
-    // Reading the signal notices a loss that only the clock shows.
-    void holder.signal;
+    holder.noticeLoss();
     return answerAfter(outcome, holder, undefined);
   }
 

@@ -38,7 +38,7 @@ export function withTicket(stage: Stage): void {
       apps[call % 2]!.withTicket('key', ticket, () => nextTurn('sold')),
     );
     const outcomes = await Promise.all(calls.map((call) => call.catch(({ code }) => code)));
-    expect(outcomes.sort()).toEqual([...times(3, () => 'LOCK_TICKET_GONE'), 'sold']);
+    expect(outcomes.map(String).sort()).toEqual([...times(3, () => 'LOCK_TICKET_GONE'), 'sold']);
   });
 
   it('gives a 410 for a ticket that is expired, malformed or for other keys, and spends none', async () => {
