@@ -25,7 +25,7 @@ export function unclearAnswers(stage: RedisStage): void {
     const holders = Promise.all([0, 1, 2].map(() => locks.acquire('key', { limit: 3 })));
     const asksForThree = (request: Buffer) => request.includes('$1\r\n3\r\n$1\r\n1\r\n$1\r\n3\r\n');
     await Promise.all([proxy.dropNextReply(asksForThree), writer.release(), holders]);
-    expect((await locks.inspect('key'))?.holders).toHaveLength(3);
+    expect((await locks.inspect('key'))?.holders).toMatchObject([{ weight: 3 }]);
   });
 
   it('frees a key that was taken for a call that gave up, once Redis answers', async () => {
