@@ -28,8 +28,10 @@ beforeEach(() => {
 });
 afterEach(() => void guards.pop());
 
-const keysOverHere = () =>
-  passesOver(context.getStore()).flatMap(({ keys }) => keys.map(({ key }) => key));
+function keysOverHere(): string[] {
+  const { held, kept } = passesOver(context.getStore());
+  return [...new Set([...held, ...kept.flat()])].flatMap(({ keys }) => keys.map(({ key }) => key));
+}
 
 it('asks again if a key is lost while the guard decides, and heeds only the new answer', async () => {
   reply = undefined;

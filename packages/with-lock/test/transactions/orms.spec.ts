@@ -14,7 +14,7 @@ import { abortOf, isFree, times } from '../support/observe.js';
 import { ORM_NAMES, ORMS } from '../support/orms/index.js';
 import type { OrmModule, Wallets } from '../support/orms/orm.js';
 import { CREATE_WALLETS, Orm } from '../support/orms/orm.js';
-import { bundle } from './support/bundle.js';
+import { bundle } from '../support/bundle.js';
 import { Teller } from './support/teller.js';
 
 await allowRequire('@mikro-orm/nestjs', '@nestjs/common', '@nestjs/core');
@@ -30,7 +30,7 @@ let other: NodeProcess;
 
 beforeAll(async () => {
   const env = { REDIS_URL: stage.server.url, DATABASE_URL: postgres.url };
-  other = startNodeProcess(await bundle('teller.main'), { env, ipc: true });
+  other = startNodeProcess(await bundle('transactions/support/teller.main'), { env, ipc: true });
   await other.waitForOutput(/ready/);
 }, 60_000);
 beforeEach(() =>

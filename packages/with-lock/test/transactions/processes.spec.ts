@@ -2,7 +2,7 @@ import type { NodeProcess } from '@app/dev-servers';
 import { startNodeProcess, startPostgres, startRedis } from '@app/dev-servers';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import pg from 'pg';
-import { bundle } from './support/bundle.js';
+import { bundle } from '../support/bundle.js';
 import { RESET_WALLET } from './support/wallet.js';
 
 const [redis, postgres] = await Promise.all([startRedis(), startPostgres()]);
@@ -22,7 +22,10 @@ describe.each([
   let urls: string[];
 
   beforeAll(async () => {
-    const entry = await bundle('bank.main', SETUP === 'bundled' ? ['typeorm-transactional'] : []);
+    const entry = await bundle(
+      'transactions/support/bank.main',
+      SETUP === 'bundled' ? ['typeorm-transactional'] : [],
+    );
     const env = { SETUP, REDIS_URL: redis.url, DATABASE_URL: postgres.url };
     banks = [startNodeProcess(entry, { env }), startNodeProcess(entry, { env })];
     const lines = await Promise.all(banks.map((bank) => bank.waitForOutput(/listening on (\S+)/)));

@@ -18,13 +18,15 @@ export interface KeptKey {
   readonly call: KeptCall;
   /** False while every call on the key has had `onLost: 'return'`. */
   lossMatters: boolean;
-  /** That of the first call on the key that the guards admitted. */
-  pass?: Pass | undefined;
+  /** Whether the guards have admitted a plain call on the key. */
+  hasPass: boolean;
 }
 
 /** The keys of one app that one scope keeps. */
 export class KeptKeys {
   readonly byKey = new Map<string, KeptKey>();
+  /** For each key, that of the first plain call that the guards admitted. The list only grows. */
+  readonly passes: Pass[] = [];
   /** Calls that wait elsewhere for a key. Once the scope keeps it, they must queue here instead. */
   private readonly expected = new Map<string, Claims[]>();
 
@@ -39,7 +41,9 @@ export class KeptKeys {
       const kept = this.byKey.get(key) ?? this.take(call, index, holder);
       if (!kept) continue;
       kept.lossMatters ||= holder.site.onLost === undefined;
-      if (holder.pass?.isReader === false) kept.pass ??= holder.pass.keptBy(this.scope);
+      if (kept.hasPass || holder.pass?.isReader !== false) continue;
+      kept.hasPass = true;
+      if (this.passes.at(-1) !== holder.pass) this.passes.push(holder.pass.keptBy(this.scope));
     }
   }
 
@@ -51,7 +55,7 @@ export class KeptKeys {
     const { key } = claim;
     const gate = (claim.inner = new InnerQueue(claim, claim.state, holder.runtime, true));
     const entry = new Claim(key, claims, gate);
-    const kept = { claim, gate, holder, call, lossMatters: false };
+    const kept = { claim, gate, holder, call, lossMatters: false, hasPass: false };
     claim.keepers++;
     gate.seat(entry, holder.since);
     claims.enterThrough(entry, index);

@@ -117,9 +117,12 @@ export class Scope {
     for (const scope of this.chain(app).reverse()) scope.keysOf(app).keep(call, holder);
   }
 
-  /** The passes of the keys that this scope and the open ones around it keep. */
-  passes(): Pass[] {
-    return this.chain().flatMap((scope) => scope.kept().flatMap(({ pass }) => pass ?? []));
+  /** The passes of the keys that this scope and the open ones around it keep, in lists that only grow. */
+  passes(): (readonly Pass[])[] {
+    const lists: (readonly Pass[])[] = [];
+    for (const { keysByApp } of this.chain())
+      for (const { passes } of keysByApp?.values() ?? []) if (passes.length > 0) lists.push(passes);
+    return lists;
   }
 
   /** Has those who wait for its keys look for a gate anew. */

@@ -1,5 +1,6 @@
 import { context } from '../../lock/call/context.js';
 import type { Pass } from '../../lock/guard/guard.js';
+import type { Passes } from '../../lock/guard/passes-over.js';
 import { passesOver } from '../../lock/guard/passes-over.js';
 import type { PgError, PgQuery, Submittable } from '../pg-shapes.js';
 import { Check } from './check.js';
@@ -33,7 +34,7 @@ const INVALID_TRANSACTION_TERMINATION = '2D000';
 /** Sends one query with the checks that it needs, and shows the client only the replies to the query. */
 export class Exchange {
   /** The calls that it is beneath. */
-  private readonly passes: readonly Pass[];
+  private readonly passes: Passes;
   /** For each statement that is sent, by its number, the check that it is a part of. */
   private readonly ours = new Map<number, Check>();
   private answered = 0;
@@ -51,14 +52,15 @@ export class Exchange {
     const { frame, passes } = submission.origin;
     const begunIn = transaction.frame;
     const isElsewhere = begunIn !== undefined && begunIn !== frame;
-    this.passes = isElsewhere ? [...new Set([...passes, ...passesOver(begunIn)])] : passes;
+    this.passes = isElsewhere ? union(passes, passesOver(begunIn)) : passes;
   }
 
   start(): void {
     const { submission, transaction, wire } = this;
-    const statements = this.passes.length > 0 ? statementsOf(submission.query, wire) : [];
+    const { held, kept } = this.passes;
+    const statements = held.length + kept.length > 0 ? statementsOf(submission.query, wire) : [];
     if (!statements.some(({ kind }) => touchesData(kind))) return this.sendUnchecked();
-    const unchecked = this.passes.filter((pass) => !transaction.checked.has(pass));
+    const unchecked = transaction.uncheckedOf(this.passes);
     const clearance = clearanceFor(unchecked, transaction);
     if (!clearance) return this.sendChecked(statements, unchecked);
     clearance.then(
@@ -90,7 +92,7 @@ export class Exchange {
 
     const planned: Planned[] = [];
     for (const point of checkpointsOf(statements, !isOutside)) {
-      const due = point.isAfresh ? this.passes : unchecked;
+      const due = point.isAfresh ? [...this.passes.held, ...this.passes.kept.flat()] : unchecked;
       if (due.length > 0) planned.push({ point, check: new Check(due, transaction, point.kind) });
     }
     if (!planned[0]) return this.sendUnchecked();
@@ -198,4 +200,9 @@ export class Exchange {
     if (frame) context.run(frame, this.wire.passOn, event, message);
     else this.wire.passOn(event, message);
   }
+}
+
+/** Checks drop what stands twice. */
+function union(one: Passes, other: Passes): Passes {
+  return { held: [...one.held, ...other.held], kept: [...one.kept, ...other.kept] };
 }

@@ -1,18 +1,16 @@
 import type { Frame } from '../../lock/call/context.js';
-import type { Pass } from '../../lock/guard/guard.js';
+import type { Passes } from '../../lock/guard/passes-over.js';
 import { passesOver } from '../../lock/guard/passes-over.js';
 import { guard } from '../guard.js';
 
 /** Where the app made a statement. Its locks are noted at once, since it may have to wait for a connection. */
 export class Origin {
-  readonly passes: readonly Pass[];
+  readonly passes: Passes;
   private onArrival: (() => void)[] = [];
 
   constructor(readonly frame: Frame | undefined) {
-    this.passes = frame ? passesOver(frame) : [];
-    for (const pass of this.passes) {
-      // A scope may keep thousands of keys, and keeps them without our help.
-      if (pass.state === 'kept') continue;
+    this.passes = passesOver(frame);
+    for (const pass of this.passes.held) {
       this.onArrival.push(pass.use());
       for (const { stake } of guard.partsOf(pass)) {
         stake.needs++;

@@ -1,5 +1,6 @@
 import type { Frame } from '../../lock/call/context.js';
 import type { Pass } from '../../lock/guard/guard.js';
+import type { Passes } from '../../lock/guard/passes-over.js';
 import type { Database } from '../claims/database.js';
 import type { Stake } from '../stake.js';
 
@@ -14,6 +15,8 @@ export class Transaction {
   mayHaveWritten = false;
   /** A savepoint can be made read-only. A check in it locks nothing, and must not count afterwards. */
   private savepoint: 'none' | 'made' | 'made, and then a SET' = 'none';
+  /** How far each scope's list is known to be checked. Without this, a scope's cost would be the square of its keys. */
+  private checkedUpTo: Map<readonly Pass[], number> | undefined = undefined;
   private readonly onEnd: (() => void)[] = [];
 
   /**
@@ -25,6 +28,18 @@ export class Transaction {
     readonly database: Database,
     private readonly all: Set<Transaction>,
   ) {}
+
+  uncheckedOf({ held, kept }: Passes): Pass[] {
+    const { checked } = this;
+    const candidates = new Set(held);
+    for (const list of kept) {
+      let at = this.checkedUpTo?.get(list) ?? 0;
+      while (checked.has(list[at] as Pass)) at++;
+      (this.checkedUpTo ??= new Map()).set(list, at);
+      for (const pass of list.slice(at)) candidates.add(pass);
+    }
+    return [...candidates].filter((pass) => !checked.has(pass));
+  }
 
   need(stake: Stake): void {
     const onRow = this.stakes.get(stake.row) ?? [];
@@ -44,13 +59,13 @@ export class Transaction {
         if (this.savepoint === 'made') this.savepoint = 'made, and then a SET';
         return;
       case 'RELEASE':
-        if (this.savepoint === 'made, and then a SET') this.checked.clear();
+        if (this.savepoint === 'made, and then a SET') this.forgetChecks();
         return;
       // After these, the connection may be in a transaction still, but one without our row locks.
       case 'COMMIT':
       case 'ROLLBACK':
       case 'PREPARE TRANSACTION':
-        this.checked.clear();
+        this.forgetChecks();
     }
   }
 
@@ -62,5 +77,10 @@ export class Transaction {
     this.all.delete(this);
     for (const stakes of this.stakes.values()) for (const stake of stakes) stake.needs--;
     for (const tell of this.onEnd) tell();
+  }
+
+  private forgetChecks(): void {
+    this.checked.clear();
+    this.checkedUpTo = undefined;
   }
 }

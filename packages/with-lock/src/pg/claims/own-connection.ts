@@ -32,7 +32,7 @@ export class OwnConnection {
     return this.inTime((done) => this.client.connect(done));
   }
 
-  query(text: string, values?: unknown[], name?: string): Promise<Row[]> {
+  query(text: string, values?: (string | undefined)[], name?: string): Promise<Row[]> {
     return this.inTime((done) => this.client.query(new OwnQuery(text, values, name, done)));
   }
 

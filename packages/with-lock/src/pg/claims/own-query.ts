@@ -15,7 +15,7 @@ export class OwnQuery {
    */
   constructor(
     readonly text: string,
-    private readonly values: unknown[] | undefined,
+    private readonly values: readonly (string | undefined)[] | undefined,
     readonly name: string | undefined,
     public callback: Callback,
   ) {}

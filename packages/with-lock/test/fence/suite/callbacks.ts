@@ -49,10 +49,11 @@ export function callbacks(stage: FenceStage): void {
   });
 
   it('does not tie a connection to the lock that it was opened beneath', async () => {
-    const [locks, pool] = [await stage.app(), stage.pool()];
-    let client!: pg.PoolClient;
-    await stage.loseLock(locks, async () => {
-      client = await stage.connect(pool);
+    const client = new (fenced(pg).Client)(stage.url());
+    stage.pool();
+    stage.afterTest(() => client.end());
+    await stage.loseLock(await stage.app(), async () => {
+      await client.connect();
       await stage.overtake();
     });
     await new Promise((resolve) => client.query('SELECT 1', () => resolve(write(client, 1))));

@@ -27,6 +27,29 @@ export function scopes(stage: FenceStage): void {
     expect(await stage.balance()).toBe(10);
   });
 
+  it('checks every kept key again after a rollback to a savepoint', async () => {
+    const [locks, client] = [await stage.app(), await stage.connect(stage.pool())];
+    const call = locks.scope(async () => {
+      await client.query('BEGIN; SAVEPOINT early');
+      for (const key of ['key', 'other']) await locks.withLock(key, () => add(client, 1));
+      await client.query('ROLLBACK TO early');
+      await stage.overtake();
+      return write(client, 1).catch(({ keys }) => keys);
+    });
+    expect((await failureOf(call, LockLostError)).result).toEqual(['key']);
+  });
+
+  it('checks the writes that go with a ticket', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    const ticket = await (await locks.acquire('key')).detach(60_000);
+    const overwrite = () =>
+      add(pool, 1)
+        .then(() => stage.overtake())
+        .then(() => add(pool, 100));
+    await failureOf(locks.withTicket('key', ticket, overwrite), LockLostError);
+    expect(await stage.balance()).toBe(1);
+  });
+
   it('checks the writes that go with a handle or a ticket in a scope', async () => {
     const [locks, pool] = [await stage.app(), stage.pool()];
     const resume = async () =>

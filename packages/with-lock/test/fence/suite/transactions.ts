@@ -1,7 +1,7 @@
 import { expect, it } from '@jest/globals';
 import { LockBusyError, LockLostError } from 'nestjs-with-lock';
 import type pg from 'pg';
-import { failureOf, times } from '../../support/observe.js';
+import { failureOf, isFree, sleep, times } from '../../support/observe.js';
 import type { FenceStage, Route } from '../support/fence-stage.js';
 import { add, inTransaction, read, write } from '../support/fence-stage.js';
 
@@ -12,14 +12,15 @@ export function transactions(stage: FenceStage, route: Route): void {
     const apps = await stage.pair();
     const depositAll = async (pool: pg.Pool, fenced: boolean) => {
       const deposit = (index: number) =>
-        inTransaction(pool, (client) =>
-          apps[index % 2]!.withLock('key', () => add(client, 1), { fenced }),
-        );
-      await Promise.all(times(40, deposit));
+        inTransaction(pool, async (client) => {
+          await apps[index % 2]!.withLock('key', () => add(client, 1), { fenced });
+          await sleep(15);
+        });
+      await Promise.all(times(20, deposit));
       return stage.balance();
     };
-    expect(await depositAll(newPool(), true)).toBe(40);
-    expect(await depositAll(stage.admin, false)).toBeLessThan(80);
+    expect(await depositAll(newPool(), true)).toBe(20);
+    expect(await depositAll(stage.admin, false)).toBeLessThan(40);
   });
 
   it('has the next holder wait for a transaction that has only read, and holds no other key up', async () => {
@@ -27,6 +28,7 @@ export function transactions(stage: FenceStage, route: Route): void {
     const client = await stage.connect(pool);
     await client.query('BEGIN');
     const balance = await locks.withLock('key', () => read(client));
+    expect(await isFree(locks, 'key')).toBe(false);
     const next = locks.withLock('key', () => add(pool, 10));
     await Promise.all(times(20, (index) => locks.withLock(`other:${index}`, () => 1, { wait: 0 })));
     await write(client, balance + 1);

@@ -1,33 +1,15 @@
 import { once } from 'node:events';
-import { symlink } from 'node:fs/promises';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { NodeProcess } from '@app/dev-servers';
-import { openDirectory, startNodeProcess } from '@app/dev-servers';
-import { build } from 'esbuild';
+import { startNodeProcess } from '@app/dev-servers';
+import { bundle } from '../../support/bundle.js';
 import type { Commands } from './holder.main.js';
-
-const pathTo = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
 
 /** The process of holder.main.ts. It takes one command at a time. */
 export class HolderProcess {
   private constructor(private readonly process: NodeProcess) {}
 
   static async start(): Promise<HolderProcess> {
-    const { path } = await openDirectory();
-    await symlink(pathTo('../../../../../node_modules'), join(path, 'node_modules'));
-    await build({
-      entryPoints: [pathTo('holder.main.ts')],
-      outdir: path,
-      outExtension: { '.js': '.mjs' },
-      bundle: true,
-      splitting: true,
-      format: 'esm',
-      platform: 'node',
-      target: 'node20',
-      packages: 'external',
-    });
-    const process = startNodeProcess(join(path, 'holder.main.mjs'), { ipc: true });
+    const process = startNodeProcess(await bundle('fence/support/holder.main'), { ipc: true });
     await process.waitForOutput(/ready/);
     return new HolderProcess(process);
   }

@@ -1,18 +1,18 @@
 import { symlink } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { openDirectory } from '@app/dev-servers';
 import * as esbuild from 'esbuild';
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
-/** Compiles a program of this folder, and gives its file. Packages stay outside, but for `inlined`. */
+/** Compiles a program, named by its path in the test folder, and gives its file. Packages stay outside, but for `inlined`. */
 export async function bundle(program: string, inlined: string[] = []): Promise<string> {
   const { path: outdir } = await openDirectory();
-  const modules = here('../../../../../node_modules');
+  const modules = here('../../../../node_modules');
   await symlink(modules, join(outdir, 'node_modules'));
   await esbuild.build({
-    entryPoints: [here(`${program}.ts`)],
+    entryPoints: [here(`../${program}.ts`)],
     outdir,
     outExtension: { '.js': '.mjs' },
     bundle: true,
@@ -24,5 +24,5 @@ export async function bundle(program: string, inlined: string[] = []): Promise<s
     alias: Object.fromEntries(inlined.map((name) => [name, join(modules, name, 'dist/index.js')])),
     banner: { js: `const require = (await import('node:module')).createRequire(import.meta.url);` },
   });
-  return join(outdir, `${program}.mjs`);
+  return join(outdir, `${basename(program)}.mjs`);
 }
