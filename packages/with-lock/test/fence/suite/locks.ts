@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { LockBusyError, LockLostError, WithLock } from 'nestjs-with-lock';
+import { LockBusyError, LockLostError, OnOneInstance, WithLock } from 'nestjs-with-lock';
 import { defer, lastValueFrom, Observable } from 'rxjs';
 import { abortOf, failureOf, fenceFrom, latch, times } from '../../support/observe.js';
 import type { FenceStage } from '../support/fence-stage.js';
@@ -125,6 +125,20 @@ export function locks(stage: FenceStage): void {
     await secondTerm.opened;
     await leadership.stop();
     expect(await stage.balance()).toBe(2);
+  });
+
+  it('refuses a method with @OnOneInstance whose process has been deposed', async () => {
+    const pool = stage.pool();
+    class Jobs {
+      @OnOneInstance('key')
+      async sweep(): Promise<void> {
+        await add(pool, 1);
+        await stage.overtake();
+        await add(pool, 100);
+      }
+    }
+    await failureOf((await stage.app()).bind(new Jobs()).sweep(), LockLostError);
+    expect(await stage.balance()).toBe(1);
   });
 
   it('shuts a stale holder out for a handle and for a reader', async () => {
