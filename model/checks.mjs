@@ -1,4 +1,4 @@
-// What `npm run model` checks. Each entry gives the macros of one search of lease.pml.
+// What `npm run model` checks. Each entry gives the macros of one search of a model.
 
 const RESTART = { CALLS: 2, RESTARTS: 1, PROMOTIONS: 0 };
 const FAILOVER = { CALLS: 2, RESTARTS: 0, PROMOTIONS: 1 };
@@ -16,7 +16,7 @@ const without = (safeguard, macros, breaks) => ({
   breaks,
 });
 
-export const CHECKS = [
+const OF_LEASE = [
   proof('two restarts', { ...RESTART, ...KEEPING, RESTARTS: 2 }),
   proof('a restart, with three calls', { ...RESTART, ...KEEPING, CALLS: 3 }),
   proof('a failover', { ...FAILOVER, ...KEEPING }),
@@ -35,4 +35,41 @@ export const CHECKS = [
   without('LONGER_GRACE_AFTER_RESTART', BOTH, 'one_holder'),
   without('SPARE', FAILOVER, 'one_holder'),
   without('ONE_WAY', { ...FAILOVER, ...KEEPING }, 'holder_keeps_its_key'),
+];
+
+const TWO_APPS = { APPS: 2, JOINS: 2, RESTARTS: 1, PROMOTIONS: 0 };
+const THREE_APPS = { ...TWO_APPS, APPS: 3, JOINS: 3, MIXED: 1 };
+const PROMOTION = { ...TWO_APPS, RESTARTS: 0, PROMOTIONS: 1 };
+const PROMOTION_AND_RESTART = { ...PROMOTION, JOINS: 1, RESTARTS: 1 };
+const PASSED_OVER = 'nobody_is_passed_over';
+
+const OF_ROLL = [
+  proof('a restart, with three apps that differ', THREE_APPS),
+  proof('two restarts', { ...TWO_APPS, JOINS: 3, RESTARTS: 2, MIXED: 1 }),
+  proof('a failover', PROMOTION),
+  proof('a failover and a restart', PROMOTION_AND_RESTART),
+  // A protocol in which no grace ended early would pass all of those.
+  {
+    name: 'a grace ends early',
+    macros: { ...PROMOTION, ENDS_EARLY: 1 },
+    breaks: 'no_grace_ends_early',
+  },
+
+  without('SHORT_TRUST', TWO_APPS, PASSED_OVER),
+  without('SHORTEST_GRACE', TWO_APPS, PASSED_OVER),
+  without('OVERLAP', PROMOTION, PASSED_OVER),
+  without('ECHO', TWO_APPS, PASSED_OVER),
+  without('KNOWN_VOUCHER', THREE_APPS, PASSED_OVER),
+  without('AGE_LIMIT', TWO_APPS, PASSED_OVER),
+  without('TAKING_BACK_FIRST', TWO_APPS, PASSED_OVER),
+  without('NEWEST_VERSION', THREE_APPS, PASSED_OVER),
+  without('OPEN_ROLL', { ...TWO_APPS, RESTARTS: 2 }, PASSED_OVER),
+  without('PROVEN_BEAT', PROMOTION_AND_RESTART, PASSED_OVER),
+  without('DEFAULT_GRACE', { ...TWO_APPS, MIXED: 1 }, PASSED_OVER),
+  without('AGREED_GRACE', THREE_APPS, PASSED_OVER),
+];
+
+export const CHECKS = [
+  ...OF_LEASE.map((check) => ({ model: 'lease.pml', ...check })),
+  ...OF_ROLL.map((check) => ({ model: 'roll.pml', ...check })),
 ];

@@ -4,12 +4,12 @@ import { search } from './spin.mjs';
 
 const SEARCHES_AT_ONCE = 2;
 
-async function check({ name, macros, breaks }) {
+async function check({ model, name, macros, breaks }) {
   // A search that is to fail ends early, so it would not earn back the optimiser's time.
-  const { broken, states } = await search(macros, { optimise: breaks === undefined });
+  const { broken, states } = await search(model, macros, { optimise: breaks === undefined });
   const passed = broken === breaks;
   const found = broken ? `breaks ${broken}` : `holds in ${states.toLocaleString('en')} states`;
-  console.log(`${passed ? 'ok    ' : 'FAILED'}  ${name}: ${found}`);
+  console.log(`${passed ? 'ok    ' : 'FAILED'}  ${model}, ${name}: ${found}`);
   return passed;
 }
 

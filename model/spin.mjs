@@ -4,19 +4,17 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 
-const MODEL = 'lease.pml';
-
 /**
  * Searches every state of the model, and stops at the first broken assertion.
  * Gives that assertion's name, if there is one, and the number of states that it saw.
  */
-export async function search(macros, { optimise }) {
+export async function search(model, macros, { optimise }) {
   const cwd = await mkdtemp(join(tmpdir(), 'lock-model-'));
   const run = (program, args) => promisify(execFile)(program, args, { cwd });
   try {
-    await copyFile(join(import.meta.dirname, MODEL), join(cwd, MODEL));
+    await copyFile(join(import.meta.dirname, model), join(cwd, model));
     const defines = Object.entries(macros).map(([name, value]) => `-D${name}=${value}`);
-    await run('spin', [...defines, '-a', MODEL]);
+    await run('spin', [...defines, '-a', model]);
     await run('gcc', [optimise ? '-O2' : '-O0', '-w', '-DSAFETY', '-DNOREDUCE', '-opan', 'pan.c']);
     // A call that has ended is no deadlock (-E).
     return readVerdict((await run('./pan', ['-E'])).stdout);
