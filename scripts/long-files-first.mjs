@@ -6,16 +6,21 @@ const { default: Sequencer } = createRequire(import.meta.resolve('jest'))('@jest
 
 /** Those that take 20 s or more, in the order in which they start. */
 const LONG_FILES = [
+  'faults/idle',
   'faults/failover',
   'faults/restart',
   'faults/replaced-primary',
   'released/locks',
   'contract/single',
   'faults/network',
+  'faults/roll',
+  'faults/hidden-loss',
+  'faults/resharding',
   'dev-servers/test/redis',
   'chaos.e2e-spec',
   'contract/',
   'faults/eviction',
+  'faults/maintenance',
   'properties/',
   'cli-check',
   '/orms.spec',

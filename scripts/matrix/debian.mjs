@@ -6,6 +6,7 @@ import { run, ScriptError } from '../shell.mjs';
 import { fetchedOnce, outputOf } from './workspace.mjs';
 
 export const SERVERS = {
+  'redis-6': { suite: 'bullseye', product: 'redis', major: 6 },
   'redis-7': { suite: 'bookworm', product: 'redis', major: 7 },
   'redis-8': { suite: 'trixie', product: 'redis', major: 8 },
   'valkey-8': { suite: 'trixie', product: 'valkey', major: 8 },

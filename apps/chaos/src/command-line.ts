@@ -14,7 +14,7 @@ export const USAGE = `Usage: npm run chaos -- [options]
   --faults <name,name>                Default: all that the topology has.
   --classic                           One key, and its holder frozen again and again. Default: 60 s.
   --ttl <ms>                          The lease. Faults and work scale with it. Default: 5000.
-                                      At 10000, the library's options are all its defaults.
+                                      At 10000, three of the five workers have the default options.
   --confirm-replicas                  Sets confirmReplicas to 1.
   --out <directory>                   Default: under .data/chaos.`;
 

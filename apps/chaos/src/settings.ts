@@ -36,12 +36,22 @@ export interface Settings {
   readonly keys: readonly string[];
   /** Whether there are also a limit, readers and writers, a leader and tickets. */
   readonly sharing: boolean;
-  /** Also the `restartGrace`, by the library's default. */
   readonly ttl: number;
   readonly redisTimeout: number;
   readonly confirmReplicas: number;
   /** The directory for the history, the workers' log, the report and the timeline. */
   readonly out: string;
+}
+
+/** The module's options in which apps differ. */
+export interface OwnOptions {
+  readonly ttl?: number;
+  readonly restartGrace?: number;
+}
+
+/** Three workers are alike. One has a long default `ttl`, and one a longer `restartGrace`. */
+export function ownOptionsOf(worker: number, { ttl }: Settings): OwnOptions {
+  return { ttl: worker === 3 ? LONG_TTL * ttl : ttl, restartGrace: worker === 4 ? 1.5 * ttl : ttl };
 }
 
 export function allKeys({ keys, sharing }: Settings): string[] {

@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { oneHolder } from '../src/checks/exclusion.js';
+import { noFailureInCalm } from '../src/checks/calm.js';
 import { fencesRise } from '../src/checks/fences.js';
 import { nothingLeft } from '../src/checks/leftovers.js';
 import { lostUpdates, noLostUpdate } from '../src/checks/lost-updates.js';
@@ -184,6 +185,25 @@ describe('the check for progress', () => {
     const shared = findingsOf(progressResumes, { sharing: true });
     expect(await shared(run)).toHaveLength(1);
     expect(await shared(run, inUse(LEADER))).toEqual([]);
+  });
+});
+
+describe('the check for failures while nothing is wrong', () => {
+  const findings = findingsOf(noFailureInCalm);
+  const failedAt = (at: number) =>
+    call('failed', { calledAt: at, endedAt: at + 10, outcome: 'unavailable' });
+  const allServed = [0, 1, 2, 3, 4].flatMap((worker) =>
+    call(`c${worker}`, { worker, holds: [3000, 3010], wrote: 1 }),
+  );
+
+  it.each([
+    ['before any fault', 'cut', 500, 1],
+    ['during a fault', 'cut', 1500, 0],
+    ['before all have recovered from it', 'cut', 2500, 0],
+    ['after that', 'cut', 3500, 1],
+    ['during resharding', 'reshard', 1500, 1],
+  ] as const)('judges a call that fails %s', async (_, name, at, count) => {
+    expect(await findings(faultOf(name, 1000, 2000), allServed, failedAt(at))).toHaveLength(count);
   });
 });
 

@@ -7,7 +7,7 @@ const HELPER_PREFIX = `${PREFIX}\0`;
 const HELPER_LIFE = 60_000;
 
 /**
- * A lease after the last call, Redis has only its ledgers, and helper keys that expire. Each process
+ * A lease after the last call, Redis has only its ledgers and rolls, and helper keys that expire. Each process
  * then exits.
  */
 export function nothingLeft({ leftovers, exits }: History): Finding[] {
@@ -25,5 +25,5 @@ export function nothingLeft({ leftovers, exits }: History): Finding[] {
 
 function lifeOf(redisKey: string): number {
   if (!redisKey.startsWith(HELPER_PREFIX)) return 0;
-  return redisKey.endsWith('ledger') ? Infinity : HELPER_LIFE;
+  return /(ledger|roll)$/.test(redisKey) ? Infinity : HELPER_LIFE;
 }

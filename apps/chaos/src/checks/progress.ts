@@ -7,7 +7,7 @@ import type { Finding } from './finding.js';
 
 /** Time for a dead holder's longest lease, a grace and a long piece of work, and some more. */
 export function recoveryLimit({ ttl }: Settings): number {
-  return 10_000 + (LONG_TTL + 2) * ttl;
+  return 20_000 + (LONG_TTL + 1) * ttl;
 }
 
 /** Soon after each fault is healed, every worker gets a lock, and every key is in use, anew. */

@@ -1,5 +1,6 @@
 import type { History } from '../history/history.js';
 import type { Settings } from '../settings.js';
+import { noFailureInCalm } from './calm.js';
 import { limitHolds, oneHolder, oneLeader, writerIsAlone } from './exclusion.js';
 import { fencesRise } from './fences.js';
 import type { Check, Finding } from './finding.js';
@@ -18,6 +19,7 @@ const OF_ANY_LOCK: Record<string, Check> = {
   'Holders in reach need no fence': noLostUpdateInReach,
   'Every call ends on time': onTime,
   'Every outcome is true': trueOutcomes,
+  'No call fails while nothing is wrong': noFailureInCalm,
   'Progress resumes': progressResumes,
   'Nothing is left behind': nothingLeft,
 };

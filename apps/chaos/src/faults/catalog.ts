@@ -5,9 +5,9 @@ import { evict } from './eviction.js';
 import { deposePrimary, failOver, isolatePrimary, promoteStarvedReplica } from './failovers.js';
 import type { FaultName } from './names.js';
 import { behindHoldersBack, blackHole, cut, delay, dropReplies } from './network-faults.js';
-import { freeze, kill } from './process-faults.js';
-import { exhaustMemory, flushScripts, migrateSlot } from './redis-faults.js';
-import { restartEmpty, restartFromSnapshot, startLate } from './restarts.js';
+import { freeze, kill, visit } from './process-faults.js';
+import { exhaustMemory, flushScripts, migrateSlot, reshard } from './redis-faults.js';
+import { restartEmpty, restartWithData, restartFromSnapshot, startLate } from './restarts.js';
 import { atOnce, type Prepare } from './strike.js';
 
 /** Times are in leases, and count from the strike. */
@@ -19,6 +19,8 @@ export interface FaultKind {
   readonly works: Range;
   /** What Redis may lose by it. After losing recent writes, it has older data again. */
   readonly loses?: 'keys' | 'recent writes';
+  /** A healthy Redis goes through it, so it may fail no call. */
+  readonly isHealthy?: true;
   readonly only?: readonly TopologyName[];
 }
 
@@ -40,6 +42,7 @@ export const FAULTS: Record<FaultName, FaultKind> = {
   'dropped-reply': { prepare: atOnce(dropReplies), lasts: [1, 1.5], works: [0.1, 0.8] },
   'empty-restart': { ...RESTART, prepare: behindHoldersBack(restartEmpty), loses: 'keys' },
   'snapshot-restart': { ...RESTART, prepare: behindHoldersBack(restartFromSnapshot) },
+  'planned-restart': { ...RESTART, prepare: restartWithData },
   'late-starter': { ...RESTART, prepare: startLate },
   'evict-volatile': { ...EVICTION, prepare: evict('volatile') },
   'evict-allkeys': { ...EVICTION, prepare: evict('allkeys') },
@@ -52,6 +55,8 @@ export const FAULTS: Record<FaultName, FaultKind> = {
   'lossy-failover': { ...FAILOVER, prepare: behindHoldersBack(promoteStarvedReplica) },
   'deposed-primary': { ...FAILOVER, prepare: deposePrimary, lasts: [2, 2], only: ['sentinel'] },
   'isolated-primary': { ...FAILOVER, prepare: isolatePrimary, lasts: [1.7, 2.2] },
+  visitor: { prepare: atOnce(visit), lasts: [0.3, 0.6], works: [0.3, 1], isHealthy: true },
+  reshard: { prepare: atOnce(reshard), works: [0.3, 1], isHealthy: true, only: ['cluster'] },
   'slot-migration': {
     prepare: atOnce(migrateSlot),
     lasts: [0.5, 1.5],

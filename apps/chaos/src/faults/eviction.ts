@@ -25,7 +25,7 @@ export function evict(kind: keyof typeof POLICIES): Prepare {
     const primary = await stage.topology.primaryOf(redisKey);
     await primary.call('CONFIG', 'SET', 'maxmemory-policy', random.pick(POLICIES[kind]));
     await setRoom(primary, 100 * HEADROOM);
-    await sleep(timeToNotice(stage.settings.ttl));
+    await sleep(timeToNotice(1.5 * stage.settings.ttl));
     return async () => {
       const listener = await recordEvictions(primary, strike);
       try {

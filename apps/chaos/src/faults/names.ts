@@ -19,4 +19,7 @@ export type FaultName =
   | 'lossy-failover'
   | 'deposed-primary'
   | 'isolated-primary'
+  | 'planned-restart'
+  | 'reshard'
+  | 'visitor'
   | 'slot-migration';

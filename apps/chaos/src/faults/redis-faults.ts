@@ -3,6 +3,7 @@ import { now } from '../clock.js';
 import type { Strike } from './strike.js';
 
 const FLUSH_INTERVAL = 200;
+const SLOTS_RESHARDED = 500;
 
 export async function flushScripts({ stage, lasts }: Strike): Promise<void> {
   const primaries = await stage.topology.primaries();
@@ -20,4 +21,12 @@ export async function exhaustMemory({ stage, redisKey, lasts }: Strike): Promise
 
 export function migrateSlot({ stage, redisKey, lasts }: Strike): Promise<void> {
   return stage.topology.migrateSlot!(redisKey, () => sleep(lasts));
+}
+
+/** Moves a node's lowest slots, and the key's own. */
+export async function reshard({ stage, redisKey, random }: Strike): Promise<void> {
+  const { topology } = stage;
+  const [source, target] = random.shuffle(await topology.primaries());
+  await topology.reshard!(source!, target!, SLOTS_RESHARDED);
+  await topology.migrateSlot!(redisKey, async () => {});
 }

@@ -15,6 +15,10 @@ const HEAD_START = 0.4;
 
 export const restartEmpty: Prepare = async (strike) => () => restart(strike);
 
+/** It is saved just before it stops. */
+export const restartWithData: Prepare = async (strike) => async () =>
+  restart(strike, await (await strike.stage.topology.primaryOf(strike.redisKey)).snapshot());
+
 /** In the snapshot, the key belongs to an earlier holder whose lease has long to run. */
 export const restartFromSnapshot: Prepare = async (strike) => {
   const snapshot = await takeSnapshot(strike);

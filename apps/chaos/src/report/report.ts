@@ -1,3 +1,4 @@
+import { callsInCalm } from '../checks/calm.js';
 import type { Finding } from '../checks/finding.js';
 import { lostUpdates, updatesOf } from '../checks/lost-updates.js';
 import { seconds } from '../clock.js';
@@ -74,6 +75,7 @@ function coverageTable({ settings, history }: Result): string {
     'holders with a long ttl': holders(({ ttl = 0 }) => ttl > settings.ttl),
     'holders in a transaction': holders(({ inTransaction }) => inTransaction === true),
     'writes refused by PostgreSQL': history.writes.filter(({ fenced }) => !fenced).length,
+    'calls while nothing was wrong': callsInCalm(history, settings).length,
     'evicted locks': history.evictions.length,
     ...(settings.sharing && {
       'holders under a limit': holders(({ keys }) => keys.includes(POOL.key)),

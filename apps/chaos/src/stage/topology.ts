@@ -28,6 +28,7 @@ export interface Topology {
   promote?(replica: RedisServer): Promise<unknown>;
   isolatePrimary?(redisKey: string): Promise<Isolation>;
   migrateSlot?(redisKey: string, during: () => Promise<void>): Promise<void>;
+  reshard?(source: RedisServer, target: RedisServer, slots: number): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -93,6 +94,7 @@ async function cluster(): Promise<Topology> {
     failover: (redisKey, mode) => set.failover(redisKey, mode),
     promote: (replica) => replica.call('CLUSTER', 'FAILOVER', 'TAKEOVER'),
     isolatePrimary: (redisKey) => set.isolatePrimary(redisKey),
+    reshard: (source, target, slots) => set.reshard(source, target, slots),
     migrateSlot: (redisKey, during) => set.migrateSlot(redisKey, during),
     stop: () => set.stop(),
   };

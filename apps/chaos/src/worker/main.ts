@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openRecorder } from '../history/recorder.js';
 import { recordStalls } from '../history/stalls.js';
 import { Random } from '../random.js';
+import { ownOptionsOf } from '../settings.js';
 import { Caller } from './caller.js';
 import { Coordinator } from './coordinator.js';
 import { FencedCopy } from './fenced-copy.js';
@@ -17,7 +18,7 @@ const { settings } = briefing;
 const record = openRecorder(settings.out);
 const { openLock } =
   settings.lock === 'ours' ? await import('./our-lock.js') : await import('./set-nx-lock.js');
-const lock = await openLock(briefing);
+const lock = await openLock(briefing, ownOptionsOf(briefing.worker, settings));
 const coordinator = new Coordinator((order) => void obey(order));
 const fencedCopy = new FencedCopy(briefing);
 const caller = new Caller(briefing, lock, coordinator, fencedCopy, record);

@@ -10,21 +10,24 @@ import {
 } from 'nestjs-with-lock';
 import type { Outcome } from '../history/events.js';
 import { isShared } from '../history/holds.js';
-import { PREFIX } from '../settings.js';
+import { type OwnOptions, PREFIX } from '../settings.js';
 import type { Extras, Held, Lock } from './lock.js';
 import type { Briefing } from './protocol.js';
 
 class TicketRefused extends Error {}
 
 /** The library, in a Nest application, through its public API alone. */
-export async function openLock({ route, settings }: Briefing): Promise<Lock> {
-  const { ttl, redisTimeout, confirmReplicas } = settings;
+export async function openLock(
+  { route, settings }: Pick<Briefing, 'route' | 'settings'>,
+  own: OwnOptions,
+): Promise<Lock> {
+  const { redisTimeout, confirmReplicas } = settings;
   const redis =
     'nodes' in route
       ? new Cluster(route.nodes, { natMap: route.natMap, lazyConnect: true })
       : route.options;
   const app = await NestFactory.createApplicationContext(
-    RedisLockModule.forRoot({ redis, prefix: PREFIX, ttl, redisTimeout, confirmReplicas }),
+    RedisLockModule.forRoot({ redis, prefix: PREFIX, redisTimeout, confirmReplicas, ...own }),
     { logger: ['fatal', 'error', 'warn'] },
   );
   const locks = app.get(RedisLockService);

@@ -1,6 +1,9 @@
+import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import keySlot from 'cluster-key-slot';
-import { type Address, addressOf } from '../loopback.js';
+import { type Address, addressOf, LOOPBACK } from '../loopback.js';
+import { findOnPath } from '../process/programs.js';
 import { waitFor } from '../wait-for.js';
 import { BusGates } from './bus-gates.js';
 import { type ClusterMember, fingerprint, ownerOf, viewOf } from './cluster-view.js';
@@ -137,6 +140,31 @@ export class RedisCluster {
     const target = primaries[(primaries.indexOf(source) + 1) % primaries.length]!;
     await moveSlot(slot, source, target, redisKey, during);
     await this.whole();
+  }
+
+  /** A new primary, with no slot. It resolves once all nodes know it. */
+  async addNode(): Promise<RedisServer> {
+    const node = await startRedis({ password: this.servers[0]!.password, args: NODE_ARGS });
+    this.servers.push(node);
+    const id = String(await node.call('CLUSTER', 'MYID'));
+    for (const { port } of this.nodes) await node.call('CLUSTER', 'MEET', LOOPBACK, port);
+    const knowsIt = async (server: RedisServer): Promise<boolean> =>
+      String(await server.call('CLUSTER', 'NODES')).includes(id) &&
+      String(await server.call('CLUSTER', 'INFO')).includes('cluster_state:ok');
+    await waitFor(() => holdsForAll(this.servers, knowsIt), 'all nodes to meet the new one');
+    return node;
+  }
+
+  /** Has `redis-cli --cluster reshard` move that many slots. */
+  async reshard(source: RedisServer, target: RedisServer, slots: number): Promise<void> {
+    const [from, to] = await Promise.all(
+      [source, target].map((one) => one.call('CLUSTER', 'MYID')),
+    );
+    const cli = findOnPath('redis-cli') ?? 'valkey-cli';
+    const move = `--cluster-from ${String(from)} --cluster-to ${String(to)} --cluster-slots ${slots} --cluster-yes`;
+    const args = `--cluster reshard ${LOOPBACK}:${source.port} ${move}`.split(' ');
+    const login = source.password === undefined ? [] : ['-a', source.password];
+    await promisify(execFile)(cli, [...login, ...args], { maxBuffer: Infinity });
   }
 
   /** Resolves once all nodes serve and agree, and every replica is in sync. */

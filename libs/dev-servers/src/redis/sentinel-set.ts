@@ -69,6 +69,13 @@ export class SentinelSet {
     await this.whole();
   }
 
+  /** One more Sentinel, which the others come to list. The caller stops it. */
+  async addSentinel(): Promise<RedisServer> {
+    const sentinel = await RedisServer.start('sentinel', {});
+    await monitor(sentinel, SENTINEL_COUNT, await this.primary());
+    return sentinel;
+  }
+
   /** Cuts the primary off from its replicas and the Sentinels, by moving it to another port. */
   async isolatePrimary(): Promise<Isolation> {
     const primary = await this.whole();

@@ -13,6 +13,7 @@ const BYSTANDER: StoreListener = {
   revoked: ignore,
   wakeAll: ignore,
   renewAll: ignore,
+  leases: () => [],
 };
 
 export async function openSession(invocation: Invocation): Promise<StoreSession> {
@@ -24,6 +25,7 @@ export async function openSession(invocation: Invocation): Promise<StoreSession>
     redisTimeout: timeout,
     // Looking at locks must never stop the apps from getting them.
     restartGrace: 0,
+    olderGrace: 0,
     confirmReplicas: 0,
   });
   const session = fromUser(() => store.open(BYSTANDER));

@@ -56,6 +56,7 @@ export class LockEngine implements CallHost {
         },
         wakeAll: () => [...queues.values()].forEach((queue) => queue.wake()),
         renewAll: () => [...queues.values()].forEach((queue) => queue.renew()),
+        leases: () => [...queues.values()].flatMap((queue) => queue.leases()),
       }),
     };
     this.elections = new Elections(this, settings.leaders);

@@ -18,8 +18,6 @@ export interface LockStore {
 export interface StoreSession {
   /** Settles once the first attempt to connect has ended, either way. */
   readonly opened: Promise<void>;
-  /** A lease that has gone unconfirmed for this long may have been lost with the store's data. */
-  readonly longestSilence: number;
   /** Sets its keys apart from those of other apps on the server. Guards store it, so it must not change. */
   readonly namespace?: string;
 
@@ -40,6 +38,11 @@ export interface StoreSession {
   list(pattern: string): AsyncIterable<LockInfo>;
   forceRelease(key: string): Promise<boolean>;
 
+  /**
+   * A lease that has had no other confirmation for this long may have been lost with the store's data.
+   * For a lease that is held, it never shrinks.
+   */
+  longestSilence(confirmation: Confirmation): number;
   /** Why requests for this key can't be answered right now, if that is known. */
   outage(key: string): Error | undefined;
   /** One sentence for each promise that this store can't keep in full. */
@@ -60,6 +63,8 @@ export interface StoreListener {
   wakeAll(): void;
   /** Leases may have been lost. */
   renewAll(): void;
+  /** Those that are held now. */
+  leases(): LeaseId[];
 }
 
 export interface Log {

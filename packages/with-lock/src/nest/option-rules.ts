@@ -127,7 +127,8 @@ export function toSettings(given: Partial<RedisLockModuleOptions>): Settings {
     redisTimeout: options.redisTimeout ?? 2000,
     maxWaiters: options.maxWaiters ?? 10_000,
     shutdownTimeout: options.shutdownTimeout ?? 10_000,
-    restartGrace: options.restartGrace ?? ttl,
+    restartGrace: options.restartGrace ?? 10_000,
+    olderGrace: options.restartGrace ?? ttl,
     confirmReplicas: options.confirmReplicas ?? 0,
     leaders: options.leaders ?? true,
   };

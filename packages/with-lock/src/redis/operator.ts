@@ -19,8 +19,8 @@ export class Operator {
     private readonly supervisor: Supervisor,
     private readonly listener: StoreListener,
   ) {
-    this.inspections = new QueryLane(INSPECT, supervisor);
-    this.forcedReleases = new QueryLane(FORCE_RELEASE, supervisor);
+    this.inspections = new QueryLane(INSPECT, supervisor, 'if it may evict');
+    this.forcedReleases = new QueryLane(FORCE_RELEASE, supervisor, 'always');
   }
 
   async inspect(key: string): Promise<LockInfo | null> {

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { ignore } from '../ignore.js';
 import type {
   AcquireAnswer,
   AcquireRequest,
+  Confirmation,
   LeaseId,
   LockInfo,
   LockStore,
@@ -40,7 +40,6 @@ export class RedisLockStore implements LockStore {
 /** Puts each of the engine's requests in its lane. */
 class RedisSession implements StoreSession {
   readonly opened: Promise<void>;
-  readonly longestSilence: number;
   readonly namespace: string;
   private readonly supervisor: Supervisor;
   private readonly operator: Operator;
@@ -60,25 +59,25 @@ class RedisSession implements StoreSession {
         engine.revoked(key, token);
       },
       reviewResting: () => this.resting.review(),
+      hasResting: () => !this.resting.isEmpty,
     };
     const supervisor = (this.supervisor = new Supervisor(settings, listener));
-    const { layout, dispatcher, graces, confirmations } = supervisor;
-    const takeBacks = new TakeBackLane(supervisor, graces, confirmations);
+    const { layout, dispatcher, graces, confirmations, beats, roll } = supervisor;
+    const takeBacks = new TakeBackLane(supervisor, graces, confirmations, beats);
     this.opened = supervisor.opened;
-    this.longestSilence = graces.longestSilence;
     this.namespace = `${supervisor.database}/${layout.prefix}`;
     this.operator = new Operator(supervisor, listener);
     this.withdrawals = new WithdrawLane(supervisor);
     this.renewals = new RenewLane(supervisor, takeBacks);
     this.releases = new ReleaseLane(supervisor, takeBacks);
     this.resumptions = new ResumeLane(supervisor, this.releases);
-    this.resting = new RestingLeases(supervisor, graces, takeBacks, (key, token) =>
-      this.releases.submit({ key, token, ttl: 0 }, 0, ignore),
+    this.resting = new RestingLeases(supervisor, graces, takeBacks, (key, value) =>
+      this.releases.clearNote(key, value),
     );
     const acquisitions = new AcquireLane(supervisor, this.withdrawals, this.releases);
     this.glances = new GlanceLane(supervisor, acquisitions);
     dispatcher.serve([
-      graces.lane,
+      roll.lane,
       this.withdrawals,
       takeBacks,
       this.releases,
@@ -92,10 +91,12 @@ class RedisSession implements StoreSession {
   }
 
   acquire(request: AcquireRequest, answer: (answer: AcquireAnswer) => void): void {
+    this.supervisor.activity.use();
     this.glances.submit(request, answer);
   }
 
   resume(request: ResumeRequest, answer: (answer: ResumeAnswer) => void): void {
+    this.supervisor.activity.use();
     this.resumptions.submit(request, answer);
   }
 
@@ -131,6 +132,10 @@ class RedisSession implements StoreSession {
 
   forceRelease(key: string): Promise<boolean> {
     return this.operator.forceRelease(key);
+  }
+
+  longestSilence(confirmation: Confirmation): number {
+    return this.supervisor.graces.longestSilence(confirmation);
   }
 
   outage(key: string): Error | undefined {

@@ -24,7 +24,7 @@ import type { MemoryKeys, MemoryLease } from './memory-keys.js';
 /** Answers through promises alone, so that fake timers need not be advanced for an answer. */
 export class MemorySession implements StoreSession {
   readonly opened = Promise.resolve();
-  readonly longestSilence = Infinity;
+  readonly longestSilence = (): number => Infinity;
 
   constructor(
     private readonly data: MemoryKeys,

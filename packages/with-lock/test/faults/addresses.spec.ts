@@ -1,5 +1,6 @@
+import dns from 'node:dns';
 import { inspect } from 'node:util';
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import { Redis } from 'ioredis';
 import type { RedisSource } from 'nestjs-with-lock';
 import { createClient, createClientPool, createCluster } from 'redis';
@@ -167,5 +168,27 @@ describe("node-redis's groups of servers", () => {
       await (await stage.app({ redis })).acquire('key');
       expect(await stage.command('EXISTS', 'key')).toBe(1);
     });
+  });
+});
+
+describe('a host that has only an IPv6 address', () => {
+  const stage = new RedisStage(single);
+
+  // Only ioredis 5.4, which the matrix runs, would ask for IPv4 alone.
+  it('is reached', async () => {
+    const loopback = { address: '::ffff:127.0.0.1', family: 6 };
+    const lookup = (
+      _: string,
+      { family, all }: dns.LookupOptions,
+      done: (...args: unknown[]) => void,
+    ) => {
+      if (family === 4) done(new Error('ENOTFOUND'));
+      else if (all) done(null, [loopback]);
+      else done(null, loopback.address, loopback.family);
+    };
+    jest.spyOn(dns, 'lookup').mockImplementation(lookup as never);
+    stage.afterTest(() => jest.restoreAllMocks());
+    const locks = await stage.app({ redis: `redis://localhost:${stage.topology.server.port}` });
+    expect(await isFree(locks, 'key')).toBe(true);
   });
 });

@@ -111,7 +111,7 @@ describe('settings', () => {
     await ours.acquire(times(20, (index) => `{${index}}`));
     expect(await isFree(theirs, '{7}')).toBe(false);
     const keys = (await stage.onPrimaries('KEYS', '{locks}:*')) as string[][];
-    expect(keys.map(({ length }) => length).filter(Boolean)).toEqual([22]);
+    expect(keys.map(({ length }) => length).filter(Boolean)).toEqual([23]);
   });
 
   it('takes passwords from the startup nodes, as ioredis does', async () => {

@@ -92,6 +92,25 @@ describe('credentials', () => {
     expect(await locks.withLock('key', () => 'served')).toBe('served');
   });
 
+  it('are taken from one subscription to a streaming provider, which ends with the app', async () => {
+    const { user, rotate, dropConnections } = await rotatingUser(stage);
+    const dispose = jest.fn();
+    const subscribe = jest.fn(async (_listener: { onNext(next: object): void }) => [
+      { ...user },
+      { dispose },
+    ]);
+    const credentialsProvider = { type: 'streaming-credentials-provider', subscribe };
+    const url = `redis://127.0.0.1:${stage.topology.server.port}`;
+    const locks = await stage.app({ redis: { url, credentialsProvider } });
+    await rotate();
+    subscribe.mock.calls[0]![0].onNext({ ...user });
+    await dropConnections();
+    expect(await locks.withLock('key', () => 'served')).toBe('served');
+    expect([subscribe.mock.calls.length, dispose.mock.calls.length]).toEqual([1, 0]);
+    await locks.close();
+    expect(dispose).toHaveBeenCalledTimes(1);
+  });
+
   it('may take longer than redisTimeout', async () => {
     const credentials = () => sleep(3 * SHORT_TIMEOUT, { password });
     const locks = await stage.app({ credentials, redisTimeout: SHORT_TIMEOUT });

@@ -40,7 +40,7 @@ describe('many processes that wait for one key', () => {
   });
 
   it('have one that is far back recheck without reading the queue', async () => {
-    const [holder, last] = await stage.pair({ ttl: 60_000 });
+    const [holder, last] = await stage.pair({ ttl: 60_000, restartGrace: 0 });
     await holder.acquire('key');
     await redis('HSET', state(), `${stage.prefix}key`, deadWaiters(500));
     last.acquire('key').catch(() => undefined);

@@ -1,5 +1,6 @@
 import { errorReply, startProxies, startRedis, waitFor } from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
+import { isLockScript } from '../support/commands.js';
 import { isFree, times, unavailability } from '../support/observe.js';
 import { RedisStage } from '../support/redis-stage.js';
 import { sourceOf } from '../support/target.js';
@@ -49,8 +50,6 @@ const FINAL = [
   "ERR unknown command 'evalsha'",
 ];
 
-const isScript = ([name]: readonly string[]) => /^eval/i.test(name!);
-
 describe('an error reply to a script', () => {
   const stage = new RedisStage(single);
 
@@ -58,7 +57,7 @@ describe('an error reply to a script', () => {
     const { locks, proxy } = await stage.proxiedApp({ ttl: 600_000, ...options });
     const failScripts = (count: number) =>
       proxy.rewrite((command) =>
-        isScript(command) && count-- > 0 ? errorReply(error) : undefined,
+        isLockScript(command) && count-- > 0 ? errorReply(error) : undefined,
       );
     return { locks, proxy, failScripts };
   }

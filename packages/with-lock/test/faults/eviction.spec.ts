@@ -5,7 +5,7 @@ import { failureOf, isFree, sleep, times, unavailability } from '../support/obse
 import { RedisStage } from '../support/redis-stage.js';
 import type { Topology } from '../support/topologies.js';
 import { cluster, single } from '../support/topologies.js';
-import { expectLocksToSurvive, GRACE } from './suite/data-loss.js';
+import { expectLocksToSurvive } from './suite/data-loss.js';
 
 describe.each<[string, () => Promise<Topology>]>([
   ['a single Redis', single],
@@ -33,11 +33,11 @@ describe.each<[string, () => Promise<Topology>]>([
     beforeEach(() => setPolicy(policy));
 
     it('leaves every kind of holder its lock', () =>
-      expectLocksToSurvive(stage, { ttl: 3000 }, evictAll));
+      expectLocksToSurvive(stage, { restartGrace: 3000 }, evictAll));
 
     it('lets nobody in beside a holder that is cut off', async () => {
-      const rival = await stage.app({ ttl: 2000 });
-      const { locks, proxy } = await stage.proxiedApp({ ttl: 2000 });
+      const rival = await stage.app({ ttl: 2000, restartGrace: 3000 });
+      const { locks, proxy } = await stage.proxiedApp({ ttl: 2000, restartGrace: 3000 });
       const { signal } = await locks.acquire('key');
       proxy.refuse();
       await evictAll();
@@ -78,7 +78,9 @@ describe.each<[string, () => Promise<Topology>]>([
     const locks = await stage.app({ ttl: 600_000 });
     await locks.acquire('key');
     await evictAll();
-    expect(await unavailability((await stage.app()).tryAcquire('key'))).toMatch(GRACE);
+    expect(await unavailability((await stage.app()).tryAcquire('key'))).toMatch(
+      /restarted or failed over|a slot that was idle/,
+    );
   });
 
   it('leaves no note in the ledger of a minHold that has ended', async () => {
@@ -114,7 +116,7 @@ describe.each<[string, () => Promise<Topology>]>([
     const client = stage.client();
     const ledgers = (await stage.onPrimaries('KEYS', `${stage.prefix}*ledger`)).flat() as string[];
     const fields = await Promise.all(ledgers.map((ledger) => client.hkeys(ledger)));
-    expect(new Set(fields.flat())).toEqual(new Set(['\0era', '\0since']));
+    expect(fields.flat().filter((field) => !field.startsWith('\0'))).toEqual([]);
   });
 });
 

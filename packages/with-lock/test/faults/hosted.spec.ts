@@ -1,6 +1,8 @@
+import { createHash } from 'node:crypto';
 import { errorReply, startProxy, waitFor, type Rewrite } from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
 import keySlot from 'cluster-key-slot';
+import { isScript } from '../support/commands.js';
 import { isFree, times, unavailability } from '../support/observe.js';
 import { RedisStage } from '../support/redis-stage.js';
 import type { AppOptions } from '../support/stage.js';
@@ -57,8 +59,22 @@ describe('what hosted services do, as their docs describe it', () => {
     await expectWakeUps(await appBehind(sharded, options), await appBehind(sharded, options));
   });
 
+  it('polls, and names the hash tag, where a script may publish only in the slot of its keys', async () => {
+    const sources = new Map<string, string>();
+    const withoutPublish: Rewrite = (command) => {
+      if (!isScript(command)) return undefined;
+      const [, script, ...rest] = command as string[];
+      const source = sources.get(script!) ?? script!;
+      sources.set(createHash('sha1').update(source, 'latin1').digest('hex'), source);
+      return ['EVAL', source.replaceAll("'PUBLISH'", "'REFUSED'"), ...rest];
+    };
+    await expectWakeUps(await appBehind(withoutPublish), await appBehind(withoutPublish));
+    expect(stage.logs).toEqual(times(2, () => expect.stringMatching(/publish.*hash tag.*poll/)));
+  });
+
   it('logs nothing when the server closes idle connections', async () => {
-    const locks = await stage.app();
+    // With no grace it sends no beats, as an app that has long been idle.
+    const locks = await stage.app({ restartGrace: 0 });
     const admin = await configure('timeout', 1);
     const received = async () =>
       Number(/total_connections_received:(\d+)/.exec(await admin.info('stats'))![1]);
@@ -97,5 +113,22 @@ describe('what hosted services do, as their docs describe it', () => {
     );
     await expectWakeUps(await stage.appWith(user), await stage.appWith(user));
     expect(stage.logs).toEqual(times(2, () => expect.stringMatching(/PUBLISH.*poll/)));
+  });
+});
+
+describe('a server with no HRANDFIELD, as Redis 6.0 is', () => {
+  const stage = new RedisStage(() =>
+    single({ args: ['--rename-command', 'HRANDFIELD', '', '--maxmemory-policy', 'volatile-lru'] }),
+  );
+
+  it('grants locks, and sweeps away what dead processes have left', async () => {
+    const ledger = `${stage.prefix}\0ledger`;
+    await stage.onPrimaries(
+      'HSET',
+      ledger,
+      ...times(600, (key) => [`dead:${key}`, '1 wl:a:1:b:0']).flat(),
+    );
+    await expectWakeUps(...(await stage.pair({ restartGrace: 1000 })));
+    await waitFor(async () => Number(await stage.onPrimaries('HLEN', ledger)) < 300, 'the sweep');
   });
 });

@@ -158,13 +158,24 @@ describe.each<[string, () => Promise<Topology>]>([
 ])('a restarted primary %s', (_, start) => {
   const stage = new RedisStage(start);
 
-  it('grants nothing for 1.5 s beyond restartGrace, in case a replaced one serves on', async () => {
-    const restartGrace = 3000;
-    const locks = await stage.app({ restartGrace, wait: Infinity });
-    expect(await isFree(locks, 'key')).toBe(true);
+  /** Gives how long the primary granted nothing. */
+  async function pauseOf(locks: App) {
     const primary = await stage.primaryOf('key');
     const age = stopwatch();
     await primary.restart();
-    expect(await locks.withLock('key', age)).toBeGreaterThan(restartGrace + OVERLAP);
+    return locks.withLock('key', age, { wait: Infinity });
+  }
+
+  it('grants nothing for 1.5 s beyond the shortest grace, in case a replaced one serves on', async () => {
+    const locks = await stage.app();
+    expect(await pauseOf(locks)).toBeGreaterThan(1000 + OVERLAP);
+  });
+
+  it('grants nothing for 1.5 s beyond restartGrace while an app is missing', async () => {
+    const restartGrace = 5000;
+    const locks = await stage.app({ restartGrace });
+    const { proxies } = await stage.proxiedApp({ restartGrace });
+    for (const proxy of proxies.proxies) proxy.refuse();
+    expect(await pauseOf(locks)).toBeGreaterThan(restartGrace + OVERLAP);
   });
 });

@@ -20,8 +20,8 @@ describe('a Redis that restarts empty', () => {
   }
 
   /** Whether a holder that can't be reached still trusts its lock when a rival enters. */
-  async function overlapAfterRestart(ttl: number, restartGrace?: number) {
-    const rival = await stage.app({ ttl, restartGrace });
+  async function overlapAfterRestart(ttl: number, restartGrace: number) {
+    const rival = await stage.app({ ttl, restartGrace, wait: Infinity });
     const { locks, proxy } = await stage.proxiedApp({ ttl, restartGrace });
     const { signal, fence } = await locks.acquire('key');
     proxy.refuse();
@@ -33,7 +33,7 @@ describe('a Redis that restarts empty', () => {
   }
 
   it('lets nobody in until a holder that was cut off knows of its loss', async () => {
-    expect(await overlapAfterRestart(2000)).toBe(false);
+    expect(await overlapAfterRestart(2000, 3000)).toBe(false);
   });
 
   it('lets a second holder in when restartGrace is 0', async () => {
@@ -86,12 +86,12 @@ describe('a Redis that restarts empty', () => {
     expect(stage.logs).toEqual([]);
   });
 
-  it('grants a first app on another machine nothing until it is restartGrace old', async () => {
+  it('grants a first app on another machine nothing until it is 10 s old, whatever its own restartGrace', async () => {
     seemRemote();
     const age = stopwatch();
     await restart();
-    const locks = await stage.app({ restartGrace: 2500 });
-    expect(await locks.withLock('key', age)).toBeGreaterThan(2500);
+    const locks = await stage.app({ restartGrace: 2500, wait: Infinity });
+    expect(await locks.withLock('key', age)).toBeGreaterThan(10_000);
   });
 
   it('begins no grace for the first app on a primary that was promoted before its time', async () => {
@@ -99,13 +99,11 @@ describe('a Redis that restarts empty', () => {
     stage.afterTest(() => replica.stop());
     await replica.call('REPLICAOF', 'NO', 'ONE');
     await waitFor(
-      async () => /uptime_in_seconds:[3-9]/.test(String(await replica.call('INFO'))),
+      async () => /uptime_in_seconds:(1[2-9]|[2-9]\d)/.test(String(await replica.call('INFO'))),
       'its age',
     );
     seemRemote();
-    expect(await isFree(await stage.app({ redis: replica.url, restartGrace: 2000 }), 'key')).toBe(
-      true,
-    );
+    expect(await isFree(await stage.app({ redis: replica.url }), 'key')).toBe(true);
   });
 
   it('begins no grace when it is only flushed', async () => {
@@ -276,8 +274,8 @@ describe('a Redis that refuses INFO', () => {
       const { server } = stage.topology;
       await (await stage.app()).close();
       const snapshot = await server.snapshot();
-      const rival = await stage.app({ ttl: 3000 });
-      const { locks, proxy } = await stage.proxiedApp({ ttl: 3000 });
+      const rival = await stage.app({ restartGrace: 3000, wait: Infinity });
+      const { locks, proxy } = await stage.proxiedApp({ restartGrace: 3000 });
       const { signal } = await locks.acquire('key');
       proxy.refuse();
       await (how === 'empty' ? server.restart() : server.restartFrom(snapshot));

@@ -9,6 +9,7 @@ import { cluster, single } from '../support/topologies.js';
 
 const STATE = 'lock:\0state';
 const LEDGER = 'lock:\0ledger';
+const ROLL = 'lock:\0roll';
 const PROCESS = String.raw`wl:[\w.-]+:${process.pid}:[\w-]{8}`;
 const OTHER_PROCESS = 'wl:web-1:4242:AbCd_-12';
 const OTHER_TOKEN = `${OTHER_PROCESS}:1z`;
@@ -36,6 +37,7 @@ describe('the stored format', () => {
       const { fence } = await (await stage.app(defaults)).acquire('balance:7');
       expect(((await redis('KEYS', '*')) as string[]).sort()).toEqual([
         LEDGER,
+        ROLL,
         STATE,
         'lock:balance:7',
       ]);
@@ -123,12 +125,35 @@ describe('the stored format', () => {
 
     it("names the server's era in the witness, and has the end of its grace in the state too", async () => {
       await stage.app({ ...defaults, restartGrace: 60_000 });
+      const { proxy } = await stage.proxiedApp(defaults);
+      proxy.refuse();
       await stage.topology.server.restart();
       const ends = String(await waitFor(() => redis('HGET', STATE, '\0grace'), 'the grace'));
-      const era = await redis('HGET', LEDGER, '\0era');
-      expect(era).toEqual(
-        matching(String.raw`[0-9a-f]{40}/0 ${+ends - 60_000_000} ${ends} \d{16}`),
-      );
+      const [name, since, graceEnds] = await waitFor(async () => {
+        const era = (await redis('HGET', LEDGER, '\0era')) as string | null;
+        return era?.split(' ');
+      }, 'the witness');
+      expect(name).toEqual(matching('[0-9a-f]{40}/0'));
+      expect(+since!).toBeCloseTo(+ends - 60_000_000, -6);
+      expect(+graceEnds!).toBeCloseTo(+ends, -6);
+    });
+
+    it('has an entry on the roll for each app, and all else in its head', async () => {
+      await stage.app({ ...defaults, restartGrace: 60_000 });
+      const { '\0head': head, ...entries } = await stage.client().hgetall(ROLL);
+      expect(Object.entries(entries)).toEqual([
+        [matching(PROCESS), matching(String.raw`\d{13} 1 60000 0`)],
+      ]);
+      expect(JSON.parse(head!)).toMatchObject({
+        name: expect.any(String),
+        server: matching('[0-9a-f]{40}/0'),
+        isOpen: true,
+        version: 1,
+        vouched: 1,
+        count: 1,
+        longest: 60_000,
+      });
+      expect(await redis('PTTL', ROLL)).toBe(-1);
     });
   });
 
@@ -188,6 +213,6 @@ describe('the stored format on a Cluster', () => {
     await stage.onPrimaries('FLUSHALL');
     await (await stage.app({ prefix })).acquire(key);
     const stored = (await stage.onPrimaries('KEYS', '*')).flat() as string[];
-    expect(stored.filter((name) => !name.endsWith('ledger')).sort()).toEqual(keys);
+    expect(stored.filter((name) => !/(ledger|roll)$/.test(name)).sort()).toEqual(keys);
   });
 });

@@ -37,10 +37,11 @@ describe('RedisLockModule.forRoot', () => {
       maxWaiters: 10_000,
       shutdownTimeout: 10_000,
       restartGrace: 10_000,
+      olderGrace: 10_000,
       confirmReplicas: 0,
       leaders: true,
     });
-    expect(toSettings({ ttl: 500 }).restartGrace).toBe(500);
+    expect(toSettings({ ttl: 500 })).toMatchObject({ restartGrace: 10_000, olderGrace: 500 });
   });
 
   it("takes ioredis options, and puts the client's keyPrefix before the prefix", async () => {

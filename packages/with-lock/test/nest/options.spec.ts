@@ -22,7 +22,10 @@ describe('a time', () => {
     ['2h', 7_200_000],
     ['24d', 2_073_600_000],
   ])('%j is %d ms', (ttl, milliseconds) => {
-    expect(toSettings({ ttl })).toMatchObject({ ttl: milliseconds, restartGrace: milliseconds });
+    expect(toSettings({ ttl, restartGrace: ttl })).toMatchObject({
+      ttl: milliseconds,
+      restartGrace: milliseconds,
+    });
   });
 
   it.each([

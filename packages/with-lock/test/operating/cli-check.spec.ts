@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { errorReply, freePort, type Rewrite, startCluster, startProxy } from '@app/dev-servers';
 import { startRedis, startReplica, startSentinel, waitFor } from '@app/dev-servers';
-import { bootOnRedis, forTest } from './support/apps.js';
+import { bootOnRedis, forTest, bootStraggler } from './support/apps.js';
 import { cli, expectRefusal } from './support/cli.js';
 
 const NAMES = ['version', 'scripts', 'wake-ups', 'rights', 'eviction', 'replicas', 'round trip'];
@@ -69,13 +69,15 @@ describe('check', () => {
 
   it("says that an app's grace is running, waits for it, and costs no holder its key", async () => {
     const redis = await forTest(startRedis());
+    const cutOff = await bootStraggler(redis);
     const { locks, logs } = await bootOnRedis({ redis: redis.url, restartGrace: 15_000 });
     const held = await locks.acquire('key');
+    cutOff();
     await redis.restart();
     await waitFor(() => logs.some((line) => line.includes('restartGrace')), 'the grace');
     expect(await cli(['check', '--url', redis.url])).toMatchObject({
       code: 0,
-      stderr: expect.stringMatching(/grants no lock for \d+ ms more\. Waiting/),
+      stderr: expect.stringMatching(/grants no lock for up to \d+ ms more\. Waiting/),
     });
     await held.release();
   });
@@ -111,12 +113,12 @@ describe('check', () => {
 
   it('fails a server that is too old', async () => {
     const url = await urlBehind(([name]) => {
-      if (name === 'info') return ['ECHO', 'redis_version:6.0.14\r\n'];
+      if (name === 'info') return ['ECHO', 'redis_version:5.0.14\r\n'];
       return name === 'HELLO' ? errorReply("ERR unknown command 'HELLO'") : undefined;
     });
     expect(await check(url)).toMatchObject({
       code: 3,
-      version: expect.stringMatching(/^failed: Redis 6\.0\.14.*6\.2 or later/),
+      version: expect.stringMatching(/^failed: Redis 5\.0\.14.*6\.0 or later/),
     });
   });
 

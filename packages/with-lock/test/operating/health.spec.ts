@@ -5,7 +5,7 @@ import type { TestingModule } from '@nestjs/testing';
 import { startCluster, startRedis, waitFor } from '@app/dev-servers';
 import { Cluster } from 'ioredis';
 import { LockHealthIndicator } from 'nestjs-with-lock/health';
-import { bootInMemory, bootOnRedis, forTest } from './support/apps.js';
+import { bootInMemory, bootOnRedis, forTest, bootStraggler } from './support/apps.js';
 
 const HEALTH = {
   imports: [TerminusModule.forRoot({ logger: false })],
@@ -48,11 +48,13 @@ it('is down while Redis answers a ping but can grant nothing', async () => {
   expect(await check(app)).toEqual(UP);
 });
 
-it('is down without Redis, names no host, and stays down for the restart grace', async () => {
+it('is down without Redis, names no host, and stays down while the grace lasts', async () => {
   const redis = await forTest(startRedis());
+  const cutOff = await bootStraggler(redis);
   const options = { redis: redis.url, redisTimeout: 500, restartGrace: 60_000 };
   const { app, logs } = await bootOnRedis(options, HEALTH);
   await waitFor(async () => (await check(app))?.status === 'up', 'the first connection');
+  cutOff();
   await redis.kill();
   const result = await check(app);
   expect(result).toEqual(DOWN);

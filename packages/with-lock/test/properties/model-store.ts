@@ -81,7 +81,7 @@ export class ModelStore implements LockStore {
       forceRelease: async (key) => this.delete(key, true),
       outage: () => undefined,
       close: async () => undefined,
-      longestSilence: this.network.longestSilence,
+      longestSilence: () => this.network.longestSilence,
     };
     return requests as StoreSession;
   }

@@ -1,5 +1,6 @@
 import { expect, it } from '@jest/globals';
-import { fenceFrom, isFree, queued } from '../support/observe.js';
+import { fenceFrom, isFree, queued, stopwatch, unavailability } from '../support/observe.js';
+import type { App } from '../support/stage.js';
 import type { MixedStage } from './mixed-stage.js';
 
 /** For a server that may evict. No lease is renewed meanwhile, so only the ledger has the keys. */
@@ -61,5 +62,40 @@ export function restarts(stage: MixedStage): void {
     await Promise.all([held.release(), stage.released.run('release')]);
     expect(await theirWaiter).toBeGreaterThan(held.fence);
     expect(await ourWaiter).toBeGreaterThan(fence);
+  });
+}
+
+/** The released version is on no roll, so no grace may end early while it can hold a lease. */
+export function wholeGraces(stage: MixedStage): void {
+  async function expectRivalToWait(rival: App) {
+    await stage.released.run('acquire', 'key', {});
+    stage.released.signal('SIGSTOP');
+    stage.afterTest(() => stage.released.signal('SIGCONT'));
+    await (await stage.primaryOf('key')).restart();
+    await stage.until('key', 'free');
+    expect(await unavailability(rival.acquire('key', { wait: 5000 }))).toMatch(/restarted/);
+  }
+
+  it('keeps the whole grace for a holder of the released version that is away', async () => {
+    await expectRivalToWait(await stage.app());
+  });
+
+  it('keeps it too if that version has only just been started again, as in a rollback', async () => {
+    const prefix = (stage.prefix += 'back:');
+    const rival = await stage.app();
+    await stage.rebootReleased({ prefix });
+    await expectRivalToWait(rival);
+  });
+
+  it('ends the grace early from the second restart after that version has gone', async () => {
+    const locks = await stage.app({ wait: Infinity });
+    await stage.rebootReleased({ prefix: 'elsewhere:' });
+    const pauses = [];
+    for (let restarts = 0; restarts < 2; restarts++) {
+      const age = stopwatch();
+      await (await stage.primaryOf('key')).restart();
+      pauses.push(await locks.withLock('key', age));
+    }
+    expect(pauses.map((pause) => pause > 10_000)).toEqual([true, false]);
   });
 }

@@ -1,7 +1,7 @@
 import { describe } from '@jest/globals';
 import { IS_MATRIX } from '../support/matrix.js';
 import { cluster, single } from '../support/topologies.js';
-import { eviction, restarts } from './data-loss.js';
+import { eviction, restarts, wholeGraces } from './data-loss.js';
 import { leaders, tickets } from './leaders-and-tickets.js';
 import { MixedStage } from './mixed-stage.js';
 import { operating, plainLocks, waiting } from './plain-locks.js';
@@ -18,6 +18,13 @@ release.describe('beside the released version', () => {
     for (const tests of [plainLocks, waiting, operating, sharing, leaders, tickets, restarts])
       tests(stage);
   });
+
+  describe('through restarts', () => wholeGraces(new MixedStage(single, release.library)));
+
+  if (IS_MATRIX) {
+    describe('through restarts of a Cluster node', () =>
+      wholeGraces(new MixedStage(cluster, release.library)));
+  }
 
   describe('on a Redis that may evict', () => {
     const stage = new MixedStage(evicting, release.library);

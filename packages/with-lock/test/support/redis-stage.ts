@@ -1,13 +1,18 @@
+import type { RedisServer } from '@app/dev-servers';
 import { startProxies, waitFor } from '@app/dev-servers';
 import { afterAll, beforeAll, beforeEach } from '@jest/globals';
 import type { RedisOptions } from 'ioredis';
 import { RedisLockModule } from 'nestjs-with-lock';
+import { isLockScript } from './commands.js';
 import { LockProcess } from './lock-process.js';
+import { latch } from './observe.js';
 import type { AppOptions } from './stage.js';
 import { Stage } from './stage.js';
 import type { Target } from './target.js';
 import { clientOf, sourceOf, withOptions } from './target.js';
 import type { Topology } from './topologies.js';
+
+const END = 'the action has ended';
 
 /** Starts its servers once, and keeps tests apart by giving each a prefix of its own. */
 export class RedisStage<T extends Topology = Topology> extends Stage {
@@ -66,16 +71,33 @@ export class RedisStage<T extends Topology = Topology> extends Stage {
     return Promise.all(primaries.map((server) => server.call(name, ...args)));
   }
 
-  /** How many scripts the primaries run while the action lasts. */
-  async scriptsDuring(action: () => Promise<unknown>): Promise<number> {
-    const count = async () => {
-      const stats = (await this.onPrimaries('INFO', 'commandstats')).join('\n');
-      const counts = [...stats.matchAll(/^cmdstat_eval(?:sha)?:calls=(\d+)/gm)];
-      return counts.reduce((sum, [, calls]) => sum + Number(calls), 0);
+  /** The commands that clients send to these servers while the action lasts. */
+  async commandsDuring(
+    action: () => Promise<unknown>,
+    servers?: RedisServer[],
+  ): Promise<string[][]> {
+    const commands: string[][] = [];
+    const watch = async (server: RedisServer) => {
+      const { port, password } = server;
+      const monitor = await this.client({ host: '127.0.0.1', port, password }).monitor();
+      const ended = latch();
+      monitor.on('monitor', (_time: string, command: string[], source: string) => {
+        if (command[1] === END) ended.open();
+        else if (source !== 'lua') commands.push(command);
+      });
+      return async () => {
+        await Promise.all([server.call('ECHO', END), ended.opened]);
+        monitor.disconnect();
+      };
     };
-    const before = await count();
-    await action();
-    return (await count()) - before;
+    const stops = await Promise.all((servers ?? (await this.topology.primaries())).map(watch));
+    await action().finally(() => Promise.all(stops.map((stop) => stop())));
+    return commands;
+  }
+
+  /** How many scripts the primaries run for locks while the action lasts. Beats are not counted. */
+  async scriptsDuring(action: () => Promise<unknown>): Promise<number> {
+    return (await this.commandsDuring(action)).filter(isLockScript).length;
   }
 
   /** Resolves once Redis has the key, or no longer has it. */

@@ -40,7 +40,7 @@ export function checkWakeUps(trial: Trial): Promise<Verdict> {
     const [fastest] = await sorted(HAND_OVERS, () => trial.handOver());
     const detail = `A lock went from one app to another in ${show(fastest)}.`;
     const weakness = trial.weakness('wake-ups');
-    if (weakness) return weak(weakness, fix);
+    if (weakness) return weak(weakness, weakness.includes('hash tag') ? 'Use that prefix.' : fix);
     const isWoken = fastest < RECHECK_INTERVAL / 2 + 2 * (await trial.roundTrip());
     return isWoken ? ok(detail) : weak(`${detail} Its wake-up never came.`, fix);
   });

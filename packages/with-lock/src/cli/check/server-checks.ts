@@ -2,7 +2,7 @@ import type { Verdict } from './finding.js';
 import { failed, ok, weak } from './finding.js';
 import type { Info } from './primaries.js';
 
-const OLDEST_VERSION = '6.2';
+const OLDEST_VERSION = '6.0';
 
 export function checkVersion(primaries: readonly Info[]): Verdict {
   const names = distinct(primaries, (info) => {
@@ -27,7 +27,7 @@ export function checkEviction(primaries: readonly Info[], weakness: string): Ver
   const named = policies.join(' and ');
   if (policies.every((policy) => policy === 'noeviction')) return ok(`${named}.`);
   const pause = policies.some((policy) => policy.startsWith('allkeys'))
-    ? ', and a full Redis can pause grants for restartGrace'
+    ? ', and a full Redis can pause grants'
     : '';
   return ok(
     `${named}. Held keys are safe from eviction, but a lock costs Redis more than under noeviction${pause}.`,
@@ -48,7 +48,7 @@ export function checkReplicas(primaries: readonly Info[], confirmReplicas: numbe
   return ok(
     fewest === 0
       ? `${detail}. While a primary without one is away, its keys can't be locked.`
-      : `${detail}. After a failover, grants pause for about restartGrace.`,
+      : `${detail}. After a failover, grants pause until all apps are back.`,
   );
 }
 

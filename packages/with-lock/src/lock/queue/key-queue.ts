@@ -122,6 +122,10 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     this.turnOf(token)?.lease.lose('it was released by force');
   }
 
+  leases(): Lease[] {
+    return this.turns.map(({ lease }) => lease);
+  }
+
   renew(): void {
     for (const { lease } of this.turns) lease.renew(performance.now());
   }
@@ -260,7 +264,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
 
   private accept(asking: Asking, grant: Grant, now: number): void {
     const isLate =
-      now - grant.sentAt > Math.min(asking.terms.ttl, this.runtime.store.longestSilence) / 2;
+      now - grant.sentAt > Math.min(asking.terms.ttl, this.runtime.store.longestSilence(grant)) / 2;
     this.use(grant, asking, isLate, now);
     // One late grant may be our own pause. Two in a row say that the store is too slow.
     if (isLate && asking.followsLateGrant) this.park(asking, lateGrant(), now);

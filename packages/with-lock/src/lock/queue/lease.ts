@@ -236,7 +236,7 @@ export class Lease extends Alarm implements LeaseId {
   }
 
   private get period(): number {
-    return Math.min(this.ttl, this.runtime.store.longestSilence);
+    return Math.min(this.ttl, this.runtime.store.longestSilence(this.confirmation));
   }
 
   private get validUntil(): number {
@@ -245,7 +245,9 @@ export class Lease extends Alarm implements LeaseId {
 
   /** Until then no grace can have ended, whatever has become of the store. */
   private get coveredUntil(): number {
-    return this.confirmation.sentAt + trustedPart(this.runtime.store.longestSilence);
+    return (
+      this.confirmation.sentAt + trustedPart(this.runtime.store.longestSilence(this.confirmation))
+    );
   }
 
   private durationAt(now: number): number {

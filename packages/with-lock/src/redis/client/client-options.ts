@@ -23,6 +23,8 @@ export function ownOptions(options: RedisOptions, redisTimeout: number): RedisOp
   return {
     ...options,
     ...onlyInVersion6,
+    // ioredis 5.4 looks up only IPv4 addresses unless it is told otherwise.
+    family: options.family ?? 0,
     lazyConnect: true,
     keyPrefix: '',
     stringNumbers: false,

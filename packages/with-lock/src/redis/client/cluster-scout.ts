@@ -55,7 +55,7 @@ export class ClusterScout {
     addresses: readonly string[],
     credentials: RedisCredentials | undefined,
   ): Cluster {
-    const shared = { ...this.cluster.options.redisOptions, db: 0, stringNumbers: false };
+    const shared = { family: 0, ...this.cluster.options.redisOptions, db: 0, stringNumbers: false };
     const copy = this.cluster.duplicate(
       addresses.map((address) => this.nodeAt(address)),
       {

@@ -7,7 +7,11 @@ export interface RedisCredentials {
 }
 
 /** Gives the credentials that are valid now. */
-export type Login = () => RedisCredentials | PromiseLike<RedisCredentials>;
+export interface Login {
+  (): RedisCredentials | PromiseLike<RedisCredentials>;
+  /** Ends what it has begun, such as a subscription. */
+  close?(): void;
+}
 
 /** A token service may be far slower than Redis, so `redisTimeout` does not apply to it. */
 const PATIENCE = 10_000;

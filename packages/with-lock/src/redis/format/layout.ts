@@ -63,6 +63,11 @@ export class Layout {
     return (this.ledgerKeys[slot] ??= `${this.prefix}\0${this.tag(slot)}ledger`);
   }
 
+  /** The hash of the apps that use a primary. Each primary has one, in one of its slots. */
+  rollKey(slot: number): string {
+    return `${this.prefix}\0${this.tag(slot)}roll`;
+  }
+
   /** Whether all keys of ours are in one slot. */
   get hasOneSlot(): boolean {
     return !this.clustered || this.prefix.includes('{');

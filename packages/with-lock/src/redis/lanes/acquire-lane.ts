@@ -3,7 +3,6 @@ import { isSameShare } from '../../lock/share.js';
 import type { AcquireAnswer, AcquireRequest, Busy } from '../../lock/store.js';
 import { RECHECK_INTERVAL } from '../../lock/store.js';
 import { shareArguments } from '../format/values.js';
-import { graceFailure } from '../loss/graces.js';
 import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
 import { ACQUIRE, LONGEST_PLACE, POLL_INTERVAL, SHORTEST_PLACE } from '../scripts/scripts.js';
@@ -71,7 +70,7 @@ export class AcquireLane extends Lane<Acquisition> {
     const token = this.layout.newToken();
     for (const acquisition of batch) acquisition.token = token;
     const place = queue ? Math.min(Math.max(2 * shortestPause, SHORTEST_PLACE), LONGEST_PLACE) : 0;
-    const call = this.callOf(ACQUIRE, batch, this.supervisor.eras.needsLedger(server));
+    const call = this.callOf(ACQUIRE, batch, this.supervisor.histories.needsLedger(server));
     call.args.push(
       token,
       String(duration),
@@ -81,15 +80,17 @@ export class AcquireLane extends Lane<Acquisition> {
     );
     const guardsLedger = graces.guardsLedgerOf(server);
     if (share || guardsLedger) call.args.push(...shareArguments(share), wishOf(batch[0].wanted));
-    if (guardsLedger)
-      call.args.push(String(graces.length), this.supervisor.eras.evictionOf(server).oldCount);
+    if (guardsLedger) {
+      const { oldCount, clearedSince } = this.supervisor.histories.of(server).eviction;
+      call.args.push(String(graces.wholeLength(server)), oldCount, clearedSince);
+    }
     return call;
   }
 
   answered(batch: Batch<Acquisition>, reply: unknown, delivery: Delivery): void {
     if (typeof reply === 'number') {
       if (reply > 0) return this.grant(batch, reply, delivery);
-      const failure = graceFailure(-reply);
+      const failure = this.supervisor.refusedForGrace(delivery.server, -reply);
       for (const { answer } of batch) answer(failure);
       return;
     }

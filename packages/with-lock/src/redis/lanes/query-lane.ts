@@ -14,12 +14,15 @@ export class QueryLane<Reply> extends Lane<Query<Reply>> {
   constructor(
     private readonly script: ScriptForms,
     private readonly supervisor: Supervisor,
+    /** A `minHold` or a ticket may have a note on any server. */
+    private readonly ledger: 'always' | 'if it may evict',
   ) {
     super(supervisor.layout);
   }
 
   ask(key: string): Promise<Reply> {
-    const { dispatcher, settings } = this.supervisor;
+    const { activity, dispatcher, settings } = this.supervisor;
+    activity.stir();
     return new Promise((resolve, reject) => {
       const query = Object.assign(new Request(this.layout, key, settings.redisTimeout), {
         resolve,
@@ -30,7 +33,11 @@ export class QueryLane<Reply> extends Lane<Query<Reply>> {
   }
 
   encode(batch: Batch<Query<Reply>>, server: Server): ScriptCall {
-    return this.callOf(this.script, batch, this.supervisor.eras.needsLedger(server));
+    return this.callOf(
+      this.script,
+      batch,
+      this.ledger === 'always' || this.supervisor.histories.needsLedger(server),
+    );
   }
 
   answered(batch: Batch<Query<Reply>>, reply: unknown): void {

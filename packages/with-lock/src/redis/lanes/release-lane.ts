@@ -1,8 +1,10 @@
+import { ignore } from '../../ignore.js';
 import type { LeaseId, ReleaseAnswer } from '../../lock/store.js';
 import { RELEASED } from '../../lock/store.js';
 import type { Layout } from '../format/layout.js';
 import { restingValue, withPlaces } from '../format/values.js';
 import { confirmationOf } from '../loss/confirmations.js';
+import { isAlwaysNoted } from '../loss/eviction.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
 import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
@@ -18,6 +20,8 @@ class Release extends Request {
   wasInTime: boolean | undefined = undefined;
   /** Its slot is migrating. It then only shortens its lease, which needs no state, and wakes nobody. */
   isAlone = false;
+  /** It ends no lease, and only clears a note from the ledger. */
+  clearsNote = false;
 
   constructor(
     layout: Layout,
@@ -51,13 +55,24 @@ export class ReleaseLane extends Lane<Release> {
     this.supervisor.dispatcher.submit(this, release);
   }
 
+  /** For a `minHold` that has ended. */
+  clearNote(key: string, value: string): void {
+    const release = new Release(this.layout, { key, token: value, ttl: 0 }, 0, ignore);
+    release.clearsNote = true;
+    this.supervisor.dispatcher.submit(this, release);
+  }
+
   override holdup(): Holdup | undefined {
     return this.takeBacks.holdupOfReleases();
   }
 
-  override canJoin(first: Release, { keepFor, lease, isAlone }: Release): boolean {
+  override canJoin(first: Release, { keepFor, lease, isAlone, clearsNote }: Release): boolean {
     return (
-      first.keepFor === keepFor && first.lease.secret === lease.secret && !first.isAlone && !isAlone
+      first.keepFor === keepFor &&
+      first.clearsNote === clearsNote &&
+      first.lease.secret === lease.secret &&
+      !first.isAlone &&
+      !isAlone
     );
   }
 
@@ -66,7 +81,7 @@ export class ReleaseLane extends Lane<Release> {
     const call = this.callOf(
       isAlone ? RENEW : RELEASE,
       batch,
-      this.supervisor.eras.needsLedger(server) && !isAlone,
+      this.takesLedger(batch[0], server) && !isAlone,
     );
     if (isAlone) call.args.push(String(keepFor));
     const hasOneToken = batch.every((one) => one.name === name);
@@ -82,7 +97,8 @@ export class ReleaseLane extends Lane<Release> {
     batch.forEach(({ lease, keepFor, answer, wasInTime }, index) => {
       if (!gone?.includes(index) || !('confirmation' in lease)) return answer(RELEASED);
       // An earlier try may have deleted it. That excuses no lease that may have been lost before.
-      const isSameEra = confirmationOf(lease).era === this.supervisor.eras.of(delivery.server);
+      const isSameEra =
+        confirmationOf(lease).era === this.supervisor.histories.eraOf(delivery.server);
       if (wasInTime !== undefined && (wasInTime || isSameEra)) return answer(RELEASED);
       // If it could be taken back, nobody else has had the key, and the work was alone to its end.
       this.takeBacks.forHolder(lease, restingValue(lease), keepFor, delivery, (taken) =>
@@ -101,7 +117,7 @@ export class ReleaseLane extends Lane<Release> {
 
   /** One that has a ledger to clear, or a ticket to write, waits until the slot has moved. */
   override split(batch: Batch<Release>, server: Server): Release[] {
-    if (batch[0].isAlone || batch[0].lease.secret || this.supervisor.eras.needsLedger(server))
+    if (batch[0].isAlone || batch[0].lease.secret || this.supervisor.histories.needsLedger(server))
       return batch;
     for (const release of batch) {
       release.isAlone = true;
@@ -112,5 +128,9 @@ export class ReleaseLane extends Lane<Release> {
 
   failed({ answer }: Release, cause: Error): void {
     answer({ kind: 'failed', cause });
+  }
+
+  private takesLedger({ keepFor, clearsNote }: Release, server: Server): boolean {
+    return clearsNote || isAlwaysNoted(keepFor) || this.supervisor.histories.needsLedger(server);
   }
 }

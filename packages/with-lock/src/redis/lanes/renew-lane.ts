@@ -45,7 +45,11 @@ export class RenewLane extends Lane<Renewal> {
 
   encode(batch: Batch<Renewal>, server: Server): ScriptCall {
     const { duration, isAlone } = batch[0];
-    const call = this.callOf(RENEW, batch, this.supervisor.eras.needsLedger(server) && !isAlone);
+    const call = this.callOf(
+      RENEW,
+      batch,
+      this.supervisor.histories.needsLedger(server) && !isAlone,
+    );
     call.args.push(String(duration));
     for (const { lease } of batch) call.args.push(withPlaces(lease));
     return call;
@@ -58,7 +62,7 @@ export class RenewLane extends Lane<Renewal> {
     this.supervisor.confirmations.renew(delivery, stamp, renewed);
     for (const { lease, duration, answer, isAlone } of gone) {
       if (!lease.isHeld) answer(GONE);
-      else if (isAlone && this.supervisor.eras.needsLedger(delivery.server))
+      else if (isAlone && this.supervisor.histories.needsLedger(delivery.server))
         answer({ kind: 'failed', cause: MOVING });
       else this.takeBacks.forHolder(lease, lease.token, duration, delivery, answer);
     }

@@ -2,7 +2,6 @@ import { ignore } from '../../ignore.js';
 import type { Failure, ResumeAnswer, ResumeRequest } from '../../lock/store.js';
 import { digestOf } from '../../lock/ticket.js';
 import { TICKET_MARK } from '../format/values.js';
-import { graceFailure } from '../loss/graces.js';
 import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
 import { RESUME } from '../scripts/scripts.js';
@@ -54,7 +53,7 @@ export class ResumeLane extends Lane<Resumption> {
     const { lowestNextFence } = this.supervisor.confirmations;
     const call = this.callOf(RESUME, batch, true);
     call.args.push(TICKET_MARK + wanted.secret, token, String(wanted.duration), lowestNextFence);
-    call.args.push(this.supervisor.eras.needsLedger(server) ? '1' : '0');
+    call.args.push(this.supervisor.histories.needsLedger(server) ? '1' : '0');
     return call;
   }
 
@@ -72,7 +71,8 @@ export class ResumeLane extends Lane<Resumption> {
       return this.submit(wanted, answer, { token: this.layout.newToken() + mark, ticketEndsAt });
     }
     const fence = Number(reply);
-    if (fence < 0 || !swap) return this.undo(resumption, graceFailure(-fence));
+    if (fence < 0 || !swap)
+      return this.undo(resumption, this.supervisor.refusedForGrace(delivery.server, -fence));
     this.supervisor.confirmations.grant(delivery, swap.token, fence, 1, (grant) => {
       if (grant.kind === 'failed') this.undo(resumption, grant);
       else answer({ ...grant, ticketEndsAt: swap.ticketEndsAt });

@@ -36,7 +36,7 @@ export class WithdrawLane extends Lane<Withdrawal> {
   }
 
   encode(batch: Batch<Withdrawal>, server: Server): ScriptCall {
-    const call = this.callOf(WITHDRAW, batch, this.supervisor.eras.needsLedger(server));
+    const call = this.callOf(WITHDRAW, batch, this.supervisor.histories.needsLedger(server));
     call.args.push(this.layout.processId);
     for (const { token } of batch) call.args.push(token);
     return call;

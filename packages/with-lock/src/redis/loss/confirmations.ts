@@ -5,11 +5,14 @@ import type { Delivery } from '../requests/lane.js';
 import type { Confirmed } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
 import type { Era } from './era.js';
-import type { Eras } from './eras.js';
+import type { Histories } from './history.js';
+import type { Cover } from './membership.js';
 
 /** A grant or a renewal, with what is needed to take its lease back. */
 export interface RedisConfirmation extends Confirmation {
   readonly era: Era;
+  /** There is none if the app was not known on the server's roll. */
+  readonly cover: Cover | undefined;
   /** The server's clock when it made it. */
   readonly stamp: number;
 }
@@ -33,7 +36,7 @@ export class Confirmations {
 
   constructor(
     private readonly topology: Topology,
-    private readonly eras: Eras,
+    private readonly histories: Histories,
     private readonly dispatcher: Dispatcher,
     private readonly confirmReplicas: number,
   ) {}
@@ -53,13 +56,16 @@ export class Confirmations {
     answer: (answer: (Grant & RedisConfirmation) | Failure) => void,
   ): void {
     const { server, sentAt } = delivery;
-    const era = this.eras.of(server);
+    const {
+      era,
+      membership: { cover },
+    } = this.histories.of(server);
     this.nextFence = Math.max(this.nextFence, fence + fences);
     this.confirm(delivery, era, (cause) =>
       answer(
         cause
           ? { kind: 'failed', cause }
-          : { kind: 'granted', token, fence, sentAt, era, stamp: fence },
+          : { kind: 'granted', token, fence, sentAt, era, cover, stamp: fence },
       ),
     );
   }
@@ -67,10 +73,13 @@ export class Confirmations {
   /** Answers the renewals that the server has made at that time of its clock. */
   renew(delivery: Delivery, stamp: number, renewals: readonly RenewalOfLease[]): void {
     const { server, sentAt } = delivery;
-    const era = this.eras.of(server);
+    const {
+      era,
+      membership: { cover },
+    } = this.histories.of(server);
     if (renewals.length === 0) return;
     this.confirm(delivery, era, (cause) => {
-      const renewed = { kind: 'renewed', sentAt, era, stamp } as const;
+      const renewed = { kind: 'renewed', sentAt, era, cover, stamp } as const;
       for (const { lease, duration, answer } of renewals) {
         if (duration > 0 && !this.mayCarryOver(lease, era)) answer(GONE);
         else answer(cause ? { kind: 'failed', cause } : renewed);

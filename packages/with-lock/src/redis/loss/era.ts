@@ -1,16 +1,19 @@
 import type { ServerInfo } from '../servers/server-info.js';
+import type { BeatReply } from './messages.js';
 
 /** Loopback, or a Unix socket, which has no address. */
 const THIS_MACHINE = /^$|^(::ffff:)?127\.|^::1:/;
 
-/** What the witness says. `seen` and `ledgerSince` are on the server's clock. */
-export interface Testimony {
-  readonly name: string;
-  readonly seen: number;
-  readonly age: number;
-  readonly graceLeft: number;
-  readonly ledgerSince: number;
-}
+type State =
+  | {
+      readonly is: 'unchecked';
+      readonly failure?: { readonly cause: Error; readonly until: number };
+    }
+  /** It may end sooner. */
+  | { readonly is: 'grace'; readonly endsAt: number }
+  /** The grace is over, and grants wait a moment for the app to be known, so that its leases last. */
+  | { readonly is: 'joining'; readonly endsAt: number }
+  | { readonly is: 'open' };
 
 /**
  * A server's life as a primary with its data. A restart or a failover begins a new era, which may
@@ -18,89 +21,61 @@ export interface Testimony {
  * them back. Times are this process's.
  */
 export class Era {
-  /** Nothing is granted before the witness has been read, nor until it says that the grace is over. */
-  state:
-    | {
-        readonly is: 'unchecked';
-        readonly failure?: { readonly cause: Error; readonly at: number };
-      }
-    | { readonly is: 'grace'; readonly endsAt: number }
-    | { readonly is: 'open' } = { is: 'unchecked' };
+  /** Nothing is granted before a beat has been answered, nor until one says that the grace is over. */
+  state: State = { is: 'unchecked' };
   /** It began no later than this. */
   since: number;
-  witness: Testimony | undefined;
   /** When it last confirmed a lease of this process. */
   usedAt = -Infinity;
-  /** When the eras before it last confirmed a lease of this process that may not have come along. */
-  private owedFrom = -Infinity;
-  /** The end of the graces of the eras before it. */
-  private owedUntil = -Infinity;
+  /** The latest answer to a beat. */
+  reply: BeatReply | undefined;
+  /** When its grace would end if it could not end early. */
+  wholeGraceEndsAt = -Infinity;
+  wasOpen = false;
+  /** A process of 0.2 has used it. */
+  hasOlder = false;
   /** Its grace is in the log. */
   isAnnounced = false;
-  readonly identity: string | undefined;
-  private readonly runId: string | undefined;
-  private readonly promoted: boolean;
 
+  /** @param address Where this process reached it. */
   constructor(
-    info: ServerInfo,
-    /** Where this process reached it. */
+    readonly info: ServerInfo,
     readonly address: string,
-    before: Era | undefined,
   ) {
-    this.identity = info.identity;
-    this.runId = info.runId;
-    this.promoted = info.promoted;
     this.since = performance.now() - (info.promoted ? 0 : info.uptime);
-    // A promoted primary forgets that it was, once its last replica has been gone for long. It loses
-    // nothing by that. And without an identity, only the witness can tell a new server from the old.
-    const isSameRun = before?.runId === info.runId && !info.promoted;
-    if (before) this.follow(before, !isSameRun && this.identity !== undefined);
   }
 
   get isOnThisMachine(): boolean {
     return THIS_MACHINE.test(this.address);
   }
 
-  /** Takes over from another era what that knew, and what this process still needs from it. */
-  follow(before: Era, mayHaveLostKeys: boolean): void {
-    const { state } = before;
-    this.witness ??= before.witness;
-    this.owedFrom = Math.max(
-      this.owedFrom,
-      before.owedFrom,
-      mayHaveLostKeys ? before.usedAt : -Infinity,
-    );
-    this.owedUntil = Math.max(
-      this.owedUntil,
-      before.owedUntil,
-      state.is === 'grace' ? state.endsAt : -Infinity,
-    );
-    if (mayHaveLostKeys || state.is === 'grace') this.recheck();
-  }
-
-  /** Has the grace cover a lease that was confirmed at that time. */
-  cover(confirmedAt: number): void {
-    if (confirmedAt <= this.owedFrom) return;
-    this.owedFrom = confirmedAt;
-    this.recheck();
-  }
-
-  /** How much grace this process needs from now on, whatever the witness says. */
-  owed(grace: number, now: number): number {
-    return Math.max(this.owedFrom + grace, this.owedUntil, now) - now;
-  }
-
-  settle(testimony: Testimony): void {
+  /**
+   * @param inDoubtFor For how long an early end of the grace does not count.
+   * @param joinWithin For how long grants may wait until the app is known. It is 0 if it is known.
+   */
+  settle(reply: BeatReply, inDoubtFor: number, joinWithin: number): void {
     const now = performance.now();
-    const { age, graceLeft } = testimony;
-    this.witness = testimony;
-    this.since = Math.min(this.since, now - age);
-    this.state = graceLeft > 0 ? { is: 'grace', endsAt: now + graceLeft } : { is: 'open' };
+    this.reply = reply;
+    this.since = Math.min(this.since, now - (reply.now - reply.since));
+    if (reply.wholeGraceLeft > 0) this.wholeGraceEndsAt = now + reply.wholeGraceLeft;
+    const left = Math.max(reply.graceLeft, Math.min(this.wholeGraceEndsAt - now, inDoubtFor));
+    const { state } = this;
+    const joinBy = state.is === 'joining' ? state.endsAt : now + joinWithin;
+    this.wasOpen = left <= 0;
+    if (left > 0) this.state = { is: 'grace', endsAt: now + left };
+    else if (state.is !== 'open' && joinWithin > 0 && now < joinBy)
+      this.state = { is: 'joining', endsAt: joinBy };
+    else this.state = { is: 'open' };
   }
 
-  failedCheck(cause: Error): void {
+  joined(): void {
+    if (this.state.is === 'joining') this.state = { is: 'open' };
+  }
+
+  /** @param lasts For how long this answers requests for grants. */
+  failedCheck(cause: Error, lasts: number): void {
     if (this.state.is === 'unchecked')
-      this.state = { is: 'unchecked', failure: { cause, at: performance.now() } };
+      this.state = { is: 'unchecked', failure: { cause, until: performance.now() + lasts } };
   }
 
   recheck(): void {
@@ -115,7 +90,7 @@ export class Era {
    */
   admits(from: Era, storedUntil: number, overlap: number): boolean {
     // A new run at the same address is a restart, so the server that confirmed the lease is dead.
-    const isRepromoted = this.promoted && this.runId === from.runId;
+    const isRepromoted = this.info.promoted && this.info.runId === from.info.runId;
     const mayBeBeside =
       overlap > 0 && from !== this && (from.address !== this.address || isRepromoted);
     return !mayBeBeside || storedUntil >= this.since + overlap;

@@ -1,191 +1,106 @@
-import type { Failure } from '../../lock/store.js';
-import type { Layout } from '../format/layout.js';
+import type { Confirmation, Failure } from '../../lock/store.js';
 import type { Holdup } from '../requests/lane.js';
-import { BRIEF_GRACE } from '../scripts/scripts.js';
+import { DEFAULT_GRACE, SHORTEST_GRACE } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
-import type { Topology } from '../servers/topology.js';
-import type { Era, Testimony } from './era.js';
-import type { Eras } from './eras.js';
+import type { RedisConfirmation } from './confirmations.js';
 import type { Surroundings } from './surroundings.js';
-import type { WitnessAnswer } from './witness-lane.js';
-import { WitnessLane } from './witness-lane.js';
+import { COLD_SLOTS, hasColdSlots } from './weaknesses.js';
 
-/** For this long a check that has failed answers for the next ones. */
-const FAILURE_LASTS = 100;
-const RETRY_AFTER_MIGRATING = 50;
-const LONGEST_TIMEOUT = 2 ** 31 - 1;
 const NOT_CHECKED = new Error('Redis has not yet said whether it restarted or failed over');
 
-export interface GraceListener {
-  /** A check has ended, and grants may be possible now. */
-  checked(): void;
-  graceBegan(left: number): void;
-  /** The witness shows a loss that no new connection has told of. */
-  eraBegan(): void;
-}
-
-export function graceFailure(left: number): Failure {
-  const endsIn = Math.max(Math.ceil(left), 0);
-  const cause = new Error(
-    `Redis restarted or failed over, and grants no lock for ${endsIn} ms more`,
-  );
-  return { kind: 'failed', cause, endsIn };
-}
-
-/** Has each era checked against its witness, and holds grants back until its grace is over. */
+/** Says whether a server may grant locks, and for how long a lease may go unconfirmed. */
 export class Graces {
-  /** How long a holder may go without a confirmation: no grace that began meanwhile is over sooner. */
-  readonly longestSilence: number;
-  /** How long a server grants nothing after a loss, or 0 if the user has turned that off. */
-  readonly length: number;
-  readonly lane: WitnessLane;
-  private readonly layout: Layout;
-  private readonly topology: Topology;
-  private readonly eras: Eras;
-  private readonly underWay = new Set<Server>();
-  private readonly timers = new Map<Server, NodeJS.Timeout>();
-  /** The slot in which each server's witness was last read. */
-  private readonly slots = new WeakMap<Server, number>();
+  /** The app's `restartGrace`, or 0 if it is turned off. */
+  readonly own: number;
+  private slotsMovedAt = -Infinity;
 
   constructor(
-    settings: { readonly restartGrace: number; readonly redisTimeout: number },
-    session: Surroundings,
-    private readonly listener: GraceListener,
+    restartGrace: number,
+    private readonly session: Surroundings,
   ) {
-    ({ layout: this.layout, topology: this.topology, eras: this.eras } = session);
-    const isOff = settings.restartGrace === 0;
-    // Holders renew three times in a grace, so a shorter one would only flood Redis.
-    this.longestSilence = isOff ? Infinity : Math.max(settings.restartGrace, BRIEF_GRACE);
-    this.length = isOff ? 0 : Math.ceil(this.longestSilence) + this.topology.overlap;
-    this.lane = new WitnessLane(session, this.length, settings.redisTimeout);
+    this.own = restartGrace === 0 ? 0 : Math.ceil(Math.max(restartGrace, SHORTEST_GRACE));
   }
 
   /** Whether a server that is up has a check or a brief grace to get through. */
   get isSettling(): boolean {
-    return this.servers().some((server) => {
-      const { state } = this.eras.of(server);
-      if (state.is === 'grace') return state.endsAt - performance.now() <= BRIEF_GRACE;
-      return state.is === 'unchecked' && !state.failure;
+    return this.serversInUse().some((server) => {
+      const { state } = this.session.histories.eraOf(server);
+      if (state.is === 'grace') return state.endsAt - performance.now() <= SHORTEST_GRACE;
+      return state.is === 'joining' || (state.is === 'unchecked' && !state.failure);
     });
   }
 
+  /** For how long an early end does not count: a lease may have moved to a node whose roll lacks its app. */
+  get inDoubtFor(): number {
+    const lengths = this.session.topology.servers().map((server) => this.wholeLength(server));
+    return this.slotsMovedAt + Math.max(0, ...lengths) - performance.now();
+  }
+
+  /** How long a lease may go without another confirmation: no grace can end sooner without it. */
+  longestSilence(confirmation: Confirmation): number {
+    if (this.own === 0) return Infinity;
+    const { cover, sentAt } = confirmation as RedisConfirmation;
+    return Math.max(Math.min(cover ? cover.until - sentAt : 0, this.own), SHORTEST_GRACE);
+  }
+
+  /** How long the whole grace is that every app on the server's roll needs. */
+  wholeLength(server: Server): number {
+    const { histories, topology } = this.session;
+    const longest = histories.of(server).membership.longestGrace ?? DEFAULT_GRACE;
+    return Math.max(longest, this.own) + topology.overlap;
+  }
+
+  slotsMoved(ago: number): void {
+    this.slotsMovedAt = Math.max(this.slotsMovedAt, performance.now() - ago);
+  }
+
   holdupOfGrants(server: Server): Holdup | undefined {
-    const { state } = this.eras.of(server);
-    if (state.is === 'open' || this.length === 0) return undefined;
+    const { state } = this.session.histories.eraOf(server);
+    if (state.is === 'open') return undefined;
     const now = performance.now();
     if (state.is === 'grace')
       return { cause: graceFailure(state.endsAt - now).cause, lasts: now < state.endsAt };
-    const lasts = state.failure !== undefined && now < state.failure.at + FAILURE_LASTS;
-    if (state.failure && !lasts) process.nextTick(() => this.review());
-    return { cause: state.failure?.cause ?? NOT_CHECKED, lasts };
+    const failure = state.is === 'unchecked' ? state.failure : undefined;
+    return { cause: failure?.cause ?? NOT_CHECKED, lasts: now < (failure?.until ?? 0) };
   }
 
   /** The answer to a request for a grant in the slot, if that is in its grace. */
   failureIn(slot: number): Failure | undefined {
-    const server = this.topology.serverFor(slot);
-    const state = server && !server.outage ? this.eras.of(server).state : undefined;
+    const server = this.session.topology.serverFor(slot);
+    const state = server && !server.outage ? this.session.histories.eraOf(server).state : undefined;
     return state?.is === 'grace' ? graceFailure(state.endsAt - performance.now()) : undefined;
+  }
+
+  /** The answer to a request that a script has refused for a grace. */
+  refusalBy(server: Server, left: number): Failure {
+    if (!hasColdSlots(this.session, server)) return graceFailure(left);
+    return { kind: 'failed', cause: new Error(COLD_SLOTS), endsIn: left };
   }
 
   /**
    * Whether a missing ledger may mean a loss. On a Cluster that does not say its policy, each cold
-   * slot would look evicted, so there we take it that ledgers stay.
+   * slot would look evicted, so there we take it that ledgers stay, and warn.
    */
   guardsLedgerOf(server: Server): boolean {
-    const { mayTake } = this.eras.evictionOf(server);
-    return (
-      this.length > 0 && (mayTake === 'all' || (mayTake === 'unknown' && this.layout.hasOneSlot))
-    );
-  }
-
-  /** A lease that was confirmed at that time has had to be taken back. */
-  lossSeen(era: Era, confirmedAt: number): void {
-    if (era.identity !== undefined) return;
-    era.cover(confirmedAt);
-    this.review();
-  }
-
-  /** Checks each era that needs it. */
-  review(): void {
-    for (const server of this.servers())
-      if (this.eras.of(server).state.is === 'unchecked') this.check(server);
-  }
-
-  /** Also checks where that may show a loss, keep a ledger in use, or leave a witness in a new slot. */
-  reviewAll(): void {
-    for (const server of this.servers()) {
-      const hasMoved = this.slots.get(server) !== this.slotsOf(server)[0];
-      if (this.eras.of(server).identity === undefined || this.eras.needsLedger(server) || hasMoved)
-        this.check(server);
-    }
-    this.review();
-  }
-
-  close(): void {
-    for (const timer of this.timers.values()) clearTimeout(timer);
-  }
-
-  /** The witness is in a server's first slot. While that migrates, its last one serves. */
-  private check(server: Server, end: 0 | 1 = 0): void {
-    if (this.underWay.has(server)) return;
-    const slot = this.slotsOf(server)[end];
-    this.underWay.add(server);
-    this.lane.submit(server, slot, (answer) => {
-      this.underWay.delete(server);
-      if (answer === 'migrating' && end === 0) return this.check(server, 1);
-      this.answered(server, slot, answer);
-      this.listener.checked();
-    });
-  }
-
-  private answered(server: Server, slot: number, answer: WitnessAnswer): void {
-    if (answer === 'stale') return this.review();
-    if (answer === 'migrating') return this.checkLater(server, RETRY_AFTER_MIGRATING);
-    if (!('seen' in answer)) return this.eras.of(server).failedCheck(answer);
-    this.slots.set(server, slot);
-    this.settle(server, answer);
-  }
-
-  private settle(server: Server, testimony: Testimony): void {
-    const wasReplaced =
-      this.eras.of(server).state.is !== 'unchecked' &&
-      this.eras.of(server).witness?.name !== testimony.name;
-    if (wasReplaced) this.eras.begin(server);
-    const era = this.eras.of(server);
-    const { graceLeft } = testimony;
-    era.settle(testimony);
-    this.eras.evictionOf(server).ledgerSince = testimony.ledgerSince;
-    // Another process may prolong the grace meanwhile, so the witness has the last word.
-    if (graceLeft > 0) this.checkLater(server, graceLeft);
-    if (graceLeft > BRIEF_GRACE && !era.isAnnounced) {
-      era.isAnnounced = true;
-      this.listener.graceBegan(graceLeft);
-    }
-    if (wasReplaced) this.listener.eraBegan();
-  }
-
-  private checkLater(server: Server, delay: number): void {
-    const recheck = (): void => {
-      this.timers.delete(server);
-      if (this.eras.of(server).state.is === 'grace') this.eras.of(server).recheck();
-      this.review();
-    };
-    clearTimeout(this.timers.get(server));
-    this.timers.set(server, setTimeout(recheck, Math.min(delay, LONGEST_TIMEOUT)).unref());
-  }
-
-  private slotsOf(server: Server): readonly [first: number, last: number] {
-    const { onlySlot } = this.layout;
-    return onlySlot === undefined ? this.topology.slotsOf(server) : [onlySlot, onlySlot];
+    const { histories, layout } = this.session;
+    const { mayTake } = histories.of(server).eviction;
+    return this.own > 0 && (mayTake === 'all' || (mayTake === 'unknown' && layout.hasOneSlot));
   }
 
   /** Those that are up, and can have keys of ours. */
-  private servers(): Server[] {
-    const { onlySlot } = this.layout;
-    const owner = onlySlot === undefined ? undefined : this.topology.serverFor(onlySlot);
+  serversInUse(): Server[] {
+    const { layout, topology } = this.session;
+    const { onlySlot } = layout;
+    const owner = onlySlot === undefined ? undefined : topology.serverFor(onlySlot);
     const isUsed = (server: Server): boolean => onlySlot === undefined || server === owner;
-    return this.length === 0
-      ? []
-      : this.topology.servers().filter((server) => isUsed(server) && !server.outage);
+    return topology.servers().filter((server) => isUsed(server) && !server.outage);
   }
+}
+
+function graceFailure(left: number): Failure {
+  const endsIn = Math.max(Math.ceil(left), 0);
+  const cause = new Error(
+    `Redis restarted or failed over, and grants no lock for up to ${endsIn} ms more`,
+  );
+  return { kind: 'failed', cause, endsIn };
 }

@@ -2,6 +2,7 @@ import type { LeaseId } from '../../lock/store.js';
 import { restingValue } from '../format/values.js';
 import type { Server } from '../servers/server.js';
 import { confirmationOf } from './confirmations.js';
+import { isAlwaysNoted } from './eviction.js';
 import type { Graces } from './graces.js';
 import type { Surroundings } from './surroundings.js';
 import type { TakeBackLane } from './take-back-lane.js';
@@ -13,6 +14,7 @@ interface Resting {
   lease: LeaseId;
   readonly slot: number;
   readonly until: number;
+  readonly isNoted: boolean;
 }
 
 /** The keys that only a `minHold` of this process keeps. Nothing renews them, so they are taken back from here. */
@@ -28,13 +30,22 @@ export class RestingLeases {
     private readonly release: (key: string, value: string) => void,
   ) {}
 
+  get isEmpty(): boolean {
+    return this.byValueAndKey.size === 0;
+  }
+
   add({ key, token, share, confirmation }: LeaseId, keepFor: number): void {
     const { layout } = this.session;
     const { byValueAndKey } = this;
     // No work runs under it, so it need not outlast a failover on the old primary.
     const lease = { key, token, ttl: Infinity, share, confirmation };
     const [slot, until] = [layout.slot(layout.redisKey(key)), performance.now() + keepFor];
-    byValueAndKey.set(`${restingValue(lease)} ${key}`, { lease, slot, until });
+    byValueAndKey.set(`${restingValue(lease)} ${key}`, {
+      lease,
+      slot,
+      until,
+      isNoted: isAlwaysNoted(keepFor),
+    });
     if (byValueAndKey.size <= MOST_REMEMBERED) return;
     this.oldest ??= byValueAndKey.keys();
     byValueAndKey.delete(String(this.oldest.next().value));
@@ -54,7 +65,8 @@ export class RestingLeases {
       if (now >= until) {
         this.byValueAndKey.delete(name);
         // Its note has no expiry, and on Cluster nothing else may visit its slot for long.
-        if (server && this.session.eras.needsLedger(server) && !this.session.layout.hasOneSlot) {
+        const isNoted = resting.isNoted || (server && this.session.histories.needsLedger(server));
+        if (isNoted && !this.session.layout.hasOneSlot) {
           this.release(lease.key, restingValue(lease));
         }
       } else if (server && !server.outage && this.mayBeLost(lease, server)) {
@@ -67,12 +79,10 @@ export class RestingLeases {
   }
 
   private mayBeLost(lease: LeaseId, server: Server): boolean {
-    const { eras, layout } = this.session;
-    const { era, stamp } = confirmationOf(lease);
-    const { ledgerSince, isCalm } = eras.evictionOf(server);
-    if (era !== eras.of(server)) return true;
-    return (
-      this.graces.guardsLedgerOf(server) && (layout.hasOneSlot ? stamp < ledgerSince : !isCalm)
-    );
+    const { histories, layout } = this.session;
+    const { era, eviction } = histories.of(server);
+    if (confirmationOf(lease).era !== era) return true;
+    // No beat sees the ledger of each slot, so its eviction begins no era.
+    return this.graces.guardsLedgerOf(server) && !layout.hasOneSlot && !eviction.isCalm;
   }
 }

@@ -1,12 +1,13 @@
 import type { Layout } from '../format/layout.js';
 import type { Dispatcher } from '../requests/dispatcher.js';
 import type { Topology } from '../servers/topology.js';
-import type { Eras } from './eras.js';
+import type { Histories } from './history.js';
 
 /** The parts of a session that this folder works with. */
 export interface Surroundings {
+  readonly settings: { readonly redisTimeout: number };
   readonly layout: Layout;
   readonly topology: Topology;
   readonly dispatcher: Dispatcher;
-  readonly eras: Eras;
+  readonly histories: Histories;
 }

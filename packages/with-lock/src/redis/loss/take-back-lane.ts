@@ -6,8 +6,10 @@ import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
 import { TAKE_BACK } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
+import type { Beats } from './beats.js';
 import type { Confirmations } from './confirmations.js';
 import { confirmationOf } from './confirmations.js';
+import { isAlwaysNoted } from './eviction.js';
 import type { Graces } from './graces.js';
 import type { Surroundings } from './surroundings.js';
 
@@ -16,7 +18,7 @@ const IN_DOUBT: Holdup = { cause: new Error('Redis has just failed over'), lasts
 class TakeBack extends Request {
   /**
    * @param value What the key should hold: the token, a resting token or a ticket.
-   * @param isLive Whether work runs under it. Only then is it sure that no other lease is as good.
+   * @param isLive Whether work runs under it. It may then overwrite another token, which must be older.
    */
   constructor(
     layout: Layout,
@@ -39,6 +41,7 @@ export class TakeBackLane extends Lane<TakeBack> {
     private readonly session: Surroundings,
     private readonly graces: Graces,
     private readonly confirmations: Confirmations,
+    private readonly beats: Beats,
   ) {
     super(session.layout);
   }
@@ -52,12 +55,12 @@ export class TakeBackLane extends Lane<TakeBack> {
     answer: (answer: RenewAnswer) => void,
   ): void {
     const { confirmations, graces } = this;
-    const { dispatcher, eras } = this.session;
+    const { dispatcher, histories } = this.session;
     const isSafe =
       this.isInTime(lease) &&
-      (duration === 0 || confirmations.mayCarryOver(lease, eras.of(server)));
+      (duration === 0 || confirmations.mayCarryOver(lease, histories.eraOf(server)));
     const mayBeLost =
-      confirmationOf(lease).era !== eras.of(server) || graces.guardsLedgerOf(server);
+      confirmationOf(lease).era !== histories.eraOf(server) || graces.guardsLedgerOf(server);
     if (!isSafe || !mayBeLost) return answer(GONE);
     dispatcher.submit(this, new TakeBack(this.layout, lease, value, duration, true, answer));
   }
@@ -76,7 +79,9 @@ export class TakeBackLane extends Lane<TakeBack> {
 
   /** A grace that began since its last confirmation can't have ended yet, so nobody has held the key. */
   isInTime(lease: LeaseId): boolean {
-    return performance.now() < lease.confirmation.sentAt + this.graces.longestSilence;
+    return (
+      performance.now() < lease.confirmation.sentAt + this.graces.longestSilence(lease.confirmation)
+    );
   }
 
   /**
@@ -87,13 +92,19 @@ export class TakeBackLane extends Lane<TakeBack> {
     return this.inDoubtUntil > 0 && performance.now() < this.inDoubtUntil ? IN_DOUBT : undefined;
   }
 
+  override canJoin(first: TakeBack, takeBack: TakeBack): boolean {
+    return isNoted(first) === isNoted(takeBack);
+  }
+
   encode(batch: Batch<TakeBack>, server: Server): ScriptCall {
-    const { eras } = this.session;
-    const call = this.callOf(TAKE_BACK, batch, eras.needsLedger(server));
-    call.args.push(this.graces.guardsLedgerOf(server) ? eras.evictionOf(server).oldCount : '');
+    const { histories } = this.session;
+    const call = this.callOf(TAKE_BACK, batch, histories.needsLedger(server) || isNoted(batch[0]));
+    call.args.push(
+      this.graces.guardsLedgerOf(server) ? histories.of(server).eviction.oldCount : '',
+    );
     for (const { lease, value, duration, isLive } of batch) {
       const { era, stamp } = confirmationOf(lease);
-      const flags = [era !== eras.of(server), isLive].map((flag) => (flag ? '1' : '0'));
+      const flags = [era !== histories.eraOf(server), isLive].map((flag) => (flag ? '1' : '0'));
       call.args.push(
         value,
         String(duration),
@@ -107,12 +118,14 @@ export class TakeBackLane extends Lane<TakeBack> {
 
   answered(batch: Batch<TakeBack>, reply: unknown, delivery: Delivery): void {
     const [stamp, ...refused] = reply as [number, ...number[]];
-    const { confirmations, graces } = this;
+    const history = this.session.histories.of(delivery.server);
     const taken = batch.filter((_, index) => !refused.includes(index));
-    for (const { lease, isLive } of taken)
-      if (isLive)
-        graces.lossSeen(this.session.eras.of(delivery.server), confirmationOf(lease).sentAt);
-    confirmations.renew(delivery, stamp, taken);
+    // Where `INFO` may hide a loss, a lease that was missing is the news of one.
+    if (!history.era.info.showsEveryEra) {
+      for (const { lease, isLive } of taken) if (isLive) history.suspect(lease.confirmation.sentAt);
+      this.beats.review();
+    }
+    this.confirmations.renew(delivery, stamp, taken);
     for (const index of refused) batch[index]?.answer(GONE);
   }
 
@@ -124,4 +137,8 @@ export class TakeBackLane extends Lane<TakeBack> {
   failed({ answer }: TakeBack, cause: Error): void {
     answer({ kind: 'failed', cause });
   }
+}
+
+function isNoted({ lease, value, duration }: TakeBack): boolean {
+  return value !== lease.token && isAlwaysNoted(duration);
 }

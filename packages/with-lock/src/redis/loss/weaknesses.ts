@@ -1,16 +1,29 @@
+import type { Server } from '../servers/server.js';
 import type { Surroundings } from './surroundings.js';
 
 const NO_IDENTITY =
   'Redis does not say in INFO which server it is, so a restart or a failover is noticed only where the stored data shows a loss.';
-const COLD_SLOTS =
-  "While this Cluster evicts under an allkeys policy, a slot that was idle grants nothing for restartGrace. Put a hash tag in the option prefix, as in '{lock}:'.";
+const NO_PROMOTIONS =
+  'Redis does not say in INFO whether it was promoted, so a failover that keeps its id is noticed only where the stored data shows a loss.';
+const HASH_TAG = "Put a hash tag in the option prefix, as in '{lock}:'.";
+export const COLD_SLOTS = `While this Cluster evicts under an allkeys policy, a slot that was idle grants nothing for restartGrace. ${HASH_TAG}`;
+const NO_POLICY = `This Cluster does not say in INFO what it evicts, and under an allkeys policy it could free a held key unnoticed. ${HASH_TAG}`;
 
-/** One sentence for each promise that these servers weaken. */
-export function weaknessesOf({ topology, layout, eras }: Surroundings): string[] {
-  const up = topology.servers().filter(({ outage }) => !outage);
-  const sentences = [];
-  if (up.some(({ info }) => info.identity === undefined)) sentences.push(NO_IDENTITY);
-  if (!layout.hasOneSlot && up.some((server) => eras.evictionOf(server).mayTake === 'all'))
-    sentences.push(COLD_SLOTS);
-  return sentences;
+/** One sentence for each promise that the servers weaken. */
+export function weaknessesOf(session: Surroundings): string[] {
+  const { topology, layout, histories } = session;
+  const sentences = new Set<string>();
+  for (const server of topology.servers().filter(({ outage }) => !outage)) {
+    const { identity, showsEveryEra } = server.info;
+    if (!showsEveryEra) sentences.add(identity === undefined ? NO_IDENTITY : NO_PROMOTIONS);
+    if (hasColdSlots(session, server)) sentences.add(COLD_SLOTS);
+    if (!layout.hasOneSlot && histories.of(server).eviction.mayTake === 'unknown')
+      sentences.add(NO_POLICY);
+  }
+  return [...sentences];
+}
+
+/** Each slot has a ledger of its own, and one that is missing can't be told from one that was evicted. */
+export function hasColdSlots({ layout, histories }: Surroundings, server: Server): boolean {
+  return !layout.hasOneSlot && histories.of(server).eviction.mayTake === 'all';
 }

@@ -179,11 +179,12 @@ export class Dispatcher {
     script: Script,
   ): void {
     const kind = replyKind(error);
-    // A migration is the Cluster at work, and no failure of this connection.
-    if (kind !== 'ask' && kind !== 'split') server.failed(script, error);
+    // A slot that moves is the Cluster at work, and no failure of this connection.
+    const isResharding = kind === 'ask' || kind === 'split' || this.isMovedAway(error, server);
+    if (!isResharding) server.failed(script, error);
     switch (kind === 'ask' && !lane.followsKeys ? 'split' : kind) {
       case 'ask': {
-        const target = this.topology.serverAt(error.message.split(' ')[2] as string);
+        const target = this.targetOf(error);
         if (target && !target.outage) return this.send(lane, batch, target, true);
         return this.holdBack(lane, batch, error);
       }
@@ -211,6 +212,15 @@ export class Dispatcher {
       case 'final':
         return lane.rejected(batch, error);
     }
+  }
+
+  /** A node that has been replaced under its address redirects to that very address. */
+  private isMovedAway(error: Error, server: Server): boolean {
+    return replyCode(error) === 'MOVED' && (this.targetOf(error) ?? server) !== server;
+  }
+
+  private targetOf(redirection: Error): Server | undefined {
+    return this.topology.serverAt(redirection.message.split(' ')[2] as string);
   }
 
   holdBack(lane: Lane<Request>, requests: readonly Request[], reply?: Error): void {

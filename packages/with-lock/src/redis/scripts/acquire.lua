@@ -15,8 +15,8 @@ local place = ARGV[5]
 local limit, weight = ARGV[6] ~= '' and ARGV[6], ARGV[7]
 -- How many holders, and the lease that they may join: see readWish.
 local wish = ARGV[8]
--- Optional, if the ledger may be evicted.
-local grace, evictions = ARGV[9], ARGV[10]
+-- Optional, if the ledger may be evicted. A ledger that began at `clearedSince` has had its grace.
+local grace, evictions, clearedSince = ARGV[9], ARGV[10], ARGV[11]
 
 --#include state
 -- How often a state that is in use gets a later expiry, and a sweep.
@@ -32,7 +32,8 @@ end
 local graceEnds = state[2] and state[2] + 0 or 0
 if grace then
   --#include ledger-since
-  graceEnds = math.max(graceEnds, ledgerSince(evictions) + grace * 1000)
+  local since = ledgerSince(evictions)
+  if since ~= clearedSince + 0 then graceEnds = math.max(graceEnds, since + grace * 1000) end
 end
 if graceEnds > now then return -math.ceil((graceEnds - now) / 1000) end
 

@@ -42,4 +42,9 @@ for token in string.gmatch(tokens, '%S+') do
   end
   index = index + 1
 end
+-- Nothing else may come to clear away the notes of tickets that were never used.
+if LEDGER and ticket then
+  --#include sweep
+  sweep(LEDGER, '%d+')
+end
 return #gone > 0 and gone or 0

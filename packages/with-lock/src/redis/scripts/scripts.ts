@@ -2,9 +2,20 @@
 import { SOURCES } from './lua.generated.js';
 import { script } from './script.js';
 
-export { BRIEF_GRACE, LONGEST_PLACE, POLL_INTERVAL, SHORTEST_PLACE } from './lua.generated.js';
+export {
+  DEFAULT_GRACE,
+  LONGEST_PLACE,
+  POLL_INTERVAL,
+  SHORTEST_GRACE,
+  SHORTEST_PLACE,
+} from './lua.generated.js';
 
 export const ACQUIRE = script('with state', SOURCES.acquire);
+export const BEAT = {
+  /** With the state and the ledger, where one slot has all keys. */
+  forOneSlot: script('with state', SOURCES.beat).withLedger,
+  forManySlots: script('without state', SOURCES.beat).plain,
+};
 export const FORCE_RELEASE = script('with state', SOURCES['force-release']);
 export const GLANCE = script('without state', SOURCES.glance);
 export const INSPECT = script('with state', SOURCES.inspect);
@@ -13,4 +24,5 @@ export const RENEW = script('without state', SOURCES.renew);
 export const RESUME = script('with state', SOURCES.resume);
 export const TAKE_BACK = script('with state', SOURCES['take-back']);
 export const WITHDRAW = script('with state', SOURCES.withdraw);
-export const WITNESS = script('with state', SOURCES.witness).withLedger;
+export const TRY_PUBLISH = script('without state', SOURCES['try-publish']).plain;
+export const WITNESS = script('without state', SOURCES.witness).withLedger;

@@ -1,50 +1,44 @@
--- Compares the server with its witness, and agrees on the grace with all other processes. The witness
--- is the ledger's field \0era: "<name> <since> <end of its grace> <last seen>". The ledger has no
--- expiry, so the witness is replicated and saved with the leases, and tells when they are not this
--- server's own.
+-- Looks for processes of 0.2, which are on no roll, and tells them of eras in the way that they know.
 --
--- KEYS   the state, the ledger
--- reply  { name, last seen, age, what is left of the grace, since when the ledger is whole }
+-- Such a process writes the witness, "<name> <since> <end of the grace> <last seen>", before its first
+-- grant in an era. We keep a copy of what we write there, so a witness that differs shows one.
+--
+-- KEYS   the ledger
+-- reply  a WitnessReply, as JSON, or false if there is no witness
 
--- The identity is "" if the server has none. Such an era gets the new name.
-local identity, newName = ARGV[1], ARGV[2]
--- The least that they can be.
-local age, uptime = ARGV[3], ARGV[4]
-local grace, isLocal = ARGV[5], ARGV[6] == '1'
--- How much grace this process needs in any case.
-local owed = ARGV[7] + 0
--- What the witness last told this process, or "".
-local knownName, knownSeen = ARGV[8], ARGV[9]
-local evictions = ARGV[10]
+-- A WitnessQuestion. src/redis/loss/messages.ts describes both.
+local app = cjson.decode(ARGV[1])
+local era = app.era
 
 --#include times
---#include ledger-since
---#include keep-state
---#include sweep
+--#include clock
+--#include digits
 
-local name, since, ends, seen = string.match(call('HMGET', LEDGER, '\0era')[1] or '', '^(%S+) (%d+) (%d+) (%d+)$')
-local wentBack = name == knownName and seen - knownSeen < 0
-local isAnother = name and name ~= identity and (identity ~= '' or wentBack)
--- A promoted replica has its primary's witness. With none at all, the promotion was before our time.
-if not name and knownName == '' then age = uptime end
-if isAnother or not name then
-  name, since, ends, seen = identity ~= '' and identity or newName, math.max(now - age * 1000, 0), 0, 0
+local witness, copy = unpack(call('HMGET', LEDGER, '\0era', '\0copy'))
+local name, since, ends, seen = string.match(witness or '', '^(%S+) (%d+) (%d+) (%d+)$')
+local isCurrent = name == app.server
+if app.server == '' then isCurrent = name ~= nil and (not era or now - seen <= era.age * 1000) end
+local reply = name and cjson.encode({
+  isCurrent = isCurrent,
+  isByOlder = witness ~= copy,
+  age = math.floor((now - since) / 1000),
+  graceLeft = math.max(math.ceil((ends - now) / 1000), 0),
+})
+if not era then return reply or false end
+
+local hasOlder = era.hasOlder or isCurrent and witness ~= copy
+if not isCurrent then
+  name = app.server ~= '' and app.server or era.name
+  since, ends, seen = math.max(now - era.age * 1000, 0), 0, 0
 end
-local lossShows = isAnother or knownName ~= '' and knownName ~= name
-if isLocal and not lossShows then grace = BRIEF_GRACE end
-ends = math.max(ends + 0, since + grace * 1000, owed > 0 and now + owed * 1000 or 0)
-seen = math.max(seen + 0, now)
+-- The first process of 0.2 to come sits out this much in its boot, so that a beat finds it before it
+-- holds anything.
+local pause = math.max(era.graceLeft, hasOlder and 0 or SHORTEST_GRACE)
+ends = math.max(ends + 0, pause > 0 and now + pause * 1000 or 0)
+witness = table.concat({ name, digits(since), digits(ends), digits(math.max(seen + 0, now)) }, ' ')
 
 -- A full Redis refuses HSET, unless the script has run a write that needs no memory.
-call('HDEL', LEDGER, '\0era')
-call('HSET', LEDGER, '\0era', table.concat({ name, digits(since), digits(ends), digits(seen) }, ' '))
-local wholeSince = ledgerSince(evictions)
-sweep(LEDGER, '%d+')
-
--- Processes that have their own grace turned off, or have yet to notice the loss, heed this field.
-local isLong = (lossShows or owed > 0) and ends - now > BRIEF_GRACE * 1000
-if isLong and ends > (tonumber(call('HMGET', STATE, '\0grace')[1]) or 0) then
-  call('HSET', STATE, '\0grace', digits(ends))
-  keepState()
-end
-return { name, seen, math.floor((now - since) / 1000), math.max(math.ceil((ends - now) / 1000), 0), wholeSince }
+call('HDEL', LEDGER, '\0copy')
+call('HSET', LEDGER, '\0era', witness)
+if not hasOlder then call('HSET', LEDGER, '\0copy', witness) end
+return reply or false

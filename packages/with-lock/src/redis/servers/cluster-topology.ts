@@ -1,6 +1,8 @@
+import { createHash } from 'node:crypto';
 import type { Cluster } from 'ioredis';
 import { mapAddress } from '../client/client-options.js';
 import { ClusterScout } from '../client/cluster-scout.js';
+import { Hiccup } from '../client/connection.js';
 import type { Login } from '../client/login.js';
 import { SLOTS } from '../format/slots.js';
 import { ClusterVoters } from './cluster-voters.js';
@@ -11,6 +13,9 @@ import type { Topology, TopologyListener } from './topology.js';
 
 const SHORTEST_REFRESH_GAP = 200;
 const LONGEST_REFRESH_GAP = 10_000;
+
+/** Steps of this length visit every slot, in an order that has nothing to do with their ranges. */
+const STRIDE = 10_125;
 
 type Refresh =
   | { readonly is: 'due'; readonly timer: NodeJS.Timeout; readonly soon: boolean }
@@ -24,6 +29,7 @@ type Refresh =
 export class ClusterTopology implements Topology {
   readonly slots = SLOTS;
   readonly overlap = OVERLAP;
+  shape = '';
   private readonly voters: ClusterVoters;
   private readonly proof: PrimaryProof;
   private readonly byAddress = new Map<string, Server>();
@@ -35,6 +41,9 @@ export class ClusterTopology implements Topology {
   private mapError = new Error('The Cluster has not answered yet');
   private refreshing: Refresh;
   private refreshedAt = -Infinity;
+  /** The last time at which the map is known to have been right, and whether it has changed since. */
+  private map = { rightAt: -Infinity, isStale: false };
+  private isIdle = false;
 
   constructor(
     private readonly cluster: Cluster,
@@ -45,7 +54,7 @@ export class ClusterTopology implements Topology {
     this.scout = new ClusterScout(cluster, login);
     this.voters = new ClusterVoters(
       (address) => mapAddress(address, cluster.options.natMap),
-      () => this.proof.review(),
+      (askedAt, hasChanged) => this.voted(askedAt, hasChanged),
     );
     this.proof = new PrimaryProof(this.voters, settings.redisTimeout / 2);
     this.refreshing = this.startRefresh();
@@ -65,6 +74,15 @@ export class ClusterTopology implements Topology {
 
   slotsOf(server: Server): readonly [first: number, last: number] {
     return [this.bySlot.indexOf(server), this.bySlot.lastIndexOf(server)];
+  }
+
+  ownSlotsOf(server: Server): number[] {
+    const slots = [];
+    for (let step = 1; step <= SLOTS && slots.length < 2; step++) {
+      const slot = (step * STRIDE) % SLOTS;
+      if (this.bySlot[slot] === server) slots.push(slot);
+    }
+    return slots;
   }
 
   provePrimary(server: Server, confirmed: Confirmed): void {
@@ -91,6 +109,12 @@ export class ClusterTopology implements Topology {
     this.scheduleRefresh(true);
   }
 
+  setIdle(isIdle: boolean): void {
+    this.isIdle = isIdle;
+    if (isIdle) this.voters.close();
+    else this.refresh();
+  }
+
   close(): void {
     if (this.refreshing.is === 'due') clearTimeout(this.refreshing.timer);
     this.scout.close();
@@ -99,15 +123,26 @@ export class ClusterTopology implements Topology {
     for (const server of this.byAddress.values()) server.connection.close();
   }
 
+  private voted(askedAt: number, hasChanged: boolean): void {
+    this.map.isStale ||= hasChanged;
+    if (hasChanged) this.refresh();
+    if (!this.map.isStale) this.map.rightAt = Math.max(this.map.rightAt, askedAt);
+    this.proof.review();
+  }
+
   private scheduleRefresh(soon: boolean): void {
     const gap = soon ? SHORTEST_REFRESH_GAP : LONGEST_REFRESH_GAP;
     const delay = Math.max(this.refreshedAt + gap - performance.now(), 0);
-    const timer = setTimeout(() => (this.refreshing = this.startRefresh()), delay);
+    const timer = setTimeout(() => {
+      if (soon || !this.isIdle) this.refreshing = this.startRefresh();
+      else timer.refresh();
+    }, delay);
     this.refreshing = { is: 'due', timer, soon };
   }
 
   private startRefresh(): Refresh {
     const refresh: Refresh = { is: 'running', again: false };
+    const askedAt = performance.now();
     const finish = (update: () => void): void => {
       if (this.refreshing !== refresh) return;
       update();
@@ -116,7 +151,7 @@ export class ClusterTopology implements Topology {
       this.listener.changed();
     };
     this.scout.readSlots(this.knownNodes).then(
-      (slots) => finish(() => this.adopt(slots)),
+      (slots) => finish(() => this.adopt(slots, askedAt)),
       (error: Error) =>
         finish(() => {
           this.mapError = error;
@@ -129,8 +164,8 @@ export class ClusterTopology implements Topology {
   }
 
   /** @param slots For each slot, the addresses of its primary and then of its replicas. */
-  private adopt(slots: string[][]): void {
-    const before = this.bySlot;
+  private adopt(slots: string[][], askedAt: number): void {
+    const [before, primariesBefore] = [this.bySlot, this.primaries];
     this.knownNodes = [...new Set([...new Set(slots)].flatMap((nodes) => nodes ?? []))];
     this.mapError = new Error('No Cluster node serves the slot of this key');
     this.bySlot = Array.from({ length: SLOTS }, (_, slot) => {
@@ -141,15 +176,33 @@ export class ClusterTopology implements Topology {
     for (const [slot, server] of this.bySlot.entries()) {
       const former = before[slot];
       const isNewPair = former !== before[slot - 1] || server !== this.bySlot[slot - 1];
-      if (server && former && server !== former && isNewPair)
-        this.listener.tookOver(server, former);
+      if (!server || !former || server === former || !isNewPair) continue;
+      const slotlessAt = primariesBefore.includes(server) ? undefined : this.map.rightAt;
+
+      this.listener.tookOver(server, {
+        former,
+        isReplaced: !this.primaries.includes(former),
+        slotlessAt,
+      });
     }
+    this.map = { rightAt: askedAt, isStale: false };
+    this.shape = this.shapeOfMap();
     for (const [address, server] of this.byAddress) {
       if (this.primaries.includes(server)) continue;
       this.byAddress.delete(address);
       server.connection.close();
     }
     this.voters.adopt(new Map([...this.byAddress].map(([address, server]) => [server, address])));
+  }
+
+  /** The primaries are listed by their first slots, so a number names the same shard after a failover. */
+  private shapeOfMap(): string {
+    const hash = createHash('sha1');
+    for (const [slot, server] of this.bySlot.entries()) {
+      if (server !== this.bySlot[slot - 1])
+        hash.update(`${slot}:${server && this.primaries.indexOf(server)} `);
+    }
+    return hash.digest('base64url').slice(0, 12);
   }
 
   private hasEverySlot(): boolean {
@@ -163,7 +216,7 @@ export class ClusterTopology implements Topology {
       described: (server, socket) => this.listener.described(server, socket),
       up: (server) => this.listener.up(server),
       down: (server, cause) => {
-        this.refresh();
+        if (!(this.isIdle && cause instanceof Hiccup)) this.refresh();
         this.listener.down(server, cause);
       },
       staleLogin: (cause) => this.listener.staleLogin(cause),

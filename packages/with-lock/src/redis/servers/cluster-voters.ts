@@ -12,7 +12,7 @@ type SlotRange = [first: number, last: number, primary: [host: string, port: num
 /** Asks a Cluster's primaries which nodes they take for primaries. */
 export class ClusterVoters implements Voters {
   /** For each primary, when it last named each address. */
-  private views = new Map<Server, { askedAt: number; primaries: Set<string> }>();
+  private views = new Map<Server, { askedAt: number; primaries: Set<string>; map: string }>();
   private addresses = new Map<Server, string>();
   private readonly named = new Map<Server, number>();
   private timer: NodeJS.Timeout | undefined;
@@ -20,7 +20,7 @@ export class ClusterVoters implements Voters {
 
   constructor(
     private readonly mapAddress: (address: string) => string,
-    private readonly onAnswer: () => void,
+    private readonly onAnswer: (askedAt: number, hasChanged: boolean) => void,
   ) {}
 
   /** @param addresses The primaries of the latest slot map. */
@@ -55,10 +55,15 @@ export class ClusterVoters implements Voters {
 
   private answered(server: Server, askedAt: number, ranges: SlotRange[]): void {
     const primaries = ranges.map(([, , [host, port]]) => this.mapAddress(`${host}:${port}`));
+    const map = ranges
+      .map(([first, last], index) => `${first}-${last} ${primaries[index]}`)
+      .sort()
+      .join();
+    const hasChanged = map !== (this.views.get(server)?.map ?? map);
     if (this.addresses.has(server))
-      this.views.set(server, { askedAt, primaries: new Set(primaries) });
+      this.views.set(server, { askedAt, primaries: new Set(primaries), map });
     this.count();
-    this.onAnswer();
+    this.onAnswer(askedAt, hasChanged);
   }
 
   /** A server votes for itself by answering. */

@@ -9,6 +9,9 @@ import { SingleTopology } from './single-topology.js';
 const NO_WAIT =
   'Redis refuses WAIT, so no lock is granted or renewed while most Sentinels are away.';
 
+const FORGET_THE_DEAD =
+  '. The Sentinels list others that are down. If those are gone for good, run SENTINEL RESET on each that is left';
+
 /** A Sentinel set, whose primary ioredis finds at each connect. */
 export class SentinelTopology extends SingleTopology {
   override readonly overlap = OVERLAP;
@@ -45,7 +48,7 @@ export class SentinelTopology extends SingleTopology {
     const { socket } = server;
     const askReplicas = (doubt: Error): void =>
       server.awaitReplicas(this.voters.replicas, socket, (failure) =>
-        confirmed(failure && new Error(`${doubt.message}. ${failure.message}`)),
+        confirmed(failure && new Error(`${doubt.message}. ${failure.message}${this.cure()}`)),
       );
     if (this.proof.isFresh(server)) {
       this.sentinelsAreSilent = false;
@@ -63,9 +66,17 @@ export class SentinelTopology extends SingleTopology {
     return this.refusesWait ? [NO_WAIT] : [];
   }
 
+  override setIdle(isIdle: boolean): void {
+    this.voters.setIdle(isIdle);
+  }
+
   override close(): void {
     super.close();
     this.voters.close();
+  }
+
+  private cure(): string {
+    return this.voters.listDeadOnes ? FORGET_THE_DEAD : '';
   }
 
   /** Each Sentinel brings the news in turn, so we may be there already. */

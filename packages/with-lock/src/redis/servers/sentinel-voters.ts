@@ -7,7 +7,9 @@ import { SentinelWatch } from './sentinel-watch.js';
 import type { Server } from './server.js';
 
 const POLL_INTERVAL = 200;
-const DISCOVERY_INTERVAL = 5000;
+const DISCOVERY_INTERVAL = 1000;
+/** A firewall may refuse too, so one Sentinel's word is never enough where there were three. */
+const SMALLEST_SET = 3;
 
 /**
  * Asks the Sentinels for the primary, and tells when one names another than before. ioredis's
@@ -22,7 +24,9 @@ export class SentinelVoters implements Voters {
   /** A majority is one of all Sentinels, so we also ask those that the user has not listed. */
   private readonly discovered = new Map<string, SentinelWatch>();
   private nextDiscovery = 0;
-  private readonly timer = setInterval(() => this.poll(), POLL_INTERVAL).unref();
+  /** The addresses of those that a Sentinel has found to be down. */
+  private down: string[] = [];
+  private timer: NodeJS.Timeout | undefined;
   private isClosed = false;
 
   constructor(
@@ -32,6 +36,18 @@ export class SentinelVoters implements Voters {
   ) {
     this.listed = (options.sentinels ?? []).map((address) => this.watch(address));
     this.sentinels = this.listed.length;
+    this.setIdle(false);
+  }
+
+  get listDeadOnes(): boolean {
+    return this.down.length > 0;
+  }
+
+  setIdle(isIdle: boolean): void {
+    clearInterval(this.timer);
+    if (isIdle) return;
+    this.timer = setInterval(() => this.poll(), POLL_INTERVAL).unref();
+    this.poll();
   }
 
   namedAt({ address, info }: Server): number {
@@ -50,7 +66,7 @@ export class SentinelVoters implements Voters {
         return -Infinity;
       if (named === described ? isDescribed : this.reach(named) === address) times.set(id, askedAt);
     }
-    return reachedBy(enoughOf(this.sentinels), [...times.values()]);
+    return reachedBy(enoughOf(this.running()), [...times.values()]);
   }
 
   poll(): void {
@@ -61,6 +77,16 @@ export class SentinelVoters implements Voters {
     this.isClosed = true;
     clearInterval(this.timer);
     for (const watch of this.watches()) watch.close();
+  }
+
+  /**
+   * How many Sentinels may be running. They never forget one, and one that is only silent may be
+   * voting behind a partition. But one that they find down, and whose host refuses us too, is not.
+   */
+  private running(): number {
+    let count = this.sentinels;
+    for (const address of this.down) if (this.discovered.get(address)?.isRefused) count--;
+    return Math.max(count, Math.min(this.sentinels, SMALLEST_SET));
   }
 
   private watches(): SentinelWatch[] {
@@ -88,7 +114,9 @@ export class SentinelVoters implements Voters {
       return counts.length > 0 ? Math.max(...counts.map(Number)) : otherwise;
     };
     this.replicas = most('num-slaves', 1);
-    this.sentinels = most('num-other-sentinels', this.listed.length - 1) + 1;
+    const sentinels = most('num-other-sentinels', this.listed.length - 1) + 1;
+    if (sentinels !== this.sentinels)
+      [this.sentinels, this.nextDiscovery, this.down] = [sentinels, 0, []];
     if (before && before.named !== report.named) this.listener.newPrimary(this.reach(report.named));
     if (this.listed.length < this.sentinels && this.listed.includes(watch))
       void this.discover(watch);
@@ -102,6 +130,7 @@ export class SentinelVoters implements Voters {
     if (this.isClosed || others.length === 0) return;
     const unlisted = others.filter(({ runid }) => !this.listed.some(({ id }) => id === runid));
     const addresses = unlisted.map(({ ip, port }) => this.reach(`${ip}:${port}`));
+    this.down = addresses.filter((_, index) => unlisted[index]?.flags?.includes('s_down'));
     for (const [address, watch] of this.discovered) {
       if (!addresses.includes(address) && this.discovered.delete(address)) watch.close();
     }

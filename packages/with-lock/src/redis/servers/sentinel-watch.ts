@@ -45,6 +45,11 @@ export class SentinelWatch {
     );
   }
 
+  /** Its host says that nothing listens on its port. */
+  get isRefused(): boolean {
+    return (this.connection.outage as NodeJS.ErrnoException | undefined)?.code === 'ECONNREFUSED';
+  }
+
   async ask(): Promise<void> {
     if (this.isAsking) return;
     const askedAt = performance.now();

@@ -5,13 +5,17 @@ export interface ServerInfo {
   readonly runId?: string | undefined;
   /** Changes when the server restarts, and when it is promoted to primary. */
   readonly identity?: string | undefined;
-  /** It has been a replica, so its uptime does not say since when it has been the primary. */
+  /** The identity is known to change at every restart and every promotion. */
+  readonly showsEveryEra: boolean;
+  /** It may have been a replica, so its uptime does not say since when it has been the primary. */
   readonly promoted: boolean;
   /** It has been running for at least this many milliseconds. */
   readonly uptime: number;
   readonly evictionPolicy?: string | undefined;
   readonly evictedKeys?: string | undefined;
 }
+
+export const NO_INFO: ServerInfo = { showsEveryEra: false, promoted: false, uptime: 0 };
 
 /** Rejects unless the server is a working primary. */
 export async function readServerInfo(reply: Promise<unknown>): Promise<ServerInfo> {
@@ -29,12 +33,14 @@ export async function readServerInfo(reply: Promise<unknown>): Promise<ServerInf
   // when a replica attaches.
   const runId = field('run_id') === undefined ? id('master_replid') : id('run_id');
   const formerId = id('master_replid2');
+  const showsEveryEra = runId !== undefined && field('master_replid2') !== undefined;
   // The uptime is a difference of whole seconds, and so may be up to one too high.
   const seconds = runId === undefined ? 0 : Number(field('uptime_in_seconds')) - 1;
   return {
     runId,
     identity: runId && `${runId}/${formerId ?? 0}`,
-    promoted: formerId !== undefined,
+    showsEveryEra,
+    promoted: runId !== undefined && (formerId !== undefined || !showsEveryEra),
     uptime: seconds > 0 ? seconds * 1000 : 0,
     evictionPolicy: field('maxmemory_policy'),
     evictedKeys: field('evicted_keys'),

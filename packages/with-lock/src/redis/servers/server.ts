@@ -6,7 +6,7 @@ import { isReply, plainError, replyCode } from '../client/errors.js';
 import { FailureStreaks } from '../client/failure-streaks.js';
 import type { Script } from '../scripts/script.js';
 import type { ServerInfo } from './server-info.js';
-import { readServerInfo } from './server-info.js';
+import { NO_INFO, readServerInfo } from './server-info.js';
 
 export interface ServerListener {
   /** Its `info` has been read, on a new socket or on the same one. */
@@ -29,8 +29,6 @@ interface ReplicaWait {
   readonly replicas: number;
   readonly confirmed: Confirmed;
 }
-
-const NO_INFO: ServerInfo = { promoted: false, uptime: 0 };
 
 /** One primary, and our connection to it. Behind Sentinel, whichever server is the primary. */
 export class Server {
@@ -102,14 +100,20 @@ export class Server {
       this.connection.reset(new Hiccup(error.message));
   }
 
-  /** Reads `INFO` again: a proxy may hide a failover, and a policy can be changed. */
-  async readInfo(): Promise<void> {
+  /** Reads `INFO` again, and gives whether it could. A proxy may hide a failover, and a policy can be changed. */
+  async readInfo(): Promise<boolean> {
     const { socket } = this;
-    const reply = new Promise((resolve, reject) =>
-      this.connection.call('info', [], resolve, reject),
-    );
-    const info = await readServerInfo(reply);
-    if (socket === this.socket) this.adopt(info, 'same');
+    const info = await readServerInfo(this.askInfo()).catch(ignore);
+    if (!info || socket !== this.socket) return false;
+    this.adopt(info, 'same');
+    return true;
+  }
+
+  /** Whether it has been emptied since it started, if it says. A replica counts its primary's flushes. */
+  async wasFlushed(): Promise<boolean | undefined> {
+    const stats = String(await this.askInfo('commandstats').catch(ignore));
+    if (!stats.includes('cmdstat_')) return undefined;
+    return /^cmdstat_(flushall|flushdb|swapdb):calls=[1-9]/m.test(stats);
   }
 
   /**
@@ -122,6 +126,12 @@ export class Server {
       confirmed(this.outage ?? new Error('The connection to Redis broke'));
     else if (this.awaitingWait) this.awaitingWait.push({ replicas, confirmed });
     else this.wait([{ replicas, confirmed }]);
+  }
+
+  private askInfo(...sections: string[]): Promise<unknown> {
+    return new Promise((resolve, reject) =>
+      this.connection.call('info', sections, resolve, reject),
+    );
   }
 
   private wait(callers: ReplicaWait[]): void {

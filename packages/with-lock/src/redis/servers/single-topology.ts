@@ -7,6 +7,7 @@ import type { Topology } from './topology.js';
 export class SingleTopology implements Topology {
   readonly slots = 1;
   readonly overlap: number = 0;
+  readonly shape = '';
   protected readonly server: Server;
 
   constructor(options: ConnectionOptions, settings: ServerSettings, listener: ServerListener) {
@@ -29,6 +30,10 @@ export class SingleTopology implements Topology {
     return [0, 0];
   }
 
+  ownSlotsOf(): number[] {
+    return [0];
+  }
+
   outage(): Error | undefined {
     return this.server.outage;
   }
@@ -42,6 +47,8 @@ export class SingleTopology implements Topology {
   }
 
   refresh(): void {}
+
+  setIdle(_isIdle: boolean): void {}
 
   close(): void {
     this.server.connection.close();

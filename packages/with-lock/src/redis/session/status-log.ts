@@ -54,7 +54,7 @@ export class StatusLog {
 
   graceBegan(left: number): void {
     this.log.warn(
-      `Redis restarted or failed over, and may have lost locks. Their holders take them back, and it grants no others for ${left} ms (restartGrace).`,
+      `Redis restarted or failed over, and may have lost locks. Their holders take them back, and it grants no others until all apps are back, or for ${left} ms (restartGrace).`,
     );
   }
 

@@ -1,21 +1,24 @@
-import { ignore } from '../../ignore.js';
-import type { StoreListener } from '../../lock/store.js';
+import type { Failure, StoreListener } from '../../lock/store.js';
 import { Hiccup } from '../client/connection.js';
 import type { Login } from '../client/login.js';
 import type { RedisSource } from '../client/source/source.js';
 import { readTarget } from '../client/source/source.js';
 import { Layout } from '../format/layout.js';
-import { Confirmations } from '../loss/confirmations.js';
-import { Eras } from '../loss/eras.js';
+import type { Pace } from '../loss/beats.js';
+import { Beats } from '../loss/beats.js';
+import { confirmationOf, Confirmations } from '../loss/confirmations.js';
 import { Graces } from '../loss/graces.js';
+import { Histories } from '../loss/history.js';
+import { Roll } from '../loss/roll.js';
 import { weaknessesOf } from '../loss/weaknesses.js';
 import { Dispatcher } from '../requests/dispatcher.js';
-import { BRIEF_GRACE } from '../scripts/scripts.js';
+import { SHORTEST_GRACE } from '../scripts/scripts.js';
 import { ClusterTopology } from '../servers/cluster-topology.js';
 import { SentinelTopology } from '../servers/sentinel-topology.js';
 import type { Server, ServerSettings } from '../servers/server.js';
 import { SingleTopology } from '../servers/single-topology.js';
-import type { Topology, TopologyListener } from '../servers/topology.js';
+import type { Takeover, Topology, TopologyListener } from '../servers/topology.js';
+import { Activity } from './activity.js';
 import { StatusLog } from './status-log.js';
 import { WakeUps } from './wake-ups.js';
 
@@ -25,14 +28,15 @@ export interface RedisStoreSettings extends ServerSettings {
   readonly prefix: string;
   readonly confirmReplicas: number;
   readonly restartGrace: number;
+  /** What `restartGrace` would be in 0.2, whose processes trust a lease for that long. */
+  readonly olderGrace: number;
 }
 
 export interface SupervisorListener extends StoreListener {
   /** Called now and then, and whenever a server may have lost keys. */
   reviewResting(): void;
+  hasResting(): boolean;
 }
-
-const LONGEST_HEARTBEAT = 5000;
 
 /** All connections of one session, and what must happen when a server comes, goes or is replaced. */
 export class Supervisor implements TopologyListener {
@@ -41,22 +45,24 @@ export class Supervisor implements TopologyListener {
   readonly database: number;
   readonly topology: Topology;
   readonly dispatcher: Dispatcher;
-  readonly eras: Eras;
+  readonly histories = new Histories();
   readonly graces: Graces;
+  readonly roll: Roll;
+  readonly beats: Beats;
+  readonly activity: Activity;
   readonly confirmations: Confirmations;
   readonly wakeUps: WakeUps;
   readonly opened: Promise<void>;
   private markOpened: (() => void) | undefined;
   private markSettled: (() => void) | undefined;
   private readonly statusLog: StatusLog;
-  private readonly heartbeat: NodeJS.Timeout;
+  private readonly login: Login | undefined;
 
   constructor(
     readonly settings: RedisStoreSettings,
     private readonly listener: SupervisorListener,
   ) {
     const { redis, credentials, prefix, redisTimeout } = settings;
-    this.eras = new Eras(settings.restartGrace);
     const target = readTarget(redis, credentials);
     if (target.is === 'cluster') {
       this.layout = new Layout((target.cluster.options.keyPrefix ?? '') + prefix, true);
@@ -67,31 +73,54 @@ export class Supervisor implements TopologyListener {
       this.topology = new Kind(target.options, settings, this);
     }
     this.database = target.is === 'cluster' ? 0 : (target.options.db ?? 0);
+    this.login = target.is === 'cluster' ? target.login : target.options.login;
     this.dispatcher = new Dispatcher(this.topology);
     this.confirmations = new Confirmations(
       this.topology,
-      this.eras,
+      this.histories,
       this.dispatcher,
       settings.confirmReplicas,
     );
-    this.graces = new Graces(settings, this, {
+    this.graces = new Graces(settings.restartGrace, this);
+    const coversInUse = () =>
+      new Set(listener.leases().map((lease) => confirmationOf(lease).cover));
+    this.roll = new Roll(this, this.graces, settings.olderGrace, coversInUse);
+    this.beats = new Beats(this, this.graces, this.roll, {
       checked: () => this.checked(),
       graceBegan: (left) => this.statusLog.graceBegan(left),
-      eraBegan: () => this.up(),
+      graceEnded: () => listener.wakeAll(),
+      reconfirm: () => this.reconfirm(),
+      weakened: () => this.report(),
     });
-    this.wakeUps = new WakeUps(this.layout, redisTimeout, listener, () => this.report());
+    this.activity = new Activity({
+      holdings: () => this.holdings(),
+      paceChanged: (pace) => this.setPace(pace),
+    });
+    this.wakeUps = new WakeUps(this.layout, redisTimeout, listener, {
+      settled: () => this.report(),
+      slotOf: (server) => this.topology.slotsOf(server)[0],
+      askedToBeat: () => this.beats.hurryAll(),
+    });
     this.statusLog = new StatusLog(listener.log, redisTimeout);
     this.opened = this.open();
-    const beat = Math.min(this.graces.longestSilence / 2, LONGEST_HEARTBEAT);
-    this.heartbeat = setInterval(() => void this.lookAgain(), beat).unref();
   }
 
   described(server: Server, socket: 'new' | 'same'): void {
-    this.eras.described(server, socket);
+    const history = this.histories.of(server);
+    // Even an idle app leaves word of a new era, or the next one to come would take it for just begun.
+    if (server.info.identity !== history.era.info.identity) this.activity.stir();
+    history.eviction.update(server.info, this.graces.wholeLength(server));
+    history.described(server.info, server.address, socket);
   }
 
-  tookOver(server: Server, former: Server): void {
-    this.eras.tookOver(server, former);
+  tookOver(server: Server, takeover: Takeover): void {
+    this.histories.of(server).tookOver(this.histories.of(takeover.former), takeover);
+  }
+
+  /** A script has found a grace that this app did not know of, and that may need it to check in. */
+  refusedForGrace(server: Server, left: number): Failure {
+    if (this.layout.hasOneSlot) this.beats.hurry(server);
+    return this.graces.refusalBy(server, left);
   }
 
   up(): void {
@@ -115,7 +144,7 @@ export class Supervisor implements TopologyListener {
   }
 
   changed(): void {
-    this.graces.review();
+    this.beats.review();
     this.wakeUps.follow(this.topology.servers());
     this.dispatcher.retry();
     this.listener.reviewResting();
@@ -133,9 +162,10 @@ export class Supervisor implements TopologyListener {
   }
 
   async close(): Promise<void> {
+    this.activity.close();
+    this.beats.setPace('off');
     await atMost(this.settings.redisTimeout, this.dispatcher.quiet());
-    clearInterval(this.heartbeat);
-    this.graces.close();
+    this.login?.close?.();
     this.topology.close();
     this.wakeUps.close();
     this.dispatcher.close();
@@ -150,7 +180,7 @@ export class Supervisor implements TopologyListener {
     await atMost(redisTimeout, new Promise((resolve) => (this.markOpened = resolve)));
     if (!this.graces.isSettling) return;
     await atMost(
-      BRIEF_GRACE + redisTimeout,
+      SHORTEST_GRACE + redisTimeout,
       new Promise((resolve) => (this.markSettled = resolve)),
     );
   }
@@ -158,22 +188,24 @@ export class Supervisor implements TopologyListener {
   private checked(): void {
     process.nextTick(() => {
       this.dispatcher.retry();
-      this.listener.reviewResting();
+      if (!this.graces.isSettling) this.markSettled?.();
     });
-    if (!this.graces.isSettling) this.markSettled?.();
   }
 
-  /** Finds what no broken connection tells of: a failover behind a proxy, or a new eviction policy. */
-  private async lookAgain(): Promise<void> {
-    const servers = this.topology.servers().filter(({ outage }) => !outage);
-    const changes = servers.map(async (server) => {
-      const [era, needsLedger] = [this.eras.of(server), this.eras.needsLedger(server)];
-      await server.readInfo().catch(ignore);
-      return era !== this.eras.of(server) || needsLedger !== this.eras.needsLedger(server);
-    });
-    if ((await Promise.all(changes)).includes(true)) this.up();
-    this.graces.reviewAll();
+  private reconfirm(): void {
+    this.listener.renewAll();
     this.listener.reviewResting();
+  }
+
+  private holdings(): 'leases' | 'minHolds' | 'nothing' {
+    this.listener.reviewResting();
+    if (this.listener.leases().length > 0) return 'leases';
+    return this.listener.hasResting() ? 'minHolds' : 'nothing';
+  }
+
+  private setPace(pace: Pace): void {
+    this.topology.setIdle(pace === 'off');
+    this.beats.setPace(pace);
   }
 
   private report(): void {

@@ -1,30 +1,40 @@
 import type { Redis } from 'ioredis';
+import { ignore } from '../../ignore.js';
 import type { StoreListener } from '../../lock/store.js';
 import { escapeInvisible } from '../../text.js';
 import { Connection } from '../client/connection.js';
 import { isForbidden } from '../client/errors.js';
 import type { Layout } from '../format/layout.js';
+import { TRY_PUBLISH } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 
 const POLLING =
   'so waiters poll, and a holder learns of a forced release only at its next renewal.';
+const ONLY_IN_SLOT =
+  "Redis lets a script publish only in its keys' slot (put a hash tag in the option prefix, as in '{lock}:')";
 /** Fewer failures in a row may only be the first sign of an outage of the whole server. */
 const FAILURES_WORTH_TELLING = 5;
 
 /**
  * Listens on this process's channel. A message is a token, a space and a Redis key: that lease was
- * revoked. With an empty token it is a wake-up. On Cluster, any node hears every node's messages.
+ * revoked. With an empty token it is a wake-up. `beat` asks for a beat. On Cluster, any node hears every node's messages.
  */
 export class WakeUps {
   /** What keeps wake-ups from this process, if that is more than a passing fault. */
   private obstacle: string | undefined;
+  /** Tried once, since an idle app sends no script. */
+  private scriptsMayPublish: boolean | undefined;
   private link: { readonly server: Server; readonly connection: Connection } | undefined;
 
   constructor(
     private readonly layout: Layout,
     private readonly redisTimeout: number,
     private readonly listener: StoreListener,
-    private readonly onSettled: () => void,
+    private readonly owner: {
+      settled(): void;
+      askedToBeat(): void;
+      slotOf(server: Server): number;
+    },
   ) {}
 
   get listening(): boolean {
@@ -62,12 +72,12 @@ export class WakeUps {
     let wasUp = false;
     let failures = 0;
     const connection = new Connection(server.options, this.redisTimeout, {
-      handshake: (client) => this.subscribe(client),
+      handshake: (client) => this.subscribe(client, server),
       up: () => {
         wasUp = true;
         failures = 0;
         this.listener.wakeAll();
-        this.onSettled();
+        this.owner.settled();
       },
       down: (cause) => {
         if (++failures === FAILURES_WORTH_TELLING) {
@@ -76,7 +86,7 @@ export class WakeUps {
         // Waiters that count on a wake-up must start to poll.
         if (wasUp) this.listener.wakeAll();
         wasUp = false;
-        this.onSettled();
+        this.owner.settled();
       },
     });
     connection.client.on('message', (_channel, message) => this.receive(message));
@@ -84,16 +94,26 @@ export class WakeUps {
   }
 
   /** Scripts hide a refused `PUBLISH`, so it is tried here, while nobody listens on the channel. */
-  private async subscribe(client: Redis): Promise<void> {
+  private async subscribe(client: Redis, server: Server): Promise<void> {
     const { channel } = this.layout;
     const mayPublish = await isAllowed(client.publish(channel, ''));
+    this.scriptsMayPublish ??= await this.tryScript(client, server);
     const maySubscribe = await isAllowed(client.subscribe(channel));
     if (!maySubscribe) this.obstacle = 'Redis refuses SUBSCRIBE';
-    else this.obstacle = mayPublish ? undefined : 'Redis refuses PUBLISH';
+    else if (!mayPublish) this.obstacle = 'Redis refuses PUBLISH';
+    else this.obstacle = this.scriptsMayPublish ? undefined : ONLY_IN_SLOT;
+  }
+
+  /** Any other failure, such as a key in another node's slot, says nothing about publishing. */
+  private async tryScript(client: Redis, server: Server): Promise<boolean> {
+    const key = this.layout.stateKey(this.owner.slotOf(server));
+    return (await client.eval(TRY_PUBLISH.source, 1, key, this.layout.channel).catch(ignore)) !== 0;
   }
 
   private receive(message: string): void {
+    if (message === 'beat') return this.owner.askedToBeat();
     const space = message.indexOf(' ');
+    if (space === -1) return;
     const key = this.layout.lockKey(message.slice(space + 1));
     if (space === 0) this.listener.woken(key);
     else this.listener.revoked(key, message.slice(0, space));

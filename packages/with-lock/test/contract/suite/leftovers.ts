@@ -46,7 +46,7 @@ export function leftovers(stage: Stage): void {
 }
 
 export function leftoversInRedis(stage: RedisStage): void {
-  it('leaves only the witness, and the fence mark, which expires within a minute', async () => {
+  it('leaves only the roll, the witness, and the fence mark, which expires within a minute', async () => {
     const [ours, theirs] = await stage.pair();
     const keys = times(10, (index) => `key:${index}`);
     const held = await ours.acquire(keys);
@@ -58,12 +58,18 @@ export function leftoversInRedis(stage: RedisStage): void {
 
     const client = stage.client();
     const left = (await stage.onPrimaries('KEYS', `${stage.prefix}*`)).flat() as string[];
-    const ledgers = left.filter((key) => key.endsWith('ledger'));
-    expect(ledgers).toHaveLength((await stage.topology.primaries()).length);
+    const [ledgers, rolls] = ['ledger', 'roll'].map((name) =>
+      left.filter((key) => key.endsWith(name)),
+    ) as [string[], string[]];
+    const { length } = await stage.topology.primaries();
+    expect([ledgers.length, rolls.length]).toEqual([length, length]);
     for (const key of ledgers)
-      expect((await client.hkeys(key)).sort()).toEqual(['\0era', '\0since']);
-    expect(left.length).toBeGreaterThan(ledgers.length);
-    for (const key of left.filter((name) => !ledgers.includes(name))) {
+      expect((await client.hkeys(key)).filter((field) => !field.startsWith('\0'))).toEqual([]);
+    await Promise.all([ours.close(), theirs.close()]);
+    for (const key of rolls) expect(await client.hkeys(key)).toEqual(['\0head']);
+    const others = left.filter((name) => ![...ledgers, ...rolls].includes(name));
+    expect(others).not.toEqual([]);
+    for (const key of others) {
       expect(await client.hkeys(key)).toEqual(['\0fence']);
       expect(await client.pttl(key)).toBeGreaterThan(0);
       expect(await client.pttl(key)).toBeLessThan(60_000);

@@ -14,6 +14,8 @@ export function failovers(
     for (const replica of stage.topology.servers.filter((server) => !primaries.includes(server))) {
       await replica.call('CONFIG', 'SET', 'replica-read-only', 'no');
       await replica.call('FLUSHALL');
+      // A flush that it remembers would give the next test's first app a grace.
+      await replica.call('CONFIG', 'RESETSTAT');
       await replica.call('CONFIG', 'SET', 'replica-read-only', 'yes');
     }
   }

@@ -1,3 +1,5 @@
+import type { RedisServer } from '@app/dev-servers';
+import { startProxy } from '@app/dev-servers';
 import { afterEach } from '@jest/globals';
 import type { DynamicModule, ModuleMetadata } from '@nestjs/common';
 import { Test, type TestingModuleBuilder } from '@nestjs/testing';
@@ -68,4 +70,11 @@ export function failureOf(call: Promise<unknown>) {
     () => Promise.reject(new Error('The call succeeded.')),
     (error: unknown) => error,
   );
+}
+
+/** Boots an app. Once it is cut off by the function that this gives, the next grace is a whole one. */
+export async function bootStraggler(redis: RedisServer): Promise<() => void> {
+  const proxy = await forTest(startProxy(redis.port));
+  await bootOnRedis({ redis: proxy.url, restartGrace: 15_000 });
+  return () => proxy.refuse();
 }

@@ -1,7 +1,7 @@
 import type { RedisOptions } from 'ioredis';
 import type { ConnectionOptions } from '../client-options.js';
-import type { Login, RedisCredentials } from '../login.js';
-import { guardLogin } from '../login.js';
+import type { CredentialsProvider } from './credentials-provider.js';
+import { loginOf } from './credentials-provider.js';
 import type { Fields } from './fields.js';
 import {
   isUnset,
@@ -14,14 +14,6 @@ import {
 } from './fields.js';
 import { readFields, refuseUnknownKeys } from './known-keys.js';
 import { readUrl } from './url.js';
-
-/** node-redis's two ways to give credentials that change. */
-type CredentialsProvider =
-  | { readonly type: 'async-credentials-provider'; credentials: Login }
-  | {
-      readonly type: 'streaming-credentials-provider';
-      subscribe(listener: object): Promise<[RedisCredentials, { dispose(): void }]>;
-    };
 
 /** Reads the options of ioredis or of node-redis, which must name a server or its Sentinels. */
 export function readServerOptions(given: Fields, field: string): ConnectionOptions {
@@ -81,15 +73,6 @@ function readSocket(socket: unknown, tlsOfUrl: unknown, field: string): Fields {
 
 function readFamily(family: unknown, field: string): unknown {
   return family === 'IPv4' || family === 'IPv6' ? family : readWholeNumber(family, field);
-}
-
-function loginOf(provider: CredentialsProvider, field: string): Login {
-  return guardLogin(async () => {
-    if (provider.type === 'async-credentials-provider') return provider.credentials();
-    const [current, subscription] = await provider.subscribe({ onNext() {}, onError() {} });
-    subscription.dispose();
-    return current;
-  }, `${field}.credentialsProvider`);
 }
 
 function withoutUnset(fields: Fields): Fields {

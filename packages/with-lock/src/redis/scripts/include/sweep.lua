@@ -1,10 +1,11 @@
 --#include clock
+--#include sample
 
 -- Deletes the fields whose times have all passed. It samples, and goes on while it finds any.
 local function sweep(hash, timePattern)
   local FIRST_SAMPLE, FURTHER_SAMPLE, MOST_SAMPLES = 50, 1000, 15
   for round = 1, MOST_SAMPLES do
-    local fields = call('HRANDFIELD', hash, round == 1 and FIRST_SAMPLE or FURTHER_SAMPLE, 'WITHVALUES')
+    local fields = sample(hash, round == 1 and FIRST_SAMPLE or FURTHER_SAMPLE)
     local dead = {}
     for index = 1, #fields, 2 do
       local isLive = string.byte(fields[index]) == 0

@@ -1,0 +1,51 @@
+import { ignore } from '../../../ignore.js';
+import type { Login, RedisCredentials } from '../login.js';
+import { guardLogin } from '../login.js';
+
+interface StreamingProvider {
+  readonly type: 'streaming-credentials-provider';
+  subscribe(listener: object): Promise<[RedisCredentials, { dispose(): void }]>;
+}
+
+/** node-redis's two ways to give credentials that change. */
+export type CredentialsProvider =
+  { readonly type: 'async-credentials-provider'; credentials: Login } | StreamingProvider;
+
+export function loginOf(provider: CredentialsProvider, field: string): Login {
+  const name = `${field}.credentialsProvider`;
+  if (provider.type === 'async-credentials-provider')
+    return guardLogin(() => provider.credentials(), name);
+  const stream = new Stream(provider);
+  return Object.assign(
+    guardLogin(() => stream.latest(), name),
+    { close: () => stream.end() },
+  );
+}
+
+/** One subscription, from the first login on. A provider drops its token when its last subscriber goes. */
+class Stream {
+  private subscription: ReturnType<StreamingProvider['subscribe']> | undefined;
+  private pushed: RedisCredentials | undefined;
+
+  constructor(private readonly provider: StreamingProvider) {}
+
+  async latest(): Promise<RedisCredentials> {
+    this.subscription ??= this.provider.subscribe({
+      onNext: (credentials: RedisCredentials) => void (this.pushed = credentials),
+      // It has given up, so the next login subscribes anew.
+      onError: () => this.end(),
+    });
+    try {
+      const [first] = await this.subscription;
+      return this.pushed ?? first;
+    } catch (error) {
+      this.end();
+      throw error;
+    }
+  }
+
+  end(): void {
+    this.subscription?.then(([, subscription]) => subscription.dispose()).catch(ignore);
+    this.subscription = this.pushed = undefined;
+  }
+}

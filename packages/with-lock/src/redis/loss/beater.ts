@@ -1,0 +1,170 @@
+import { SHORTEST_GRACE } from '../scripts/scripts.js';
+import type { Server } from '../servers/server.js';
+import type { Era } from './era.js';
+import { POLICY_NOTICED_IN } from './eviction.js';
+import type { Graces } from './graces.js';
+import type { Forgetting, History } from './history.js';
+import type { BeatReply, WitnessReply } from './messages.js';
+import type { Answer } from './question-lane.js';
+import type { Findings, Roll } from './roll.js';
+import type { Surroundings } from './surroundings.js';
+
+/** For this long a beat that Redis has refused answers for the requests that wait for one. */
+const REFUSAL_LASTS = 100;
+
+export interface BeatListener {
+  /** Requests that wait for a server may now be served or refused. */
+  checked(): void;
+  graceBegan(left: number): void;
+  graceEnded(): void;
+  /** The server may have lost leases, or can now cover them for longer. */
+  reconfirm(): void;
+  /** There may be a new promise that it can't keep in full. */
+  weakened(): void;
+}
+
+/** The beat's reply, or when to try again without one. */
+export type Outcome = BeatReply | 'at once' | 'soon' | 'when INFO is due';
+
+/** Makes one server's beats, one at a time, and acts on what they show. */
+export class Beater {
+  private infoDueAt = 0;
+  private isStopped = false;
+  private readonly history: History;
+
+  constructor(
+    private readonly server: Server,
+    private readonly session: Surroundings,
+    private readonly graces: Graces,
+    private readonly roll: Roll,
+    private readonly listener: BeatListener,
+  ) {
+    this.history = session.histories.of(server);
+  }
+
+  get infoDueIn(): number {
+    return this.infoDueAt - performance.now();
+  }
+
+  /** A beat that is under way sends nothing more, since that would put the app back on the roll. */
+  stop(): void {
+    this.isStopped = true;
+  }
+
+  async beat(): Promise<Outcome> {
+    const { server, history, graces, roll } = this;
+    const { socket } = server;
+    const needsInfo = history.era.state.is === 'unchecked' || this.infoDueIn <= 0;
+    const hasReadInfo = needsInfo && (await this.readInfo());
+    const { era, lostAfter } = history;
+    const isStale = (): boolean =>
+      this.isStopped ||
+      socket !== server.socket ||
+      era !== history.era ||
+      lostAfter !== history.lostAfter;
+    if (isStale()) return 'at once';
+    if (graces.own === 0) return this.openAtOnce();
+
+    const asked = await roll.askWitness(server);
+    if (isStale()) return 'at once';
+    if (asked.is === 'failure') return this.failed(asked);
+    const witness = asked.is === 'reply' ? asked.reply : null;
+    if (witness?.isByOlder && witness.isCurrent) era.hasOlder = true;
+    const findings: Findings = { hasReadInfo, witness, forgetting: await this.forgetting(witness) };
+
+    for (const slot of roll.slotsOf(server)) {
+      if (isStale()) return 'at once';
+      const answer = await roll.beat(server, slot, findings);
+      if (isStale()) return 'at once';
+      if (answer.is === 'failure') return this.failed(answer);
+      if (answer.is === 'migrating') graces.slotsMoved(0);
+      else if (answer.reply) return this.heard(answer.reply, slot, answer.sentAt);
+      else return this.readInfoFirst(needsInfo);
+    }
+    return 'soon';
+  }
+
+  /** It shows what no beat does: a new policy, or a failover behind a proxy. */
+  private async readInfo(): Promise<boolean> {
+    const { history, listener } = this;
+    const [era, needsLedger] = [history.era, history.eviction.needsLedger];
+    this.infoDueAt =
+      performance.now() + Math.min(this.graces.own / 2 || Infinity, POLICY_NOTICED_IN);
+    const wasRead = await this.server.readInfo();
+    if (era !== history.era || needsLedger !== history.eviction.needsLedger) listener.reconfirm();
+    listener.weakened();
+    return wasRead;
+  }
+
+  /** The roll is not the one that this app knows. Nothing is granted until it is clear why. */
+  private readInfoFirst(hasJustTried: boolean): Outcome {
+    this.history.era.recheck();
+    return hasJustTried ? 'soon' : 'at once';
+  }
+
+  /** A promoted server with no trace of any app may never have been used, or may have been emptied. */
+  private async forgetting(witness: WitnessReply | null): Promise<Forgetting> {
+    const { era, eviction } = this.history;
+    if (witness || era.reply || !era.info.promoted) return 'none';
+    const wasFlushed = await this.server.wasFlushed();
+    if (wasFlushed) return 'seen';
+    const keepsRolls = eviction.mayTake === 'nothing' || eviction.mayTake === 'keys';
+    return wasFlushed === false && keepsRolls ? 'none' : 'possible';
+  }
+
+  private openAtOnce(): Outcome {
+    const { era } = this.history;
+    if (era.state.is !== 'open') this.listener.checked();
+    era.state = { is: 'open' };
+    return 'when INFO is due';
+  }
+
+  private failed({ cause, lasts }: Answer<never> & { is: 'failure' }): Outcome {
+    this.history.era.failedCheck(cause, lasts ? REFUSAL_LASTS : 0);
+    if (lasts) this.listener.checked();
+    return 'soon';
+  }
+
+  private heard(reply: BeatReply, slot: number, sentAt: number): Outcome {
+    const { server, history, graces, listener } = this;
+    const { settings, topology } = this.session;
+    const { membership } = history;
+    const { state: before, reply: replyBefore } = history.era;
+    const isNewEra = replyBefore && reply.isLoss && reply.since !== replyBefore.since;
+    if (isNewEra) history.lossFound();
+    const { era, eviction } = history;
+    const isNewRoll = membership.heard(reply, slot, graces.own);
+    graces.slotsMoved(reply.reshardedAgo);
+    const joinWithin = reply.isOpen && !membership.cover ? settings.redisTimeout / 4 : 0;
+    era.settle(reply, graces.inDoubtFor, joinWithin);
+    history.answered();
+    eviction.heard(reply.ledger, era.wasOpen);
+    // Another app may have replaced the roll for something that only `INFO` shows.
+    if (isNewRoll && replyBefore) this.infoDueAt = 0;
+    // A process of 0.2 must find this era in the witness before anything is granted.
+    if (before.is === 'unchecked' || isNewEra) void this.roll.askWitness(server);
+    if (isNewRoll) listener.reconfirm();
+    this.report(before.is);
+
+    topology.provePrimary(server, (doubt) => {
+      if (doubt || era !== history.era || !membership.proven(reply, sentAt)) return;
+      const { state } = era;
+      era.joined();
+      listener.reconfirm();
+      this.report(state.is);
+    });
+    return reply;
+  }
+
+  private report(before: Era['state']['is']): void {
+    const { era } = this.history;
+    const graceLeft = era.reply?.graceLeft ?? 0;
+    if (graceLeft > SHORTEST_GRACE && !era.isAnnounced) {
+      era.isAnnounced = true;
+      this.listener.graceBegan(graceLeft);
+    }
+    if (era.state.is === before) return;
+    this.listener.checked();
+    if (era.state.is === 'open') this.listener.graceEnded();
+  }
+}

@@ -1,0 +1,126 @@
+import { AsyncResource } from 'node:async_hooks';
+import type { Server } from '../servers/server.js';
+import type { BeatListener, Outcome } from './beater.js';
+import { Beater } from './beater.js';
+import type { Graces } from './graces.js';
+import type { BeatReply } from './messages.js';
+import type { Roll } from './roll.js';
+import type { Surroundings } from './surroundings.js';
+
+/** Less than the second for which a beat makes the first process of 0.2 wait. */
+const INTERVAL = 800;
+/** On a long roll each app beats less often, so that Redis gets about 300 beats a second in all. */
+const INTERVAL_PER_APP = 3;
+/** The same two while apps check in. */
+const INTERVAL_IN_GRACE = 100;
+const INTERVAL_IN_GRACE_PER_APP = 1;
+const SOON = 50;
+/** A wait for something that takes a round trip starts with this, and doubles. */
+const FIRST_PAUSE = 10;
+
+/** `slow` is for an app that only keeps a `minHold`. One that is `off` is on no roll. */
+export type Pace = 'brisk' | 'slow' | 'off';
+
+interface Schedule {
+  readonly beater: Beater;
+  state:
+    | { readonly is: 'due'; readonly timer?: NodeJS.Timeout }
+    | { readonly is: 'running'; again: boolean };
+  /** How many beats in a row have left something unfinished. */
+  tries: number;
+}
+
+/** Decides when each server that is in use gets its next beat. */
+export class Beats {
+  private pace: Pace = 'brisk';
+  private readonly schedules = new Map<Server, Schedule>();
+  /** A beat may follow the reply to a call, and its timers must not keep that call's async context. */
+  private readonly context = new AsyncResource('RedisLockBeats');
+
+  constructor(
+    private readonly session: Surroundings,
+    private readonly graces: Graces,
+    private readonly roll: Roll,
+    private readonly listener: BeatListener,
+  ) {}
+
+  setPace(pace: Pace): void {
+    const before = this.pace;
+    this.pace = pace;
+    if (pace === 'off') this.stop();
+    else if (before === 'off') this.review();
+  }
+
+  /** Beats at once on each server that is new, or whose era has to be checked. */
+  review(): void {
+    for (const server of this.graces.serversInUse()) {
+      const isUnchecked = this.session.histories.eraOf(server).state.is === 'unchecked';
+      if (isUnchecked || !this.schedules.has(server)) this.hurry(server);
+    }
+  }
+
+  hurry(server: Server): void {
+    if (this.pace === 'off') return;
+    const { session, graces, roll, listener } = this;
+    const schedule = this.schedules.get(server) ?? {
+      beater: new Beater(server, session, graces, roll, listener),
+      state: { is: 'due' },
+      tries: 0,
+    };
+    this.schedules.set(server, schedule);
+    if (schedule.state.is === 'running') schedule.state.again = true;
+    else void this.context.runInAsyncScope(() => this.run(server, schedule));
+  }
+
+  hurryAll(): void {
+    for (const server of this.graces.serversInUse()) this.hurry(server);
+  }
+
+  private stop(): void {
+    for (const { beater, state } of this.schedules.values()) {
+      beater.stop();
+      if (state.is === 'due') clearTimeout(state.timer);
+    }
+    this.schedules.clear();
+    for (const server of this.session.topology.servers()) {
+      this.roll.leave(server);
+      // With no beats, anything may happen to it unnoticed.
+      this.session.histories.eraOf(server).recheck();
+    }
+  }
+
+  private async run(server: Server, schedule: Schedule): Promise<void> {
+    if (schedule.state.is === 'due') clearTimeout(schedule.state.timer);
+    if (!this.graces.serversInUse().includes(server)) return void this.schedules.delete(server);
+    const running = (schedule.state = { is: 'running', again: false as boolean });
+    const outcome = await schedule.beater.beat();
+    if (this.schedules.get(server) !== schedule) return;
+    const pause = running.again ? 0 : this.pauseAfter(outcome, server, schedule);
+    const timer = setTimeout(() => void this.run(server, schedule), pause).unref();
+    schedule.state = { is: 'due', timer };
+  }
+
+  private pauseAfter(outcome: Outcome, server: Server, schedule: Schedule): number {
+    if (outcome === 'at once') return 0;
+    if (outcome === 'when INFO is due') return schedule.beater.infoDueIn;
+    if (outcome === 'soon') return Math.min(SOON * 2 ** schedule.tries++, INTERVAL / 2);
+
+    const { era, membership } = this.session.histories.of(server);
+    const isUnfinished =
+      membership.owesCheckIn || outcome.wantsEcho || (outcome.isOpen && !outcome.isKnown);
+    schedule.tries = isUnfinished ? schedule.tries + 1 : 0;
+    return Math.min(
+      this.intervalAfter(outcome),
+      isUnfinished ? FIRST_PAUSE * 2 ** (schedule.tries - 1) : Infinity,
+      'endsAt' in era.state ? Math.max(era.state.endsAt - performance.now(), 0) + 1 : Infinity,
+    );
+  }
+
+  private intervalAfter({ count, graceLeft, earliestEndIn, goodFor }: BeatReply): number {
+    const longest = (goodFor || this.graces.own) / 3;
+    const usual = this.pace === 'slow' ? Infinity : Math.max(INTERVAL, count * INTERVAL_PER_APP);
+    if (graceLeft === 0) return Math.min(usual, longest);
+    const inGrace = Math.max(INTERVAL_IN_GRACE, count * INTERVAL_IN_GRACE_PER_APP);
+    return Math.min(usual, longest, earliestEndIn > 0 ? earliestEndIn + 1 : inGrace);
+  }
+}
