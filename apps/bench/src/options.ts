@@ -35,7 +35,7 @@ export function usage(workloadNames: readonly string[]): string {
   -c, --contenders a,b   ${CONTENDER_NAMES.join(', ')}
   -r, --rounds N         Rounds for each contender (5)
   -s, --seconds N        Length of a round (0.5). Warm-ups, trials and longer loads scale with it.
-      --scale SHARE      Shrink waiting-apps, waiting-keys, million and fence-table to this share of their size (1)
+      --scale SHARE      Shrink the workloads of many apps, keys, slots or rows to this share of their size (1)
       --released         Also run the released version, built from the history, and compare with it
       --skip-trials      Give each peer its usual best setting, without trying the others
       --profile DIR      Write a V8 CPU profile of each worker to DIR

@@ -4,6 +4,8 @@ export type Work = () => Promise<void>;
 export interface RedisAddress {
   readonly url: string;
   readonly isCluster: boolean;
+  /** Where it is given, our lock finds the primary through these. */
+  readonly sentinel?: { name: string; sentinels: { host: string; port: number }[] };
 }
 
 /** What a polling lock lets its user tune for speed. */

@@ -42,7 +42,9 @@ export async function startApp(
   }
 
   @Module({
-    imports: [RedisLockModule.forRoot({ redis: cluster ?? address.url, ...options })],
+    imports: [
+      RedisLockModule.forRoot({ redis: cluster ?? address.sentinel ?? address.url, ...options }),
+    ],
     providers: [Balances],
   })
   class BenchModule {}

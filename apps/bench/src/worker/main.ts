@@ -6,6 +6,7 @@ import { runClosedLoop, type ClosedLoopOrder } from './closed-loop.js';
 import { runOpenLoop, type OpenLoopOrder } from './open-loop.js';
 import { runPileUp, type PileUpOrder } from './pile-up.js';
 import { StandingCalls } from './standing-calls.js';
+import { Traffic, type TrafficOrder } from './traffic.js';
 
 interface ConnectOrder {
   readonly contender: ContenderName;
@@ -16,6 +17,7 @@ interface ConnectOrder {
 
 const log = new HoldLog();
 const standing = new StandingCalls(log);
+const traffic = new Traffic(log);
 const candidate = new Candidate();
 /** To Redis, each is a process of its own. */
 const clients: LockClient[] = [];
@@ -32,6 +34,11 @@ const tasks = {
   hold: ({ keys }: { keys: number }) => standing.hold(clients[0]!, keys),
   queue: ({ keys }: { keys: number }) => standing.queue(clients, keys),
   finish: () => standing.finish(),
+  startTraffic: (order: TrafficOrder) => traffic.start(clients, order),
+  finishTraffic: () => traffic.finish(),
+  async lockOnce(): Promise<void> {
+    for (const client of clients) await client.withLock('once', async () => {});
+  },
   stand: () => candidate.stand(clients[0]!),
   terminate: () => candidate.terminate(),
 };

@@ -3,6 +3,7 @@ import { fence, fenceTable } from './fence.js';
 import { crowdedKey } from './crowded-key.js';
 import { growth } from './growth.js';
 import { leader } from './leader.js';
+import { maintenance, reshard, roll } from './maintenance.js';
 import { million } from './million.js';
 import { sample } from './sample.js';
 import { steady } from './steady.js';
@@ -16,6 +17,9 @@ export const WORKLOADS: readonly Workload[] = [
   leader,
   waitingApps,
   waitingKeys,
+  maintenance,
+  reshard,
+  roll,
   steady,
   growth,
   million,
