@@ -24,6 +24,7 @@ const LONG_FILES = [
   'properties/',
   'cli-check',
   '/orms.spec',
+  'fence/driver',
   // Long after the chaos runs, since each of the two keeps both cores busy.
   'races.e2e-spec',
 ];

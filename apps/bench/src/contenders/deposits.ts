@@ -13,7 +13,7 @@ export const DEPOSITS = {
   'fenced(pg)': ({ locks, fenced }, id) =>
     locks.withLock(`account:${id}`, () => addOne(fenced, id)),
 
-  /** The three steps of docs/databases.md. */
+  /** It claims the row as it reads, and writes in a short transaction if the claim still stands. */
   'by hand': ({ locks, plain }, id) =>
     locks.withLock(
       `account:${id}`,
