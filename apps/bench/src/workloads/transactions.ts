@@ -1,7 +1,6 @@
-import { fork } from 'node:child_process';
-import { once } from 'node:events';
 import { startPostgres } from '@app/dev-servers';
 import pg from 'pg';
+import { ChildApp } from '../harness/child-app.js';
 import { Site } from '../harness/site.js';
 import { summarize } from '../harness/statistics.js';
 import { figure, spread } from '../report/format.js';
@@ -33,14 +32,14 @@ export const transactions: Workload = {
 
     const rows = [];
     for (const callers of CALLERS) {
-      for (const app of [bare, ours]) await app.run({ callers, seconds: 2 * seconds });
+      for (const app of [bare, ours]) await app.ask({ callers, seconds: 2 * seconds });
       const round = { callers, seconds: seconds / PAIRS_A_ROUND };
       const pairs = [];
       for (let pair = 0; pair < rounds * PAIRS_A_ROUND; pair++) {
         const [first, second] = pair % 2 === 0 ? [bare, ours] : [ours, bare];
-        const rates = new Map([[first, await first.run(round)]]).set(
+        const rates = new Map([[first, await first.ask(round)]]).set(
           second,
-          await second.run(round),
+          await second.ask(round),
         );
         pairs.push({ without: rates.get(bare)!, ratio: rates.get(ours)! / rates.get(bare)! });
       }
@@ -68,21 +67,6 @@ export const transactions: Workload = {
   },
 };
 
-async function startApp(
-  args: string[],
-): Promise<AsyncDisposable & { run(round: Round): Promise<number> }> {
-  const child = fork(new URL('../worker/transactions.js', import.meta.url), args);
-  const exited = once(child, 'exit');
-  const reply = async (): Promise<number> => {
-    const died = exited.then(() => Promise.reject(new Error('A worker has ended')));
-    return (await Promise.race([once(child, 'message'), died]))[0] as number;
-  };
-  await reply();
-  return {
-    run: (round) => (child.send(round), reply()),
-    async [Symbol.asyncDispose]() {
-      if (child.connected) child.disconnect();
-      await exited;
-    },
-  };
+function startApp(args: string[]): Promise<ChildApp<unknown, Round, number>> {
+  return ChildApp.start('transactions', args);
 }

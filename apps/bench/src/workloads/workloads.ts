@@ -5,6 +5,7 @@ import { growth } from './growth.js';
 import { leader } from './leader.js';
 import { maintenance, reshard, roll } from './maintenance.js';
 import { million } from './million.js';
+import { route } from './route.js';
 import { sample } from './sample.js';
 import { steady } from './steady.js';
 import { transactions } from './transactions.js';
@@ -24,6 +25,7 @@ export const WORKLOADS: readonly Workload[] = [
   growth,
   million,
   transactions,
+  route,
   sample,
   fence,
   fenceTable,
