@@ -7,6 +7,7 @@ import { cancelled } from './call/refusals.js';
 import type { CallRequest } from './call/request.js';
 import type { Scope } from './call/scope.js';
 import type { Runtime } from './runtime.js';
+import type { WaitSignal } from './support/cancellation.js';
 import { unwatchSignal, watchSignal } from './support/signals.js';
 
 /** A call with `singleFlight`, while it waits or runs. */
@@ -110,7 +111,7 @@ function reachesAny(from: Flight, targets: readonly Flight[]): boolean {
   return targets.some((target) => reached.has(target));
 }
 
-function unlessAborted<T>(promise: Promise<T>, signal?: AbortSignal): Promise<T | 'aborted'> {
+function unlessAborted<T>(promise: Promise<T>, signal?: WaitSignal): Promise<T | 'aborted'> {
   if (!signal) return promise;
   return new Promise((resolve) => {
     const task = { nextTask: undefined, advance: () => finish('aborted') };

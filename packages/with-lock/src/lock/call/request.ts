@@ -1,5 +1,6 @@
 import type { LockBusyError, LockUnavailableError } from '../../errors.js';
 import type { CallSite } from '../runtime.js';
+import type { WaitSignal } from '../support/cancellation.js';
 import type { Holder } from './holder.js';
 
 export type Work = (lock: Holder) => unknown;
@@ -16,7 +17,7 @@ export interface CallRequest {
   /** Told once the call neither waits nor runs any longer, which is before it has its answer. */
   readonly onEnd?: () => void;
   /** Ends the wait. It has no say once the work runs. */
-  readonly signal: AbortSignal | undefined;
+  readonly signal: WaitSignal | undefined;
   /** The secret of a ticket for these keys, to be swapped for them. */
   readonly secret?: string;
   /** Whether the ticket is good again if the work throws. */

@@ -1,22 +1,23 @@
 import type { Task } from './agenda.js';
 import { agenda } from './agenda.js';
+import type { WaitSignal } from './cancellation.js';
 
-const watchers = new WeakMap<AbortSignal, Set<Task>>();
+const watchers = new WeakMap<WaitSignal, Set<Task>>();
 
 /** All tasks of a signal share one listener, because adding a listener walks all the others. */
-export function watchSignal(signal: AbortSignal, task: Task): void {
+export function watchSignal(signal: WaitSignal, task: Task): void {
   const tasks = watchers.get(signal) ?? new Set();
   if (tasks.add(task).size > 1) return;
   watchers.set(signal, tasks);
   signal.addEventListener('abort', tellWatchers);
 }
 
-export function unwatchSignal(signal: AbortSignal, task: Task): void {
+export function unwatchSignal(signal: WaitSignal, task: Task): void {
   const tasks = watchers.get(signal);
   if (tasks?.delete(task) && tasks.size === 0) signal.removeEventListener('abort', tellWatchers);
 }
 
-function tellWatchers(this: AbortSignal): void {
+function tellWatchers(this: WaitSignal): void {
   for (const task of watchers.get(this) ?? []) agenda.add(task);
 }
 

@@ -8,6 +8,7 @@ import type { LockEngine } from '../../lock/engine.js';
 import type { CallSite } from '../../lock/runtime.js';
 import { covers, shareOf } from '../../lock/share.js';
 import { rejectInTurn } from '../../lock/support/agenda.js';
+import type { WaitSignal } from '../../lock/support/cancellation.js';
 import { refuseObservable } from '../handlers/is-stream.js';
 import type { Normalised } from '../option-rules.js';
 import type { WithLockOptions } from '../options.js';
@@ -44,7 +45,7 @@ export class DeclaredLock {
     instance: unknown,
     args: unknown[],
     work: Work,
-    signal: AbortSignal | undefined,
+    signal: WaitSignal | undefined,
   ): Promise<unknown> {
     const engine = (instance as Linked | undefined)?.[ENGINE_LINK]?.engine;
     if (engine) return this.runOn(engine, instance, args, work, signal);
@@ -74,7 +75,7 @@ export class DeclaredLock {
     instance: unknown,
     args: unknown[],
     work: Work,
-    signal: AbortSignal | undefined,
+    signal: WaitSignal | undefined,
   ): Promise<unknown> {
     let options: Options;
     let keys: string[];

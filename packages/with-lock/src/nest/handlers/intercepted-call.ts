@@ -1,6 +1,7 @@
 import type { Frame } from '../../lock/call/context.js';
 import { context } from '../../lock/call/context.js';
 import type { Holder } from '../../lock/call/holder.js';
+import type { WaitSignal } from '../../lock/support/cancellation.js';
 
 /**
  * One call of a route or message handler by Nest. `LockInterceptor` puts it in the async context,
@@ -13,7 +14,7 @@ export interface InterceptedCall extends Frame {
   /** The function that Nest is about to call. It is cleared then, so that it matches only once. */
   handler: unknown;
   /** Ends the wait for the handler's own lock. */
-  readonly cancelled: AbortSignal | undefined;
+  readonly cancelled: WaitSignal | undefined;
   /** Resolves when Nest has stopped listening to the handler. */
   readonly finalized: Promise<void>;
 }

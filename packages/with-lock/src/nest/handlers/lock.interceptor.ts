@@ -5,6 +5,7 @@ import { catchError, finalize, Observable } from 'rxjs';
 import { ignore } from '../../ignore.js';
 import { context } from '../../lock/call/context.js';
 import { enclosingHolder } from '../../lock/call/current-holder.js';
+import { Cancellation } from '../../lock/support/cancellation.js';
 import type { InterceptedCall } from './intercepted-call.js';
 import { forTransport, httpResponse } from './transport-errors.js';
 
@@ -49,11 +50,11 @@ export class LockInterceptor implements NestInterceptor {
 }
 
 /** The signal aborts when the client leaves without an answer, or Nest stops listening. */
-function watchClient(response: ServerResponse): { signal: AbortSignal; stop(): void } {
-  const controller = new AbortController();
+function watchClient(response: ServerResponse): { signal: Cancellation; stop(): void } {
+  const signal = new Cancellation();
   const stop = (): void => {
     response.off('close', onClose);
-    controller.abort('The client went away, or the request was ended.');
+    signal.abort('The client went away, or the request was ended.');
   };
   const onClose = (): void => {
     // An app may answer first, and let the handler run on.
@@ -61,5 +62,5 @@ function watchClient(response: ServerResponse): { signal: AbortSignal; stop(): v
   };
   if (response.destroyed) onClose();
   else response.on('close', onClose);
-  return { signal: controller.signal, stop };
+  return { signal, stop };
 }

@@ -1,6 +1,8 @@
 import { types } from 'node:util';
 import { Observable } from 'rxjs';
 import type { Holder } from '../../lock/call/holder.js';
+import type { WaitSignal } from '../../lock/support/cancellation.js';
+import { Cancellation } from '../../lock/support/cancellation.js';
 import type { InterceptedCall } from './intercepted-call.js';
 import { isStream } from './is-stream.js';
 import { StreamRelay } from './stream-relay.js';
@@ -11,7 +13,7 @@ import { StreamRelay } from './stream-relay.js';
  */
 export type RunLocked = (
   consume: (result: unknown, holders: readonly Holder[]) => unknown,
-  cancelled: AbortSignal | undefined,
+  cancelled: WaitSignal | undefined,
 ) => Promise<unknown>;
 
 /** For a method that is declared to give an Observable: each subscription takes the lock. */
@@ -21,15 +23,15 @@ export function lockPerSubscription(
   isSse: boolean,
 ): Observable<unknown> {
   return new Observable((subscriber) => {
-    const unsubscribed = new AbortController();
-    const cancel = (): void => unsubscribed.abort();
+    const unsubscribed = new Cancellation();
+    const cancel = (): void => unsubscribed.abort('The subscriber has left.');
     if (intercepted?.cancelled?.aborted) cancel();
     intercepted?.cancelled?.addEventListener('abort', cancel);
     const relay = new StreamRelay(subscriber, isSse);
     const call = runLocked(async (pending, holders) => {
       const result = await pending;
       return isOwnStream(result, holders) ? relay.pass(result, holders) : result;
-    }, unsubscribed.signal);
+    }, unsubscribed);
     relay.endWith(call);
     return cancel;
   });
