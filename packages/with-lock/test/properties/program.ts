@@ -137,7 +137,11 @@ export class Program {
       case 'leader': {
         const leader = locks.lead(step.keys[0]!, (lock) => this.trappedWork(trace, lock), { ttl });
         await sleep(step.worksFor + 1);
-        return leader.stop();
+        // Its work may have joined a flight around this step, which must then not wait for it.
+        const stopped = leader.stop();
+        return trace.ancestors.filter(isCall).some(({ step }) => step.extra.singleFlight)
+          ? undefined
+          : stopped;
       }
     }
   }

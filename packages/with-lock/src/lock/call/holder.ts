@@ -103,13 +103,20 @@ export class Holder implements HeldLock, Frame {
 
   /** Throws a `LockLostError` if it is known to be lost, unless its work's result counts even so. */
   assertNotLost(): void {
-    this.call?.checkHold(this, performance.now());
+    this.noticeLoss();
     if (this.lossReason !== undefined && !this.site.onLost) throw this.lostError();
   }
 
   /** Keeps the keys until the promise settles, even if the work ends first and its caller is answered. */
   keepWhile(promise: PromiseLike<unknown>): void {
     this.call?.keepWhile(promise, this);
+  }
+
+  /** A view of this holder for work that another call chain asks of it, with that chain's locks around it. */
+  beneath(enclosing: Holder | undefined): Holder {
+    if (!enclosing) return this;
+    const view = Object.create(this) as Holder;
+    return Object.assign(view, { enclosing, noticeLoss: () => this.noticeLoss() });
   }
 
   /** Aborts the signal, although the lock is still held. */
@@ -124,7 +131,7 @@ export class Holder implements HeldLock, Frame {
     if (this.taken.some((key) => this.enclosing?.holderOf(key, this.runtime)?.running)) {
       throw new TypeError("A key that an enclosing call holds can't be detached.");
     }
-    this.call?.checkHold(this, performance.now());
+    this.noticeLoss();
     return this.lossReason === undefined ? this.call?.detach(this, duration) : undefined;
   }
 

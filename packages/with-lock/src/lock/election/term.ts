@@ -1,6 +1,7 @@
 import { LockLostError } from '../../errors.js';
 import { describeError, quoteKeys } from '../../text.js';
 import { context } from '../call/context.js';
+import { enclosingHolder } from '../call/current-holder.js';
 import type { Holder } from '../call/holder.js';
 import { answerAfter, outcomeOf } from '../call/outcomes.js';
 import type { HeldLock } from '../held-lock.js';
@@ -54,10 +55,11 @@ export class Term {
     void this.track(holder.runtime.ownContext.runInAsyncScope(() => context.run(holder, again)));
   }
 
-  /** Runs the work beneath the lock, and in its caller's scope. It rejects if the lock is lost. */
+  /** Runs the work beneath the lock, and in its caller's locks and scope. It rejects if the lock is lost. */
   async run(work: () => unknown, site: CallSite): Promise<unknown> {
     const { holder } = this;
-    const frame = { kind: 'scope', enclosing: holder, scope: context.getStore()?.scope } as const;
+    const enclosing = holder.beneath(enclosingHolder());
+    const frame = { kind: 'scope', enclosing, scope: context.getStore()?.scope } as const;
     const outcome = await this.track(context.run(frame, attempt, work, site));
     holder.noticeLoss();
     return answerAfter(outcome, holder, undefined);

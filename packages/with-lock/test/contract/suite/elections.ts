@@ -61,6 +61,16 @@ export function onOneInstance(stage: Stage): void {
     await waitFor(() => jobs.tidy(), 'it to lead again');
   });
 
+  it("stays beneath its caller's locks and flight", async () => {
+    const locks = await stage.app();
+    const jobs = locks.bind(new Jobs());
+    const inner = () => locks.withLock('key', () => 'entered', { singleFlight: true, wait: 0 });
+    const outer = () => jobs.sweep((lock) => (lock.fenceOf('key'), inner()));
+    expect(await locks.withLock('key', outer, { singleFlight: true, reentrant: true })).toBe(
+      'entered',
+    );
+  });
+
   it.each([false, 'false'])(
     'never runs with leaders: %p, and neither does lead()',
     async (leaders) => {
