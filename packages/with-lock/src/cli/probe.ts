@@ -1,7 +1,7 @@
 import type { RedisOptions } from 'ioredis';
 import { Redis } from 'ioredis';
 import { ownOptions } from '../redis/client/client-options.js';
-import { isReply, plainError, replyCode } from '../redis/client/errors.js';
+import { isReply, plainError, problemIn, replyCode } from '../redis/client/errors.js';
 import type { RedisCredentials } from '../redis/client/login.js';
 
 /** One connection, tried once, to a server of unknown kind. Its errors are safe to print. */
@@ -38,7 +38,7 @@ export class Probe {
       return field(reply, 'mode');
     } catch (error) {
       // A proxy in front of Redis may not know the command.
-      if (isReply(error) && /unknown command/i.test(error.message)) return 'standalone';
+      if (isReply(error) && problemIn(error) === 'unknown command') return 'standalone';
       throw this.explain(error);
     }
   }

@@ -21,7 +21,7 @@ export class LockHealthIndicator {
     key: Key = 'lock' as Key,
   ): Promise<HealthIndicatorResult<Key>> {
     const outcome = await this.probe();
-    const weakened = this.engine.runtime.store.weaknesses();
+    const weakened = this.engine.runtime.store.weaknesses().map(({ text }) => text);
     const details = { ...outcome, ...(weakened.length > 0 && { weakened }) };
     return { [key]: details } as HealthIndicatorResult<Key>;
   }

@@ -45,12 +45,18 @@ export interface StoreSession {
   longestSilence(confirmation: Confirmation): number;
   /** Why requests for this key can't be answered right now, if that is known. */
   outage(key: string): Error | undefined;
-  /** One sentence for each promise that this store can't keep in full. */
-  weaknesses(): string[];
+  weaknesses(): Weakness[];
   /** Unused keys, one on each server. */
   probeKeys(): string[];
   /** Lets requests that are under way finish, then closes all that the session opened. */
   close(): Promise<void>;
+}
+
+/** A promise that the store can't keep in full. */
+export interface Weakness {
+  readonly kind: 'no wake-ups' | 'wake-ups need a hash tag' | 'eviction' | 'refused command';
+  /** Says what is wrong, and what follows from it. */
+  readonly text: string;
 }
 
 export interface StoreListener {

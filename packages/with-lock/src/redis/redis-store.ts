@@ -12,6 +12,7 @@ import type {
   ResumeRequest,
   StoreListener,
   StoreSession,
+  Weakness,
 } from '../lock/store.js';
 import { restingValue, tokenIn } from './format/values.js';
 import { AcquireLane } from './lanes/acquire-lane.js';
@@ -144,7 +145,7 @@ class RedisSession implements StoreSession {
     return graces.failureIn(slot)?.cause ?? dispatcher.outage(slot);
   }
 
-  weaknesses(): string[] {
+  weaknesses(): Weakness[] {
     return this.supervisor.weaknesses();
   }
 

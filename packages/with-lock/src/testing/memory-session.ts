@@ -15,6 +15,7 @@ import type {
   ResumeRequest,
   StoreListener,
   StoreSession,
+  Weakness,
 } from '../lock/store.js';
 import { GONE, lockInfo, RECHECK_INTERVAL, RELEASED } from '../lock/store.js';
 import { reserveFences } from './fences.js';
@@ -131,7 +132,7 @@ export class MemorySession implements StoreSession {
     return this.data.available ? undefined : new Error('The MemoryLockStore was set unavailable');
   }
 
-  weaknesses(): string[] {
+  weaknesses(): Weakness[] {
     return [];
   }
 

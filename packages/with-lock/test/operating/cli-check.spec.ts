@@ -111,6 +111,17 @@ describe('check', () => {
     });
   });
 
+  it('gives the fix for a full server, and for a missing replica', async () => {
+    const redis = await forTest(startRedis());
+    expect(await check(redis.url, '--confirm-replicas', '1', '--timeout', '1s')).toMatchObject({
+      scripts: expect.stringMatching(/^failed: 0 of 1.*bring back the replicas/),
+    });
+    await redis.call('CONFIG', 'SET', 'maxmemory', '1');
+    expect(await check(redis.url, '--timeout', '1s')).toMatchObject({
+      scripts: expect.stringMatching(/^failed: OOM.*raise maxmemory/),
+    });
+  });
+
   it('fails a server that is too old', async () => {
     const url = await urlBehind(([name]) => {
       if (name === 'info') return ['ECHO', 'redis_version:5.0.14\r\n'];

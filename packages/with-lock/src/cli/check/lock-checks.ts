@@ -1,4 +1,6 @@
 import { RECHECK_INTERVAL } from '../../lock/store.js';
+import { problemIn } from '../../redis/client/errors.js';
+import type { ProblemKind } from '../../redis/client/problems.js';
 import { note } from '../output.js';
 import type { Verdict } from './finding.js';
 import { failed, ok, weak } from './finding.js';
@@ -12,20 +14,20 @@ const SLOW_ROUND_TRIP = 500;
 /** How long a grace is waited for. */
 const LONGEST_GRACE = 60_000;
 
-const FIXES: readonly [cause: RegExp, fix: string][] = [
-  [/NOPERM|ACL|permission|user executing/, `Give the user ${ACL_RULE}, for this prefix.`],
-  [/unknown command/i, 'Use a server that allows Lua scripts and the command that is named.'],
-  [/grants no lock/, 'Run check again once this restart grace has ended.'],
-  [/Too few Sentinels/, 'Make each Sentinel or node reachable at the address that it announces.'],
-  [/CROSSSLOT/, "Put a hash tag in the prefix, here and in the app, as in '{lock}:'."],
-  [/^OOM/, 'Free memory, or raise maxmemory.'],
-  [/replica/i, 'Give the address of a primary, and bring back the replicas that it needs.'],
-];
+const FIXES: Record<ProblemKind, string> = {
+  forbidden: `Give the user ${ACL_RULE}, for this prefix.`,
+  'unknown command': 'Use a server that allows Lua scripts and the command that is named.',
+  grace: 'Run check again once this restart grace has ended.',
+  unproven: 'Make each Sentinel or node reachable at the address that it announces.',
+  sharded: "Put a hash tag in the prefix, here and in the app, as in '{lock}:'.",
+  full: 'Free memory, or raise maxmemory.',
+  replication: 'Give the address of a primary, and bring back the replicas that it needs.',
+};
 
 export function checkScripts(trial: Trial): Promise<Verdict> {
   return attempt(async () => {
     await trial.lockEverywhere(0).catch((error: unknown) => {
-      if (!/grants no lock/.test(causeOf(error))) throw error;
+      if (problemOf(error) !== 'grace') throw error;
       note(`${causeOf(error)}. Waiting for this restart grace to end...`);
       return trial.lockEverywhere(LONGEST_GRACE);
     });
@@ -39,8 +41,10 @@ export function checkWakeUps(trial: Trial): Promise<Verdict> {
     // The best of a few, so that one stall of this machine is not blamed on Redis.
     const [fastest] = await sorted(HAND_OVERS, () => trial.handOver());
     const detail = `A lock went from one app to another in ${show(fastest)}.`;
-    const weakness = trial.weakness('wake-ups');
-    if (weakness) return weak(weakness, weakness.includes('hash tag') ? 'Use that prefix.' : fix);
+    const onlyInSlot = trial.weakness('wake-ups need a hash tag');
+    if (onlyInSlot) return weak(onlyInSlot, 'Use that prefix.');
+    const refusal = trial.weakness('no wake-ups');
+    if (refusal) return weak(refusal, fix);
     const isWoken = fastest < RECHECK_INTERVAL / 2 + 2 * (await trial.roundTrip());
     return isWoken ? ok(detail) : weak(`${detail} Its wake-up never came.`, fix);
   });
@@ -49,7 +53,7 @@ export function checkWakeUps(trial: Trial): Promise<Verdict> {
 export function checkRights(trial: Trial): Promise<Verdict> {
   return attempt(async () => {
     await trial.useTheRest();
-    const weakness = trial.weakness('rights');
+    const weakness = trial.weakness('refused command');
     if (!weakness) return ok('No command that a lock needs was refused.');
     return weak(
       weakness,
@@ -71,10 +75,14 @@ async function attempt(check: () => Promise<Verdict>): Promise<Verdict> {
   try {
     return await check();
   } catch (error) {
-    const cause = causeOf(error);
-    const fix = FIXES.find(([pattern]) => pattern.test(cause))?.[1];
-    return failed(cause.replace(/\.?$/, '.'), fix ?? 'See docs/troubleshooting.md.');
+    const problem = problemOf(error);
+    const fix = problem ? FIXES[problem] : 'See docs/troubleshooting.md.';
+    return failed(causeOf(error).replace(/\.?$/, '.'), fix);
   }
+}
+
+function problemOf(error: unknown): ProblemKind | undefined {
+  return problemIn((error as { cause?: Error }).cause ?? (error as Error));
 }
 
 function causeOf(error: unknown): string {

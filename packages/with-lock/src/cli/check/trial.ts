@@ -3,7 +3,7 @@ import type { INestApplicationContext } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ignore } from '../../ignore.js';
 import type { LockEngine } from '../../lock/engine.js';
-import type { StoreSession } from '../../lock/store.js';
+import type { StoreSession, Weakness } from '../../lock/store.js';
 import type { RedisLockModuleOptions } from '../../nest/options.js';
 import { RedisLockModule } from '../../nest/redis-lock.module.js';
 import { RedisLockService } from '../../nest/redis-lock.service.js';
@@ -15,8 +15,6 @@ const QUEUE_POLL_INTERVAL = 5;
  * begun. With none, a grant straight after a restart would keep holders from taking their keys back.
  */
 const RESTART_GRACE = 1000;
-
-type Subject = 'wake-ups' | 'eviction' | 'rights';
 
 /** Two real apps, which take locks on keys that nobody else uses. Each step throws if it fails. */
 export class Trial {
@@ -52,10 +50,10 @@ export class Trial {
   }
 
   /** What an app would warn of at boot, or an empty string. */
-  weakness(subject: Subject): string {
+  weakness(kind: Weakness['kind']): string {
     return this.store
       .weaknesses()
-      .filter((sentence) => subjectOf(sentence) === subject)
+      .flatMap((one) => (one.kind === kind ? one.text : []))
       .join(' ');
   }
 
@@ -106,9 +104,4 @@ export class Trial {
   async close(): Promise<void> {
     await Promise.all(this.apps.map((app) => app.close()));
   }
-}
-
-function subjectOf(weakness: string): Subject {
-  if (weakness.includes('waiters poll')) return 'wake-ups';
-  return weakness.includes('evicts') ? 'eviction' : 'rights';
 }

@@ -1,3 +1,6 @@
+import type { ProblemKind } from './problems.js';
+import { Problem } from './problems.js';
+
 /** What an error reply means for the request that got it, and for the connection. */
 export type ReplyKind =
   /** Cluster: another node has the slot, or none has. Nothing ran. */
@@ -48,6 +51,19 @@ const BY_TEXT: readonly [RegExp, ReplyKind][] = [
   [/keys that (do not|don't) hash to the same slot/, 'cross-slot'],
 ];
 
+const PROBLEM_BY_CODE = new Map<string, ProblemKind>([
+  ['NOPERM', 'forbidden'],
+  ['OOM', 'full'],
+  ['READONLY', 'replication'],
+  ['NOREPLICAS', 'replication'],
+]);
+
+/** Redis gives these no code of their own. */
+const PROBLEM_BY_TEXT: readonly [RegExp, ProblemKind][] = [
+  [/ACL failure|user executing the script/, 'forbidden'],
+  [/unknown (Redis )?command/i, 'unknown command'],
+];
+
 /** Redis 6.2 puts this before an error from inside a script, and a dash before that error's code. */
 const SCRIPT_WRAPPER = /^ERR Error running script \(call to \w+\): (@?user_script: ?\d+: )*-?/;
 /** ioredis puts this before an error that a server sends unasked, as it turns a client away. */
@@ -71,6 +87,15 @@ export function replyKind(error: Error): ReplyKind {
   return BY_CODE.get(replyCode(error)) ?? byText() ?? 'final';
 }
 
+/** Takes one of ours, or an error reply. */
+export function problemIn(error: Error): ProblemKind | undefined {
+  if (error instanceof Problem) return error.kind;
+  return (
+    PROBLEM_BY_CODE.get(replyCode(error)) ??
+    PROBLEM_BY_TEXT.find(([text]) => text.test(error.message))?.[1]
+  );
+}
+
 /** Whether Redis lacks the command or forbids it to this user, and is not just unwell. */
 export function isForbidden(error: unknown): boolean {
   return isReply(error) && replyKind(error) === 'final';
@@ -78,6 +103,7 @@ export function isForbidden(error: unknown): boolean {
 
 /** A copy that is safe to log: ioredis attaches the failed command, which may be an `AUTH`. */
 export function plainError(error: unknown): Error {
+  if (error instanceof Problem) return error;
   const { message, code } = error as NodeJS.ErrnoException;
   // A failure on all of a host's addresses has no message.
   const text = unwrap(message).replace(QUOTED_ARGUMENTS, '') || code;

@@ -1,4 +1,5 @@
 import type { Confirmation, Failure } from '../../lock/store.js';
+import { Problem } from '../client/problems.js';
 import type { Holdup } from '../requests/lane.js';
 import { DEFAULT_GRACE, SHORTEST_GRACE } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
@@ -99,7 +100,8 @@ export class Graces {
 
 function graceFailure(left: number): Failure {
   const endsIn = Math.max(Math.ceil(left), 0);
-  const cause = new Error(
+  const cause = new Problem(
+    'grace',
     `Redis restarted or failed over, and grants no lock for up to ${endsIn} ms more`,
   );
   return { kind: 'failed', cause, endsIn };

@@ -1,3 +1,4 @@
+import type { Weakness } from '../../lock/store.js';
 import type { Server } from '../servers/server.js';
 import type { Surroundings } from './surroundings.js';
 
@@ -9,18 +10,19 @@ const HASH_TAG = "Put a hash tag in the option prefix, as in '{lock}:'.";
 export const COLD_SLOTS = `While this Cluster evicts under an allkeys policy, a slot that was idle grants nothing for restartGrace. ${HASH_TAG}`;
 const NO_POLICY = `This Cluster does not say in INFO what it evicts, and under an allkeys policy it could free a held key unnoticed. ${HASH_TAG}`;
 
-/** One sentence for each promise that the servers weaken. */
-export function weaknessesOf(session: Surroundings): string[] {
+/** Each comes once, however many servers have it. */
+export function weaknessesOf(session: Surroundings): Weakness[] {
   const { topology, layout, histories } = session;
-  const sentences = new Set<string>();
+  const found = new Map<string, Weakness['kind']>();
   for (const server of topology.servers().filter(({ outage }) => !outage)) {
     const { identity, showsEveryEra } = server.info;
-    if (!showsEveryEra) sentences.add(identity === undefined ? NO_IDENTITY : NO_PROMOTIONS);
-    if (hasColdSlots(session, server)) sentences.add(COLD_SLOTS);
+    if (!showsEveryEra)
+      found.set(identity === undefined ? NO_IDENTITY : NO_PROMOTIONS, 'refused command');
+    if (hasColdSlots(session, server)) found.set(COLD_SLOTS, 'eviction');
     if (!layout.hasOneSlot && histories.of(server).eviction.mayTake === 'unknown')
-      sentences.add(NO_POLICY);
+      found.set(NO_POLICY, 'eviction');
   }
-  return [...sentences];
+  return [...found].map(([text, kind]) => ({ kind, text }));
 }
 
 /** Each slot has a ledger of its own, and one that is missing can't be told from one that was evicted. */

@@ -1,4 +1,5 @@
 import { isReply, plainError, replyCode, replyKind } from '../client/errors.js';
+import { Problem } from '../client/problems.js';
 import type { Script } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
@@ -200,7 +201,7 @@ export class Dispatcher {
         this.topology.refresh();
         return this.holdBack(lane, lane.interrupted(batch, error), error);
       case 'cross-slot':
-        return lane.rejected(batch, new Error(SHARDED));
+        return lane.rejected(batch, new Problem('sharded', SHARDED));
       case 'wrong-server':
         if (!server.outage) server.connection.reset(error);
         return this.holdBack(lane, batch, error);

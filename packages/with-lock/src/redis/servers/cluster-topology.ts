@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Cluster } from 'ioredis';
+import type { Weakness } from '../../lock/store.js';
 import { mapAddress } from '../client/client-options.js';
 import { ClusterScout } from '../client/cluster-scout.js';
 import { Hiccup } from '../client/connection.js';
@@ -92,7 +93,7 @@ export class ClusterTopology implements Topology {
     });
   }
 
-  weaknesses(): string[] {
+  weaknesses(): Weakness[] {
     return [];
   }
 

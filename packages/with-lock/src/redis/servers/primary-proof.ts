@@ -1,3 +1,4 @@
+import { Problem } from '../client/problems.js';
 import type { Confirmed, Server } from './server.js';
 
 /**
@@ -52,7 +53,7 @@ export class PrimaryProof {
   require(server: Server, confirmed: Confirmed): void {
     const since = performance.now();
     if (this.isFresh(server, since)) return confirmed(undefined);
-    const giveUp = (): void => this.end(doubt, new Error(UNPROVEN));
+    const giveUp = (): void => this.end(doubt, new Problem('unproven', UNPROVEN));
     // The second timer lets in the answers that came while this process was blocked.
     const timer = setTimeout(() => setImmediate(giveUp), this.patience).unref();
     const doubt = { server, since, confirmed, timer };

@@ -1,6 +1,8 @@
 import { ignore } from '../../ignore.js';
+import type { Weakness } from '../../lock/store.js';
 import type { ConnectionOptions } from '../client/client-options.js';
 import { isForbidden } from '../client/errors.js';
+import { Problem } from '../client/problems.js';
 import { OVERLAP, PrimaryProof, UNPROVEN } from './primary-proof.js';
 import { SentinelVoters } from './sentinel-voters.js';
 import type { Confirmed, Server, ServerListener, ServerSettings } from './server.js';
@@ -48,13 +50,16 @@ export class SentinelTopology extends SingleTopology {
     const { socket } = server;
     const askReplicas = (doubt: Error): void =>
       server.awaitReplicas(this.voters.replicas, socket, (failure) =>
-        confirmed(failure && new Error(`${doubt.message}. ${failure.message}${this.cure()}`)),
+        confirmed(
+          failure && new Problem('unproven', `${doubt.message}. ${failure.message}${this.cure()}`),
+        ),
       );
     if (this.proof.isFresh(server)) {
       this.sentinelsAreSilent = false;
       return confirmed(undefined);
     }
-    if (this.sentinelsAreSilent && !this.refusesWait) return askReplicas(new Error(UNPROVEN));
+    if (this.sentinelsAreSilent && !this.refusesWait)
+      return askReplicas(new Problem('unproven', UNPROVEN));
     this.proof.require(server, (doubt) => {
       this.sentinelsAreSilent = doubt !== undefined;
       if (doubt) askReplicas(doubt);
@@ -62,8 +67,8 @@ export class SentinelTopology extends SingleTopology {
     });
   }
 
-  override weaknesses(): string[] {
-    return this.refusesWait ? [NO_WAIT] : [];
+  override weaknesses(): Weakness[] {
+    return this.refusesWait ? [{ kind: 'refused command', text: NO_WAIT }] : [];
   }
 
   override setIdle(isIdle: boolean): void {

@@ -1,4 +1,5 @@
 import { isForbidden, plainError } from '../client/errors.js';
+import { Problem } from '../client/problems.js';
 
 /** What `INFO` says. A proxy or a hosted service may leave any of it out, or refuse the command. */
 export interface ServerInfo {
@@ -28,7 +29,8 @@ export async function readServerInfo(reply: Promise<unknown>): Promise<ServerInf
   // Some services give an id as zeros, and so does Redis for a second replication id that it lacks.
   const id = (name: string): string | undefined => field(name)?.replace(/^0*$/, '') || undefined;
   if (field('loading') === '1') throw new Error('Redis is loading its data');
-  if (field('role') === 'slave') throw new Error('The server is a replica, not a primary');
+  if (field('role') === 'slave')
+    throw new Problem('replication', 'The server is a replica, not a primary');
   // Dragonfly has no run id, but a new replication id at each start. In Redis, that id also changes
   // when a replica attaches.
   const runId = field('run_id') === undefined ? id('master_replid') : id('run_id');

@@ -4,6 +4,7 @@ import type { ConnectionOptions } from '../client/client-options.js';
 import { Connection, Hiccup } from '../client/connection.js';
 import { isReply, plainError, replyCode } from '../client/errors.js';
 import { FailureStreaks } from '../client/failure-streaks.js';
+import { Problem } from '../client/problems.js';
 import type { Script } from '../scripts/script.js';
 import type { ServerInfo } from './server-info.js';
 import { NO_INFO, readServerInfo } from './server-info.js';
@@ -150,7 +151,10 @@ export class Server {
           isEnough
             ? undefined
             : (error ??
-                new Error(`${count} of ${replicas} replicas confirmed within ${timeout} ms`)),
+                new Problem(
+                  'replication',
+                  `${count} of ${replicas} replicas confirmed within ${timeout} ms`,
+                )),
         );
       }
     };
@@ -158,7 +162,11 @@ export class Server {
       'wait',
       [String(most), String(timeout)],
       (count) => done(Number(count)),
-      (error) => done(0, new Error(`Replicas could not confirm: ${plainError(error).message}`)),
+      (error) =>
+        done(
+          0,
+          new Problem('replication', `Replicas could not confirm: ${plainError(error).message}`),
+        ),
     );
   }
 

@@ -1,3 +1,4 @@
+import type { Weakness } from '../../lock/store.js';
 import type { ConnectionOptions } from '../client/client-options.js';
 import type { Confirmed, ServerListener, ServerSettings } from './server.js';
 import { Server } from './server.js';
@@ -42,7 +43,7 @@ export class SingleTopology implements Topology {
     confirmed(undefined);
   }
 
-  weaknesses(): string[] {
+  weaknesses(): Weakness[] {
     return [];
   }
 

@@ -1,3 +1,4 @@
+import type { Weakness } from '../../lock/store.js';
 import type { Confirmed, Server, ServerListener } from './server.js';
 
 /** Which server has which keys. */
@@ -18,7 +19,7 @@ export interface Topology {
   ownSlotsOf(server: Server): number[];
   /** Tells whether the server was still the primary when it gave the answer that has just come. */
   provePrimary(server: Server, confirmed: Confirmed): void;
-  weaknesses(): string[];
+  weaknesses(): Weakness[];
   /** Why the slot can't be reached, or nothing if it can. */
   outage(slot: number): Error | undefined;
   /** A reply has shown that this picture is out of date. */

@@ -1,4 +1,4 @@
-import type { Log } from '../../lock/store.js';
+import type { Log, Weakness } from '../../lock/store.js';
 import { escapeInvisible } from '../../text.js';
 
 const SHORTEST_CALM = 1000;
@@ -58,10 +58,10 @@ export class StatusLog {
     );
   }
 
-  warnOnce(weaknesses: readonly string[]): void {
-    for (const weakness of weaknesses) {
-      if (!this.warned.has(weakness)) this.log.warn(weakness);
-      this.warned.add(weakness);
+  warnOnce(weaknesses: readonly Weakness[]): void {
+    for (const { text } of weaknesses) {
+      if (!this.warned.has(text)) this.log.warn(text);
+      this.warned.add(text);
     }
   }
 

@@ -1,4 +1,4 @@
-import type { Failure, StoreListener } from '../../lock/store.js';
+import type { Failure, StoreListener, Weakness } from '../../lock/store.js';
 import { Hiccup } from '../client/connection.js';
 import type { Login } from '../client/login.js';
 import type { RedisSource } from '../client/source/source.js';
@@ -156,7 +156,7 @@ export class Supervisor implements TopologyListener {
     this.markOpened?.();
   }
 
-  weaknesses(): string[] {
+  weaknesses(): Weakness[] {
     const ofServers = weaknessesOf(this);
     return [...ofServers, ...this.topology.weaknesses(), ...this.wakeUps.weaknesses];
   }

@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
 import { ignore } from '../../ignore.js';
-import type { StoreListener } from '../../lock/store.js';
+import type { StoreListener, Weakness } from '../../lock/store.js';
 import { escapeInvisible } from '../../text.js';
 import { Connection } from '../client/connection.js';
 import { isForbidden } from '../client/errors.js';
@@ -46,8 +46,9 @@ export class WakeUps {
     return this.listening || this.obstacle !== undefined;
   }
 
-  get weaknesses(): string[] {
-    return this.obstacle ? [`${this.obstacle}, ${POLLING}`] : [];
+  get weaknesses(): Weakness[] {
+    const kind = this.obstacle === ONLY_IN_SLOT ? 'wake-ups need a hash tag' : 'no wake-ups';
+    return this.obstacle ? [{ kind, text: `${this.obstacle}, ${POLLING}` }] : [];
   }
 
   /**
