@@ -44,6 +44,7 @@ export class LockEngine implements CallHost {
       settings,
       since: performance.now(),
       keysAskedFor: 0,
+      arrivals: 0,
       ownContext,
       alarms: new Alarms(ownContext, store.keepsProcessAlive === true),
       reporter,

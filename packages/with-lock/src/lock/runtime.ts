@@ -24,6 +24,8 @@ export interface Runtime {
   readonly reporter: Reporter;
   /** How many keys this process is asking the store for. */
   keysAskedFor: number;
+  /** How many claims have joined a key's queue. */
+  arrivals: number;
   /** An async context that belongs to no call. */
   readonly ownContext: AsyncResource;
 }

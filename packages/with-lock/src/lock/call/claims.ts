@@ -66,7 +66,7 @@ export class Claims implements Claimant {
       }
       if (claim) this.drop(this.all.splice(gap), now);
       if (this.all.length === this.keys.length) return 'held';
-      this.claimMore(approach, now);
+      this.claimMore(approach, now, claim?.arrival);
     }
     return 'undecided';
   }
@@ -158,12 +158,17 @@ export class Claims implements Claimant {
     return reason;
   }
 
-  /** Joins the queues of the keys that it has no claim on yet. */
-  claimMore(approach: Approach, now: number): void {
+  /**
+   * Joins the queues of the keys that it has no claim on yet.
+   *
+   * @param arrival The place of a claim whose grant was lost before the work began. It gets that back.
+   */
+  claimMore(approach: Approach, now: number, arrival = 0): void {
     const { keys } = this;
     const needsVerdicts = approach.isTry || keys.length > 1 || this.terms.site.failsFast === true;
     for (let key = keys[this.all.length]; key !== undefined; key = keys[this.all.length]) {
-      const claim = new Claim(key, this, approach.gateFor(key, this));
+      const claim = new Claim(key, this, approach.gateFor(key, this), arrival);
+      arrival = 0;
       // A first push would reserve room for 17, and most calls have one key.
       if (this.all.length === 0) this.all = [claim];
       else this.all.push(claim);

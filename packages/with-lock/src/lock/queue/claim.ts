@@ -84,15 +84,15 @@ export class Claim implements Linked<Claim> {
   inner: InnerGate | undefined = undefined;
   /** How many others need the key. It is not released before they let go. */
   keepers = 0;
-  /** Its number in the order of arrival at its key's queue. */
-  arrival = 0;
   previous: Claim | undefined = undefined;
   next: Claim | undefined = undefined;
 
+  /** @param arrival Its number in the order of arrival at the queues, or 0 until it has joined one. */
   constructor(
     readonly key: string,
     readonly claimant: Claimant,
     readonly gate: Gate,
+    public arrival = 0,
   ) {}
 
   grant(lease: Lease, fence: number, holders: Seats): void {

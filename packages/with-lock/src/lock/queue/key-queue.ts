@@ -23,7 +23,6 @@ const NO_TURNS: readonly Turn[] = [];
 export class KeyQueue extends Alarm implements Gate, LeaseOwner {
   private request: Request = IDLE;
   private readonly waiters = new LinkedList<Claim>();
-  private arrivals = 0;
   private hasPlaceInStore = false;
   /**
    * The last waiter to arrive before this process took its place in the store's queue. On a shared key
@@ -44,8 +43,8 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
 
   join(claim: Claim): void {
     if (this.waiters.size >= this.runtime.settings.maxWaiters) return claim.block({ kind: 'full' });
-    claim.arrival = ++this.arrivals;
-    this.waiters.add(claim);
+    claim.arrival ||= ++this.runtime.arrivals;
+    this.waiters.add(claim, this.firstAfter(claim));
     this.review();
   }
 
@@ -134,6 +133,14 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     this.ask('time has passed');
   }
 
+  /** Only a claim that comes back has arrived before others. */
+  private firstAfter({ arrival }: Claim): Claim | undefined {
+    if ((this.waiters.last?.arrival ?? 0) < arrival) return undefined;
+    let waiter = this.waiters.first;
+    while (waiter && waiter.arrival < arrival) waiter = waiter.next;
+    return waiter;
+  }
+
   private turnOf(token: string): Turn | undefined {
     for (const turn of this.turns) if (turn.lease.token === token) return turn;
     return undefined;
@@ -196,7 +203,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     if (!waiter && this.turns.length === 0) this.queues.delete(key);
     if (!waiter) return;
     const asking = new Asking(waiter, this.fences, runtime.keysAskedFor);
-    if (!this.hasPlaceInStore) this.lastInPlace = this.arrivals;
+    if (!this.hasPlaceInStore) this.lastInPlace = runtime.arrivals;
     else if (reason === 'time has passed' && before.is === 'parked') asking.recheckOf = before.busy;
     if (asking.share) this.askForShares(waiter, asking, asking.share);
     asking.followsLateGrant = reason === 'the grant was late';

@@ -10,18 +10,22 @@ export interface Linked<T> {
  */
 export class LinkedList<T extends Linked<T>> {
   first: T | undefined = undefined;
+  last: T | undefined = undefined;
   size = 0;
-  private last: T | undefined = undefined;
 
   has(item: T): boolean {
     return item === this.first || item.previous !== undefined;
   }
 
-  add(item: T): void {
-    item.previous = this.last;
-    if (this.last) this.last.next = item;
+  /** @param next The item that it goes before. By default it goes last. */
+  add(item: T, next?: T): void {
+    const previous = next ? next.previous : this.last;
+    item.previous = previous;
+    item.next = next;
+    if (previous) previous.next = item;
     else this.first = item;
-    this.last = item;
+    if (next) next.previous = item;
+    else this.last = item;
     this.size++;
   }
 

@@ -20,6 +20,15 @@ const reserve = async (locks: App, keys: string | string[] = 'key', time = 60_00
   (await locks.acquire(keys)).detach(time);
 
 export function crossings(stage: Stage): void {
+  it('keeps the place of a waiter whose grant runs out before its work can start', async () => {
+    const locks = await stage.app();
+    const order: number[] = [];
+    const blocking = locks.withLock('a', () => blockEventLoop(400));
+    const waiters = times(3, (index) => locks.withLock('b', () => order.push(index), { ttl: 300 }));
+    await Promise.all([blocking, ...waiters]);
+    expect(order).toEqual([0, 1, 2]);
+  });
+
   it('loses only that reader whose maxHold ends, though it shares its lease through a scope', async () => {
     const [ours, theirs] = await stage.pair();
     const held = await theirs.acquire('key');

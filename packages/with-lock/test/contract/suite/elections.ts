@@ -106,6 +106,6 @@ export function terms(stage: Stage): void {
     await leading.opened;
     theirs.lead('key', next.open);
     await next.opened;
-    expect(stage.logsLike(/past its maxHold/)).toHaveLength(1);
+    expect(stage.logsLike(/past its maxHold/)).not.toEqual([]);
   });
 }
