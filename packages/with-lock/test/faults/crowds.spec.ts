@@ -124,11 +124,13 @@ describe('one process that waits for many keys', () => {
 
   it('rechecks each less often, and has its calls end on time', async () => {
     const [count, wait] = [16_000, 3000];
-    const [holder, waiter] = await stage.pair({ ttl: 60_000, redisTimeout: 10_000 });
+    const waiter = await stage.app({ redisTimeout: 10_000 });
     const keys = times(count, (key) => `key:${key}`);
-    const held = await Promise.all(
-      times(count / 1000, (list) => holder.acquire(keys.slice(list * 1000, (list + 1) * 1000))),
-    );
+    // A dead holder, since a live one's renewals would fill a starved process.
+    const setAll = `for key = 0, ${count - 1} do
+      redis.call('SET', ARGV[1] .. key, 'wl:dead:1:AbCd_-12:1', 'PX', 90000) end`;
+    await redis('EVAL', setAll, 0, `${stage.prefix}key:`);
+    stage.afterTest(() => redis('FLUSHALL'));
     const before = await callsOf('mget');
     const elapsed = stopwatch();
     const calls = keys.map((key) =>
@@ -138,6 +140,5 @@ describe('one process that waits for many keys', () => {
     // With few keys, each is asked for every 500 ms.
     const mostAsks = elapsed() / 750;
     expect(((await callsOf('mget')) - before) / count).toBeLessThan(mostAsks);
-    for (const handle of held) await handle.release();
   });
 });

@@ -14,6 +14,11 @@ export const afterIo: (callback: () => void) => unknown = timers.setImmediate;
 /** The event loop gets a turn after two slices at most. Tasks count too, as a fake clock stands still. */
 const SLICE_TIME = 10;
 const SLICE_TASKS = 5000;
+/**
+ * After a pause, a slice lasts as long as the pause did, up to this. Otherwise an overloaded process
+ * would spend its time on asking for keys, and not on ending the calls that want them.
+ */
+const LONGEST_SLICE = 250;
 
 /**
  * The one loop that runs the user's code. Queues and alarms only put a call on the agenda, so they
@@ -29,6 +34,8 @@ class Agenda {
   private awaitsTurn = false;
   private sliceStart = 0;
   private sliceTasks = 0;
+  private sliceTime = SLICE_TIME;
+  private pausedAt: number | undefined = undefined;
 
   add(task: Task): void {
     if (task.nextTask !== undefined) return;
@@ -73,8 +80,14 @@ class Agenda {
   /** At the end of a slice we ask for a turn. If the next slice ends without one, we wait for it. */
   private mustPause(now: number): boolean {
     const elapsed = Math.abs(now - this.sliceStart);
-    if (++this.sliceTasks < SLICE_TASKS && elapsed < SLICE_TIME) return false;
-    if (this.awaitsTurn) return true;
+    if (++this.sliceTasks < SLICE_TASKS && elapsed < this.sliceTime) return false;
+    if (this.awaitsTurn) {
+      this.pausedAt = now;
+      return true;
+    }
+    const pause = now - (this.pausedAt ?? now);
+    this.sliceTime = Math.min(Math.max(pause, SLICE_TIME), LONGEST_SLICE);
+    this.pausedAt = undefined;
     this.awaitsTurn = true;
     this.sliceStart = now;
     this.sliceTasks = 0;
