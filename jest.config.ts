@@ -4,6 +4,9 @@ import type { Config } from 'jest';
 /** Set by `npm run test:matrix`. */
 const { MATRIX_IOREDIS } = process.env;
 
+/** The chaos run and the demo. Each keeps two cores busy, so `npm test` leaves them to `.ci/run`. */
+const RUNS = '/apps/(chaos|demo)/test/.+\\.e2e-spec\\.ts$';
+
 /** @param ioredis The package, or the path of the file, that answers to the name `ioredis`. */
 function projectOn(ioredis: string): Config {
   return {
@@ -45,7 +48,8 @@ const config: Config = {
         },
       ]
     : [
-        { ...projectOn('ioredis'), displayName: 'main' },
+        { ...projectOn('ioredis'), displayName: 'main', testPathIgnorePatterns: [RUNS] },
+        { ...projectOn('ioredis'), displayName: 'runs', testRegex: RUNS },
         {
           ...projectOn('ioredis5'),
           displayName: 'ioredis5',
@@ -57,7 +61,7 @@ const config: Config = {
   testTimeout: 90_000,
   testSequencer: './scripts/long-files-first.mjs',
   // Most files wait on servers and clocks of their own, so this many fit on two cores.
-  maxWorkers: 7,
+  maxWorkers: 8,
 };
 
 export default config;

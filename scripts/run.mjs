@@ -26,7 +26,7 @@ const COMMANDS = {
     await installDependencies(BENCH_PEERS);
     await installPrograms(['Redis', 'PostgreSQL', 'PgBouncer', 'OpenSSL']);
     await Promise.all([generatePrismaClient(), buildForTests()]);
-    await run('npm', ['run', '--silent', 'jest', '--', ...args]);
+    await run('npm', ['run', '--silent', 'jest', '--', ...args, '--ignoreProjects=runs']);
   },
 
   deep: runDeep,

@@ -20,9 +20,24 @@ export function emitPackage() {
 /** The programs that tests start: the command line and the apps. `.ci/run` checks their types. */
 export async function buildForTests() {
   const { transpileApp } = await import('./transpile.mjs');
-  const library = emitPackage();
+  const library = emitPackage().then(bundleCommandLine);
   for (const app of APPS) transpileApp(app);
   await library;
+}
+
+/** Tests start it about a hundred times, and one file loads in less than half the time. */
+async function bundleCommandLine() {
+  const { build: bundle } = await import('esbuild');
+  await bundle({
+    entryPoints: [join(ROOT, 'packages/with-lock/dist/esm/cli/main.js')],
+    outfile: join(ROOT, 'dist/cli.mjs'),
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    // Nest's optional peers.
+    external: ['@nestjs/microservices', '@nestjs/platform-*', '@nestjs/websockets', 'class-*'],
+    banner: { js: `const require = (await import('node:module')).createRequire(import.meta.url);` },
+  });
 }
 
 export function entryOf(app) {

@@ -1,3 +1,4 @@
+import { waitFor } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
 import { fenceFrom, isFree, queued, stopwatch, unavailability } from '../support/observe.js';
 import type { App } from '../support/stage.js';
@@ -95,6 +96,10 @@ export function wholeGraces(stage: MixedStage): void {
       const age = stopwatch();
       await (await stage.primaryOf('key')).restart();
       pauses.push(await locks.withLock('key', age));
+      // Grants may begin a moment before the roll opens, and only an open one is remembered.
+      const head = () => stage.command('HGET', '\0roll', '\0head');
+      await waitFor(async () => String(await head()).includes('"isOpen":true'), 'an open roll');
+      await locks.inspect('key');
     }
     expect(pauses.map((pause) => pause > 10_000)).toEqual([true, false]);
   });

@@ -1,13 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { expect } from '@jest/globals';
 
-const ROOT = new URL('../../../../../', import.meta.url);
-const { bin } = JSON.parse(readFileSync(new URL('package.json', ROOT), 'utf8'));
-const PROGRAM = fileURLToPath(new URL(bin['nestjs-with-lock'], ROOT));
+/** `npm test` bundles it. The test of the package runs the one that users install. */
+const PROGRAM = fileURLToPath(new URL('../../../../../dist/cli.mjs', import.meta.url));
 
 /** Starts the built program, with none of this process's environment. */
 export function startCli(args: string[], env: NodeJS.ProcessEnv = {}) {
