@@ -88,7 +88,7 @@ export class Simulation {
     if (kind === 'shutdown' && !this.shutdown) void this.shutDown();
   }
 
-  /** The model answers an operator through promises alone, so no lease begins or ends meanwhile. */
+  /** No time passes meanwhile, but a request with no delay may arrive. */
   private async freeByForce(key: string): Promise<void> {
     const spellings = [...this.store.queues.keys()].filter(
       (other) => other.toLowerCase() === key.toLowerCase(),
@@ -96,9 +96,15 @@ export class Simulation {
     const isHeld = (spelling: string) => this.store.current(spelling).length > 0;
     // A call may have its key as written for a moment before it has the common spelling.
     if (!isHeld(key.toLowerCase())) return;
-    if (!(await this.apps[1]!.inspect(key))) this.oversights.push(`inspect missed ${key}`);
+    const before = spellings.flatMap((spelling) => this.store.current(spelling));
+    const stillRunning = () =>
+      before.filter(
+        (lease) => !lease.releaseAsked && this.store.current(lease.key).includes(lease),
+      );
+    if (!(await this.apps[1]!.inspect(key)) && stillRunning().length > 0)
+      this.oversights.push(`inspect missed ${key}`);
     await this.apps[1]!.forceRelease(key);
-    this.oversights.push(...spellings.filter(isHeld).map((left) => `forceRelease left ${left}`));
+    this.oversights.push(...stillRunning().map((left) => `forceRelease left ${left.key}`));
   }
 
   private async shutDown(): Promise<void> {
