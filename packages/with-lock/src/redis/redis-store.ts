@@ -60,6 +60,7 @@ class RedisSession implements StoreSession {
         engine.revoked(key, token);
       },
       reviewResting: () => this.resting.review(),
+      releaseAgain: (server) => this.releases.repeatLatest(server),
       hasResting: () => !this.resting.isEmpty,
     };
     const supervisor = (this.supervisor = new Supervisor(settings, listener));

@@ -78,6 +78,13 @@ describe('a grace', () => {
     expect(await unavailability(rival.acquire('key', { wait: 2500 }))).toMatch(GRACE);
   });
 
+  it('frees a key whose release was lost with the data, though its grant was not', async () => {
+    const [rival, holder] = await stage.pair({ ...LONG, ttl: 600_000 });
+    const snapshot = await holder.withLock('key', () => stage.topology.server.snapshot());
+    await stage.topology.server.restartFrom(snapshot);
+    expect(await rival.withLock('key', () => 'served')).toBe('served');
+  });
+
   it('ends early after an eviction of everything too', async () => {
     const configure = (name: string, value: string) =>
       stage.onPrimaries('CONFIG', 'SET', name, value);

@@ -5,6 +5,7 @@ import type { Layout } from '../format/layout.js';
 import { restingValue, withPlaces } from '../format/values.js';
 import { confirmationOf } from '../loss/confirmations.js';
 import { isAlwaysNoted } from '../loss/eviction.js';
+import { RecentReleases } from '../loss/recent-releases.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
 import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
@@ -37,6 +38,7 @@ class Release extends Request {
 
 export class ReleaseLane extends Lane<Release> {
   override readonly waitsForWrites = true;
+  private readonly recent = new RecentReleases();
 
   constructor(
     private readonly supervisor: Supervisor,
@@ -60,6 +62,14 @@ export class ReleaseLane extends Lane<Release> {
     const release = new Release(this.layout, { key, token: value, ttl: 0 }, 0, ignore);
     release.clearsNote = true;
     this.supervisor.dispatcher.submit(this, release);
+  }
+
+  repeatLatest(server: Server): void {
+    const { layout, settings, topology } = this.supervisor;
+    for (const { key, token } of this.recent.latest()) {
+      if (topology.serverFor(layout.slot(layout.redisKey(key))) === server)
+        this.submit({ key, token, ttl: settings.redisTimeout }, 0, ignore);
+    }
   }
 
   override holdup(): Holdup | undefined {
@@ -94,7 +104,8 @@ export class ReleaseLane extends Lane<Release> {
   answered(batch: Batch<Release>, reply: unknown, delivery: Delivery): void {
     const indexes = typeof reply === 'number' ? undefined : (reply as number[]);
     const gone = batch[0].isAlone ? indexes?.slice(1) : indexes;
-    batch.forEach(({ lease, keepFor, answer, wasInTime }, index) => {
+    batch.forEach(({ lease, keepFor, answer, wasInTime, name }, index) => {
+      if (keepFor === 0 && name === lease.token) this.recent.add(lease.key, name, delivery.sentAt);
       if (!gone?.includes(index) || !('confirmation' in lease)) return answer(RELEASED);
       // An earlier try may have deleted it. That excuses no lease that may have been lost before.
       const isSameEra =

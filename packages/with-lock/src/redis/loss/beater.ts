@@ -15,6 +15,7 @@ const REFUSAL_LASTS = 100;
 export interface BeatListener {
   /** Requests that wait for a server may now be served or refused. */
   checked(): void;
+  lossSeen(server: Server): void;
   graceBegan(left: number): void;
   graceEnded(): void;
   /** The server may have lost leases, or can now cover them for longer. */
@@ -143,6 +144,7 @@ export class Beater {
     if (isNewRoll && replyBefore) this.infoDueAt = 0;
     // A process of 0.2 must find this era in the witness before anything is granted.
     if (before.is === 'unchecked' || isNewEra) void this.roll.askWitness(server);
+    if (isNewRoll && reply.isLoss) listener.lossSeen(server);
     if (isNewRoll) listener.reconfirm();
     this.report(before.is);
 

@@ -36,6 +36,8 @@ export interface SupervisorListener extends StoreListener {
   /** Called now and then, and whenever a server may have lost keys. */
   reviewResting(): void;
   hasResting(): boolean;
+  /** The server may have lost releases. */
+  releaseAgain(server: Server): void;
 }
 
 /** All connections of one session, and what must happen when a server comes, goes or is replaced. */
@@ -87,6 +89,7 @@ export class Supervisor implements TopologyListener {
     this.roll = new Roll(this, this.graces, settings.olderGrace, coversInUse);
     this.beats = new Beats(this, this.graces, this.roll, {
       checked: () => this.checked(),
+      lossSeen: (server) => listener.releaseAgain(server),
       graceBegan: (left) => this.statusLog.graceBegan(left),
       graceEnded: () => listener.wakeAll(),
       reconfirm: () => this.reconfirm(),
