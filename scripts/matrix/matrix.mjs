@@ -9,6 +9,7 @@ import { outputOf } from './workspace.mjs';
 
 /** Each server, each Node and each ioredis is in at least one. */
 const COMBINATIONS = [
+  { server: 'redis-6', node: '20', ioredis: 'newest' },
   { server: 'redis-7', node: '20', ioredis: 'lowest' },
   { server: 'redis-8', node: '22', ioredis: 'newest' },
   { server: 'valkey-8', node: '22', ioredis: 'lowest' },

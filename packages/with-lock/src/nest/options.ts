@@ -26,7 +26,7 @@ export interface RedisLockModuleOptions {
   maxWaiters?: Count;
   /** How long `app.close()` waits for running holders. Default 10 000. */
   shutdownTimeout?: Time;
-  /** How long a restarted or new primary grants nothing. `0` turns it off. Default `ttl`. */
+  /** How long this app may be away from Redis and keep its locks. `0` turns the grace off. Default 10 000. */
   restartGrace?: Time;
   /** A grant or a renewal counts once this many replicas have it. Default 0. */
   confirmReplicas?: Count;
