@@ -26,7 +26,9 @@ function flawOf({
   if (outcome === 'unexpected') return `failed with ${JSON.stringify(detail)}`;
   if (outcome === 'done' && toldAt !== undefined) return 'succeeded after its lock was lost';
   if (outcome === 'done' && write && !write.fenced) return 'succeeded though the fence refused it';
-  const claimsWork = outcome === 'done' || outcome === 'lost';
+  // A detach that Redis does not confirm is unavailable too, and says that it came after the work.
+  const isDetach = detail?.includes('may not have been detached') === true;
+  const claimsWork = outcome === 'done' || outcome === 'lost' || isDetach;
   if (claimsWork === Boolean(entered)) return undefined;
   return `ended as ${outcome}, but its work ${entered ? 'ran' : 'did not run'}`;
 }

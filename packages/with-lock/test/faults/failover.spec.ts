@@ -56,4 +56,14 @@ describe('a Sentinel failover', () => {
 describe('a Cluster failover', () => {
   const stage = new RedisStage(() => cluster({ replicas: 1 }));
   failovers(stage, (mode) => stage.topology.set.failover(`${stage.prefix}key`, mode));
+
+  it('is followed by an app whose beat was under way on the old primary', async () => {
+    const { locks, proxy } = await stage.proxiedApp({ redisTimeout: 60_000 });
+    await locks.withLock('key', () => {}, { wait: Infinity });
+    await new Promise((silenced) =>
+      proxy.rewrite(([name]) => void (name === 'info' && silenced(proxy.blackHole()))),
+    );
+    await stage.topology.set.failover(`${stage.prefix}key`, 'manual');
+    expect(await locks.withLock('key', () => 'served', { wait: 30_000 })).toBe('served');
+  });
 });

@@ -60,6 +60,7 @@ export class Beater {
     const { era, lostAfter } = history;
     const isStale = (): boolean =>
       this.isStopped ||
+      server.outage !== undefined ||
       socket !== server.socket ||
       era !== history.era ||
       lostAfter !== history.lostAfter;

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import type { Cluster } from 'ioredis';
 import type { Weakness } from '../../lock/store.js';
+import { ignore } from '../../ignore.js';
 import { mapAddress } from '../client/client-options.js';
 import { ClusterScout } from '../client/cluster-scout.js';
 import { Hiccup } from '../client/connection.js';
@@ -10,10 +10,12 @@ import { ClusterVoters } from './cluster-voters.js';
 import { OVERLAP, PrimaryProof } from './primary-proof.js';
 import type { Confirmed, ServerSettings } from './server.js';
 import { Server } from './server.js';
+import { primaryOf, SlotMap } from './slot-map.js';
 import type { Topology, TopologyListener } from './topology.js';
 
 const SHORTEST_REFRESH_GAP = 200;
 const LONGEST_REFRESH_GAP = 10_000;
+const SCOUT_EVERY = 6;
 
 /** Steps of this length visit every slot, in an order that has nothing to do with their ranges. */
 const STRIDE = 10_125;
@@ -42,8 +44,11 @@ export class ClusterTopology implements Topology {
   private mapError = new Error('The Cluster has not answered yet');
   private refreshing: Refresh;
   private refreshedAt = -Infinity;
-  /** The last time at which the map is known to have been right, and whether it has changed since. */
-  private map = { rightAt: -Infinity, isStale: false };
+  /** The last time at which the map is known to have been right, and a primary whose own has changed since. */
+  private age: { rightAt: number; changedOn?: Server } = { rightAt: -Infinity };
+  private map = new SlotMap([]);
+  /** How many times in a row the map has been read for a reason, and has not changed. */
+  private readingsInVain = 0;
   private isIdle = false;
 
   constructor(
@@ -55,7 +60,7 @@ export class ClusterTopology implements Topology {
     this.scout = new ClusterScout(cluster, login);
     this.voters = new ClusterVoters(
       (address) => mapAddress(address, cluster.options.natMap),
-      (askedAt, hasChanged) => this.voted(askedAt, hasChanged),
+      (voter, askedAt, hasChanged) => this.voted(voter, askedAt, hasChanged),
     );
     this.proof = new PrimaryProof(this.voters, settings.redisTimeout / 2);
     this.refreshing = this.startRefresh();
@@ -73,8 +78,9 @@ export class ClusterTopology implements Topology {
     return this.connect(mapAddress(address, this.cluster.options.natMap));
   }
 
-  slotsOf(server: Server): readonly [first: number, last: number] {
-    return [this.bySlot.indexOf(server), this.bySlot.lastIndexOf(server)];
+  slotsOf(server: Server): number[] {
+    const first = this.bySlot.indexOf(server);
+    return first === -1 ? [] : [first, this.bySlot.lastIndexOf(server)];
   }
 
   ownSlotsOf(server: Server): number[] {
@@ -124,10 +130,10 @@ export class ClusterTopology implements Topology {
     for (const server of this.byAddress.values()) server.connection.close();
   }
 
-  private voted(askedAt: number, hasChanged: boolean): void {
-    this.map.isStale ||= hasChanged;
+  private voted(voter: Server, askedAt: number, hasChanged: boolean): void {
+    if (hasChanged) this.age.changedOn = voter;
     if (hasChanged) this.refresh();
-    if (!this.map.isStale) this.map.rightAt = Math.max(this.map.rightAt, askedAt);
+    if (!this.age.changedOn) this.age.rightAt = Math.max(this.age.rightAt, askedAt);
     this.proof.review();
   }
 
@@ -135,6 +141,7 @@ export class ClusterTopology implements Topology {
     const gap = soon ? SHORTEST_REFRESH_GAP : LONGEST_REFRESH_GAP;
     const delay = Math.max(this.refreshedAt + gap - performance.now(), 0);
     const timer = setTimeout(() => {
+      this.readingsInVain = soon ? this.readingsInVain + 1 : 0;
       if (soon || !this.isIdle) this.refreshing = this.startRefresh();
       else timer.refresh();
     }, delay);
@@ -148,11 +155,11 @@ export class ClusterTopology implements Topology {
       if (this.refreshing !== refresh) return;
       update();
       this.refreshedAt = performance.now();
-      this.scheduleRefresh(refresh.again || !this.hasEverySlot());
+      this.scheduleRefresh(refresh.again || !this.map.hasEverySlot);
       this.listener.changed();
     };
-    this.scout.readSlots(this.knownNodes).then(
-      (slots) => finish(() => this.adopt(slots, askedAt)),
+    this.readMap().then(
+      (map) => finish(() => this.adopt(map, askedAt)),
       (error: Error) =>
         finish(() => {
           this.mapError = error;
@@ -164,30 +171,31 @@ export class ClusterTopology implements Topology {
     return refresh;
   }
 
-  /** @param slots For each slot, the addresses of its primary and then of its replicas. */
-  private adopt(slots: string[][], askedAt: number): void {
-    const [before, primariesBefore] = [this.bySlot, this.primaries];
-    this.knownNodes = [...new Set([...new Set(slots)].flatMap((nodes) => nodes ?? []))];
-    this.mapError = new Error('No Cluster node serves the slot of this key');
-    this.bySlot = Array.from({ length: SLOTS }, (_, slot) => {
-      const primary = slots[slot]?.[0];
-      return primary === undefined ? undefined : this.connect(primary);
-    });
-    this.primaries = [...new Set(this.bySlot)].filter((server) => server !== undefined);
-    for (const [slot, server] of this.bySlot.entries()) {
-      const former = before[slot];
-      const isNewPair = former !== before[slot - 1] || server !== this.bySlot[slot - 1];
-      if (!server || !former || server === former || !isNewPair) continue;
-      const slotlessAt = primariesBefore.includes(server) ? undefined : this.map.rightAt;
+  /**
+   * Any primary can tell, over the connection that we have. The scout costs far more, but also asks
+   * replicas and startup nodes, so it goes when none answers, and now and then if their word does not help.
+   */
+  private async readMap(): Promise<SlotMap> {
+    const up = this.primaries.filter(({ outage }) => !outage);
+    const isScoutsTurn = this.readingsInVain % SCOUT_EVERY === SCOUT_EVERY - 1;
+    const best = up.find((server) => server === this.age.changedOn);
+    const asked = isScoutsTurn ? undefined : (best ?? up[Math.floor(Math.random() * up.length)]);
+    const reply =
+      asked &&
+      (await new Promise((resolve, reject) =>
+        asked.connection.call('cluster', ['slots'], resolve, reject),
+      ).catch(ignore));
+    if (!reply) return SlotMap.fromSlots(await this.scout.readSlots(this.knownNodes));
+    return SlotMap.fromReply(reply, (address) => mapAddress(address, this.cluster.options.natMap));
+  }
 
-      this.listener.tookOver(server, {
-        former,
-        isReplaced: !this.primaries.includes(former),
-        slotlessAt,
-      });
-    }
-    this.map = { rightAt: askedAt, isStale: false };
-    this.shape = this.shapeOfMap();
+  private adopt(map: SlotMap, askedAt: number): void {
+    const hasChanged = map.text !== this.map.text;
+    this.map = map;
+    this.knownNodes = [...new Set(map.ranges.flatMap(({ nodes }) => nodes))];
+    this.mapError = new Error('No Cluster node serves the slot of this key');
+    if (hasChanged) this.assignSlots();
+    this.age = { rightAt: askedAt };
     for (const [address, server] of this.byAddress) {
       if (this.primaries.includes(server)) continue;
       this.byAddress.delete(address);
@@ -196,18 +204,22 @@ export class ClusterTopology implements Topology {
     this.voters.adopt(new Map([...this.byAddress].map(([address, server]) => [server, address])));
   }
 
-  /** The primaries are listed by their first slots, so a number names the same shard after a failover. */
-  private shapeOfMap(): string {
-    const hash = createHash('sha1');
-    for (const [slot, server] of this.bySlot.entries()) {
-      if (server !== this.bySlot[slot - 1])
-        hash.update(`${slot}:${server && this.primaries.indexOf(server)} `);
+  private assignSlots(): void {
+    const [before, primariesBefore] = [this.bySlot, this.primaries];
+    this.readingsInVain = 0;
+    this.shape = this.map.shape;
+    this.primaries = this.map.primaries.map((address) => this.connect(address));
+    this.bySlot = Array.from<Server | undefined>({ length: SLOTS });
+    for (const range of this.map.ranges) {
+      const server = this.connect(primaryOf(range));
+      const slotlessAt = primariesBefore.includes(server) ? undefined : this.age.rightAt;
+      this.bySlot.fill(server, range.first, range.last + 1);
+      for (const former of new Set(before.slice(range.first, range.last + 1))) {
+        if (!former || former === server) continue;
+        const isReplaced = !this.primaries.includes(former);
+        this.listener.tookOver(server, { former, isReplaced, slotlessAt });
+      }
     }
-    return hash.digest('base64url').slice(0, 12);
-  }
-
-  private hasEverySlot(): boolean {
-    return this.bySlot.length > 0 && !this.bySlot.includes(undefined);
   }
 
   private connect(address: string): Server {

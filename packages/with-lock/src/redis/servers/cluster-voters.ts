@@ -2,17 +2,16 @@ import { ignore } from '../../ignore.js';
 import type { Voters } from './primary-proof.js';
 import { enoughOf, reachedBy } from './primary-proof.js';
 import type { Server } from './server.js';
+import { SlotMap } from './slot-map.js';
 
 const POLL_INTERVAL = 200;
 /** A process that takes no locks asks nothing. Its next grant waits one more round trip. */
 const POLL_FOR = 10_000;
 
-type SlotRange = [first: number, last: number, primary: [host: string, port: number]];
-
 /** Asks a Cluster's primaries which nodes they take for primaries. */
 export class ClusterVoters implements Voters {
   /** For each primary, when it last named each address. */
-  private views = new Map<Server, { askedAt: number; primaries: Set<string>; map: string }>();
+  private views = new Map<Server, { askedAt: number; map: SlotMap }>();
   private addresses = new Map<Server, string>();
   private readonly named = new Map<Server, number>();
   private timer: NodeJS.Timeout | undefined;
@@ -20,7 +19,7 @@ export class ClusterVoters implements Voters {
 
   constructor(
     private readonly mapAddress: (address: string) => string,
-    private readonly onAnswer: (askedAt: number, hasChanged: boolean) => void,
+    private readonly onAnswer: (voter: Server, askedAt: number, hasChanged: boolean) => void,
   ) {}
 
   /** @param addresses The primaries of the latest slot map. */
@@ -44,7 +43,7 @@ export class ClusterVoters implements Voters {
     for (const server of this.addresses.keys()) {
       if (server.outage) continue;
       const answered = (reply: unknown): void =>
-        this.answered(server, askedAt, reply as SlotRange[]);
+        this.answered(server, askedAt, SlotMap.fromReply(reply, this.mapAddress));
       server.connection.call('cluster', ['slots'], answered, ignore);
     }
   }
@@ -53,17 +52,11 @@ export class ClusterVoters implements Voters {
     clearTimeout(this.timer);
   }
 
-  private answered(server: Server, askedAt: number, ranges: SlotRange[]): void {
-    const primaries = ranges.map(([, , [host, port]]) => this.mapAddress(`${host}:${port}`));
-    const map = ranges
-      .map(([first, last], index) => `${first}-${last} ${primaries[index]}`)
-      .sort()
-      .join();
-    const hasChanged = map !== (this.views.get(server)?.map ?? map);
-    if (this.addresses.has(server))
-      this.views.set(server, { askedAt, primaries: new Set(primaries), map });
+  private answered(server: Server, askedAt: number, map: SlotMap): void {
+    const hasChanged = map.text !== (this.views.get(server)?.map ?? map).text;
+    if (this.addresses.has(server)) this.views.set(server, { askedAt, map });
     this.count();
-    this.onAnswer(askedAt, hasChanged);
+    this.onAnswer(server, askedAt, hasChanged);
   }
 
   /** A server votes for itself by answering. */
@@ -72,7 +65,7 @@ export class ClusterVoters implements Voters {
     this.named.clear();
     for (const [server, address] of this.addresses) {
       const times = [...this.views]
-        .filter(([voter, { primaries }]) => voter !== server && primaries.has(address))
+        .filter(([voter, { map }]) => voter !== server && map.primaries.includes(address))
         .map(([, { askedAt }]) => askedAt);
       this.named.set(server, reachedBy(othersNeeded, times));
     }

@@ -27,8 +27,8 @@ export class SingleTopology implements Topology {
     return undefined;
   }
 
-  slotsOf(): readonly [first: number, last: number] {
-    return [0, 0];
+  slotsOf(): number[] {
+    return [0];
   }
 
   ownSlotsOf(): number[] {

@@ -14,7 +14,8 @@ export interface Topology {
   serverFor(slot: number): Server | undefined;
   /** The server that a Cluster node named in a redirection. */
   serverAt(address: string): Server | undefined;
-  slotsOf(server: Server): readonly [first: number, last: number];
+  /** Its first slot and its last, or none once it has been replaced. */
+  slotsOf(server: Server): number[];
   /** Two of the server's slots, on which all apps agree, and which resharding seldom changes. */
   ownSlotsOf(server: Server): number[];
   /** Tells whether the server was still the primary when it gave the answer that has just come. */

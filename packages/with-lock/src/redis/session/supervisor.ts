@@ -101,7 +101,7 @@ export class Supervisor implements TopologyListener {
     });
     this.wakeUps = new WakeUps(this.layout, redisTimeout, listener, {
       settled: () => this.report(),
-      slotOf: (server) => this.topology.slotsOf(server)[0],
+      slotOf: (server) => this.topology.slotsOf(server)[0] ?? 0,
       askedToBeat: () => this.beats.hurryAll(),
     });
     this.statusLog = new StatusLog(listener.log, redisTimeout);

@@ -1,0 +1,71 @@
+import { createHash } from 'node:crypto';
+import { SLOTS } from '../format/slots.js';
+
+/** Slots in a row that one shard has. Its primary's address comes first, then its replicas'. */
+export interface SlotRange {
+  readonly first: number;
+  readonly last: number;
+  readonly nodes: readonly string[];
+}
+
+type Node = [host: string, port: number];
+
+/** Which nodes have which slots, as one node has it. */
+export class SlotMap {
+  readonly ranges: readonly SlotRange[];
+  /** In the order of their first slots. */
+  readonly primaries: readonly string[];
+  /** Two maps have the same text if each slot has the same primary. */
+  readonly text: string;
+
+  constructor(ranges: readonly SlotRange[]) {
+    const joined: SlotRange[] = [];
+    for (const range of ranges.toSorted((one, other) => one.first - other.first)) {
+      const before = joined.at(-1);
+      const goesOn = before?.last === range.first - 1 && before.nodes[0] === range.nodes[0];
+      if (goesOn) joined[joined.length - 1] = { ...before, last: range.last };
+      else joined.push(range);
+    }
+    this.ranges = joined;
+    this.primaries = [...new Set(joined.map(primaryOf))];
+    this.text = joined.map((range) => `${range.first}-${range.last} ${primaryOf(range)}`).join();
+  }
+
+  /** From a reply to `CLUSTER SLOTS`. */
+  static fromReply(reply: unknown, mapAddress: (address: string) => string): SlotMap {
+    return new SlotMap(
+      (reply as [number, number, ...Node[]][]).map(([first, last, ...nodes]) => ({
+        first,
+        last,
+        nodes: nodes.map(([host, port]) => mapAddress(`${host}:${port}`)),
+      })),
+    );
+  }
+
+  /** From ioredis's list, which has the nodes of each slot. */
+  static fromSlots(slots: readonly string[][]): SlotMap {
+    const ranges: { first: number; last: number; nodes: string[] }[] = [];
+    slots.forEach((nodes, slot) => {
+      const before = ranges.at(-1);
+      if (before?.nodes === nodes && before.last === slot - 1) before.last = slot;
+      else ranges.push({ first: slot, last: slot, nodes });
+    });
+    return new SlotMap(ranges);
+  }
+
+  get hasEverySlot(): boolean {
+    return this.ranges.reduce((count, { first, last }) => count + last - first + 1, 0) === SLOTS;
+  }
+
+  /** A primary is named by its number, which stays the same through a failover. */
+  get shape(): string {
+    const parts = this.ranges.map(
+      (range) => `${range.first}:${this.primaries.indexOf(primaryOf(range))}`,
+    );
+    return createHash('sha1').update(parts.join()).digest('base64url').slice(0, 12);
+  }
+}
+
+export function primaryOf({ nodes }: SlotRange): string {
+  return nodes[0] as string;
+}
