@@ -38,7 +38,7 @@ interface Renewing {
   readonly is: 'renewing';
   /** After this, the store may have lost the key and ended its grace. */
   readonly answerBy: number;
-  /** Whether a block of this process may still explain the silence. */
+  /** If `answerBy` passes while the event loop is blocked, the store gets one more chance. False after that. */
   readonly mayBlameBlock: boolean;
 }
 

@@ -107,7 +107,8 @@ export class ReleaseLane extends Lane<Release> {
     batch.forEach(({ lease, keepFor, answer, wasInTime, name }, index) => {
       if (keepFor === 0 && name === lease.token) this.recent.add(lease.key, name, delivery.sentAt);
       if (!gone?.includes(index) || !('confirmation' in lease)) return answer(RELEASED);
-      // An earlier try may have deleted it. That excuses no lease that may have been lost before.
+      // The key is missing. If this release was sent twice, the first try may have deleted it, and all
+      // is well. That holds only if Redis can't have lost the lease, and granted it anew, before then.
       const isSameEra =
         confirmationOf(lease).era === this.supervisor.histories.eraOf(delivery.server);
       if (wasInTime !== undefined && (wasInTime || isSameEra)) return answer(RELEASED);
