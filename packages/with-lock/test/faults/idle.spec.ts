@@ -1,6 +1,6 @@
 import { startProxies } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
-import { isFree, sleep } from '../support/observe.js';
+import { sleep } from '../support/observe.js';
 import { RedisStage } from '../support/redis-stage.js';
 import { sourceOf } from '../support/target.js';
 import { cluster, sentinel, single } from '../support/topologies.js';
@@ -47,6 +47,7 @@ it('has an idle app send nothing, serves its next call, and keeps an app with a 
 
   const entries = (stage: RedisStage) => stage.onPrimaries('HLEN', `${stage.prefix}\0roll`);
   expect([await entries(stages.single), await entries(keeper)]).toEqual([[1], [2]]);
-  for (const { locks } of apps) expect(await isFree(locks, 'key')).toBe(true);
+  const impatient = { wait: 0, onUnavailable: 'skip' } as const;
+  for (const { locks } of apps) expect(await locks.withLock('key', () => 1, impatient)).toBe(1);
   expect(await entries(stages.single)).toEqual([2]);
 });

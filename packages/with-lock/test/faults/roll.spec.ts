@@ -85,6 +85,17 @@ describe('a grace', () => {
     expect(await rival.withLock('key', () => 'served')).toBe('served');
   });
 
+  it('does not end before a limit has back the places that an old snapshot lacks', async () => {
+    const [rival, holder] = await stage.pair({ ...LONG, ttl: 60_000 });
+    const place = { limit: 3 };
+    await holder.acquire('key', place);
+    const snapshot = await stage.topology.server.snapshot();
+    for (let more = 0; more < 2; more++) await holder.acquire('key', place);
+    await stage.topology.server.restartFrom(snapshot);
+    expect(await isServed(rival)).toBe(true);
+    expect(await rival.tryAcquire('key', place)).toBeNull();
+  });
+
   it('ends early after an eviction of everything too', async () => {
     const configure = (name: string, value: string) =>
       stage.onPrimaries('CONFIG', 'SET', name, value);
