@@ -98,7 +98,11 @@ function writeLauncher(product, folder) {
   const command = [loader, '--library-path', libraries.join(':'), server].map(shellWord).join(' ');
   const launcher = join(folder, 'bin/redis-server');
   mkdirSync(join(folder, 'bin'));
-  writeFileSync(launcher, `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
+  // Debian's Redis 6.0 loads cjson as a module of Lua.
+  const modules = shellWord(libraries.map((parent) => `${parent}/lua/5.1/?.so`).join(';'));
+  writeFileSync(launcher, `#!/bin/sh\nLUA_CPATH=${modules} exec ${command} "$@"\n`, {
+    mode: 0o755,
+  });
   return launcher;
 }
 

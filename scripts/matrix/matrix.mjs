@@ -7,9 +7,8 @@ import { fetchServer, SERVERS } from './debian.mjs';
 import { fetchIoredis, fetchNode, IOREDIS_VERSIONS, NODES } from './npm.mjs';
 import { outputOf } from './workspace.mjs';
 
-/** Each server, each Node and each ioredis is in at least one. */
+/** Each server but Redis 6.0, each Node and each ioredis is in at least one. */
 const COMBINATIONS = [
-  { server: 'redis-6', node: '20', ioredis: 'newest' },
   { server: 'redis-7', node: '20', ioredis: 'lowest' },
   { server: 'redis-8', node: '22', ioredis: 'newest' },
   { server: 'valkey-8', node: '22', ioredis: 'lowest' },

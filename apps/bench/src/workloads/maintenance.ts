@@ -139,8 +139,8 @@ export const roll: Workload = {
 async function measure(contender: ContenderName, site: Maintenance, appsEach: number) {
   let reachedAt = 0;
   const result = await underTraffic(contender, site.address, appsEach, CALLS_A_SECOND, async () => {
-    // A server that restarts has the apps' connections at first, and then has to get them anew.
-    let others = await clientsOf(site.successor);
+    // A replica loses one client as it is promoted: its primary. A server that restarts loses all.
+    let others = (await clientsOf(site.successor)) - 1;
     const work = site.carryOut(() => (others = 0));
     const haveArrived = async (): Promise<boolean> =>
       (await clientsOf(site.successor)) >= others + PROCESSES * appsEach;
