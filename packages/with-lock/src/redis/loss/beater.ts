@@ -11,6 +11,8 @@ import type { Surroundings } from './surroundings.js';
 
 /** For this long a beat that Redis has refused answers for the requests that wait for one. */
 const REFUSAL_LASTS = 100;
+/** With this many apps, the witness is read every few milliseconds even if each does so only with `INFO`. */
+const LONG_ROLL = 300;
 
 export interface BeatListener {
   /** Requests that wait for a server may now be served or refused. */
@@ -67,10 +69,11 @@ export class Beater {
     if (isStale()) return 'at once';
     if (graces.own === 0) return this.openAtOnce();
 
-    const asked = await roll.askWitness(server);
+    const leavesWitnessToOthers = !needsInfo && era.reply?.isOpen && era.reply.count > LONG_ROLL;
+    const asked = leavesWitnessToOthers ? undefined : await roll.askWitness(server);
     if (isStale()) return 'at once';
-    if (asked.is === 'failure') return this.failed(asked);
-    const witness = asked.is === 'reply' ? asked.reply : null;
+    if (asked?.is === 'failure') return this.failed(asked);
+    const witness = asked?.is === 'reply' ? asked.reply : null;
     if (witness?.isByOlder && witness.isCurrent) era.hasOlder = true;
     const findings: Findings = { hasReadInfo, witness, forgetting: await this.forgetting(witness) };
 

@@ -9,8 +9,8 @@ import type { Surroundings } from './surroundings.js';
 
 /** Less than the second for which a beat makes the first process of 0.2 wait. */
 const INTERVAL = 800;
-/** On a long roll each app beats less often, so that Redis gets about 300 beats a second in all. */
-const INTERVAL_PER_APP = 3;
+/** On a long roll each app beats less often, to spare Redis, but three times in its `restartGrace`. */
+const INTERVAL_PER_APP = 4;
 /** The same two while apps check in. */
 const INTERVAL_IN_GRACE = 100;
 const INTERVAL_IN_GRACE_PER_APP = 1;
