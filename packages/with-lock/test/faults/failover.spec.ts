@@ -61,7 +61,10 @@ describe('a Cluster failover', () => {
     const { locks, proxy } = await stage.proxiedApp({ redisTimeout: 60_000 });
     await locks.withLock('key', () => {}, { wait: Infinity });
     await new Promise((silenced) =>
-      proxy.rewrite(([name]) => void (name === 'info' && silenced(proxy.blackHole()))),
+      proxy.rewrite(([name]) => {
+        if (name === 'info') silenced(proxy.blackHole());
+        return undefined;
+      }),
     );
     await stage.topology.set.failover(`${stage.prefix}key`, 'manual');
     expect(await locks.withLock('key', () => 'served', { wait: 30_000 })).toBe('served');

@@ -11,8 +11,11 @@ import type { Surroundings } from './surroundings.js';
 
 /** For this long a beat that Redis has refused answers for the requests that wait for one. */
 const REFUSAL_LASTS = 100;
-/** With this many apps, the witness is read every few milliseconds even if each does so only with `INFO`. */
-const LONG_ROLL = 300;
+/**
+ * With this many apps, each reads `INFO` and the witness up to this much later. One of them still does
+ * so many times a second, and the roll passes the news on.
+ */
+const LONG_ROLL = { apps: 300, extraPause: 30_000 };
 
 export interface BeatListener {
   /** Requests that wait for a server may now be served or refused. */
@@ -49,6 +52,11 @@ export class Beater {
     return this.infoDueAt - performance.now();
   }
 
+  private get isOnLongRoll(): boolean {
+    const { reply } = this.history.era;
+    return reply !== undefined && reply.isOpen && reply.count > LONG_ROLL.apps;
+  }
+
   /** A beat that is under way sends nothing more, since that would put the app back on the roll. */
   stop(): void {
     this.isStopped = true;
@@ -69,7 +77,7 @@ export class Beater {
     if (isStale()) return 'at once';
     if (graces.own === 0) return this.openAtOnce();
 
-    const leavesWitnessToOthers = !needsInfo && era.reply?.isOpen && era.reply.count > LONG_ROLL;
+    const leavesWitnessToOthers = !needsInfo && this.isOnLongRoll;
     const asked = leavesWitnessToOthers ? undefined : await roll.askWitness(server);
     if (isStale()) return 'at once';
     if (asked?.is === 'failure') return this.failed(asked);
@@ -93,8 +101,10 @@ export class Beater {
   private async readInfo(): Promise<boolean> {
     const { history, listener } = this;
     const [era, needsLedger] = [history.era, history.eviction.needsLedger];
-    this.infoDueAt =
-      performance.now() + Math.min(this.graces.own / 2 || Infinity, POLICY_NOTICED_IN);
+    const usual = Math.min(this.graces.own / 2 || Infinity, POLICY_NOTICED_IN);
+    // At random, so that apps which booted together do not all look away together.
+    const more = this.isOnLongRoll ? Math.random() * LONG_ROLL.extraPause : 0;
+    this.infoDueAt = performance.now() + usual + more;
     const wasRead = await this.server.readInfo();
     if (era !== history.era || needsLedger !== history.eviction.needsLedger) listener.reconfirm();
     listener.weakened();
@@ -144,8 +154,8 @@ export class Beater {
     era.settle(reply, graces.inDoubtFor, joinWithin);
     history.answered();
     eviction.heard(reply.ledger, era.wasOpen);
-    // Another app may have replaced the roll for something that only `INFO` shows.
-    if (isNewRoll && replyBefore) this.infoDueAt = 0;
+    // Another app has seen something that only `INFO` shows.
+    if ((isNewRoll && replyBefore) || reply.mayTake !== eviction.mayTake) this.infoDueAt = 0;
     // A process of 0.2 must find this era in the witness before anything is granted.
     if (before.is === 'unchecked' || isNewEra) void this.roll.askWitness(server);
     if (isNewRoll && reply.isLoss) listener.lossSeen(server);

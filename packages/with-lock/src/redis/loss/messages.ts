@@ -56,6 +56,7 @@ export interface Beat extends BeatOfMember, BeatOfEra {
   /** `Topology.shape`. */
   readonly shape: string;
   readonly mayEvict: boolean;
+  readonly mayTake: string;
   readonly hasEvicted: boolean;
   /** A count of evictions that is long past, or "" unless the ledger may be evicted. */
   readonly evictions: string;
@@ -72,6 +73,8 @@ export interface BeatReply extends RollMemory {
   /** Since when the ledger is whole, in microseconds. */
   readonly ledger: string;
   readonly reshardedAgo: number;
+  /** What the server may evict, as the last app to read `INFO` has it. */
+  readonly mayTake: string;
   readonly graceLeft: number;
   /** What would be left of the grace if it could not end early. */
   readonly wholeGraceLeft: number;

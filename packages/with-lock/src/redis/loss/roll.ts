@@ -100,6 +100,7 @@ export class Roll {
       hasReadInfo: findings.hasReadInfo,
       newName: findings.hasReadInfo ? randomUUID() : '',
       mayEvict: eviction.needsLedger,
+      mayTake: eviction.mayTake,
       hasEvicted: eviction.hasEvicted,
       evictions: this.graces.guardsLedgerOf(server) ? eviction.oldCount : '',
       ledger: eviction.ledgerSince,

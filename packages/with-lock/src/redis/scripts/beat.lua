@@ -38,7 +38,7 @@ if successor then
 else
   call('HDEL', ROLL, '\0head')
 end
-if app.hasReadInfo then roll.mayEvict = app.mayEvict end
+if app.hasReadInfo then roll.mayEvict, roll.mayTake = app.mayEvict, app.mayTake end
 if roll.shape ~= app.shape then roll.shape, roll.reshardedAt = app.shape, ms end
 
 if app.leaves then call('HDEL', ROLL, app.process) end
@@ -81,7 +81,7 @@ call('HSET', ROLL, app.process, entryText(entry))
 local wholeGraceLeft = math.max(roll.graceEnds - ms, 0)
 return cjson.encode({
   roll = roll.name, now = ms, since = roll.since, isLoss = roll.isLoss, ledger = ledger,
-  reshardedAgo = ms - roll.reshardedAt,
+  reshardedAgo = ms - roll.reshardedAt, mayTake = roll.mayTake,
   graceLeft = roll.isOpen and 0 or wholeGraceLeft, wholeGraceLeft = wholeGraceLeft,
   earliestEndIn = earliestEnd(roll, app.overlap) - ms,
   isOpen = roll.isOpen or false, version = roll.version, count = roll.count, longest = roll.longest,
