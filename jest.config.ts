@@ -53,8 +53,8 @@ const config: Config = {
         {
           ...projectOn('ioredis5'),
           displayName: 'ioredis5',
-          // How a client is set up, connects and reconnects. The matrix runs the rest on ioredis 5.
-          testRegex: '/faults/(addresses|connecting|credentials|network)\\.spec\\.ts$',
+          // How a client is set up and connects. The matrix runs the rest on ioredis 5.
+          testRegex: '/faults/(addresses|connecting|credentials)\\.spec\\.ts$',
         },
       ],
   // Only a test that hangs should reach it, however little of a core its file gets.
