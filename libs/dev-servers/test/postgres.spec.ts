@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import pg from 'pg';
-import { type PostgresServer, startPostgres } from '../src/index.js';
+import { type PostgresServer, startPostgres, waitFor } from '../src/index.js';
 
 async function query(connectionString: string, sql: string) {
   // Not a pool, whose end() resolves before its socket has closed, so that a halt can still reach it.
@@ -23,6 +23,22 @@ describe('a PostgreSQL server', () => {
     await postgres.resume();
 
     expect(await query(postgres.url, 'SELECT * FROM kept')).toEqual([{ value: 7 }]);
+  });
+
+  it('lets a client that is slow to leave do so before it stops', async () => {
+    const other = await startPostgres();
+    const errors: Error[] = [];
+    const client = new pg.Client(other.url).on('error', (error) => errors.push(error));
+    await client.connect();
+
+    const stopped = other.stop();
+    const isRefused = () => query(other.url, 'SELECT 1').then(() => false, Boolean);
+    await waitFor(isRefused, 'the shutdown to begin');
+    await client.query('SELECT 1');
+    await client.end();
+    await stopped;
+
+    expect(errors).toEqual([]);
   });
 
   it('refuses a wrong password', async () => {

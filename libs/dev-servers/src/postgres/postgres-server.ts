@@ -9,6 +9,8 @@ import { findPostgres, notInstalled } from '../process/programs.js';
 import { SupervisedProcess } from '../process/supervised-process.js';
 import { postgresAccount } from './account.js';
 
+const PATIENCE_WITH_CLIENTS = 5000;
+
 export interface PostgresOptions {
   /** Keeps the database and its password there. Without it nothing is flushed to disk, or kept. */
   dataDir?: string;
@@ -45,8 +47,11 @@ export class PostgresServer {
     this.url = `postgres://postgres:${password}@${LOOPBACK}:${port}/postgres`;
   }
 
-  /** Drops every connection and shuts down, keeping the data. After `SIGQUIT` it recovers as from a crash. */
-  async halt(signal: 'SIGINT' | 'SIGQUIT' = 'SIGINT'): Promise<void> {
+  /**
+   * Drops every connection and shuts down, keeping the data. After `SIGQUIT` it recovers as from a crash.
+   * With `SIGTERM` it waits for the connections to end.
+   */
+  async halt(signal: 'SIGINT' | 'SIGQUIT' | 'SIGTERM' = 'SIGINT'): Promise<void> {
     await this.process?.stop(signal);
     this.process = undefined;
   }
@@ -87,8 +92,13 @@ export class PostgresServer {
     return replica;
   }
 
+  /**
+   * Lets its clients leave first. A pool's `end()` resolves before its sockets have closed, and a
+   * client that is dropped in between emits an error that nobody listens for.
+   */
   async stop(): Promise<void> {
-    await this.halt();
+    const impatience = setTimeout(() => this.process?.child.kill('SIGINT'), PATIENCE_WITH_CLIENTS);
+    await this.halt('SIGTERM').finally(() => clearTimeout(impatience));
     await this.directory.release();
   }
 }
