@@ -1,5 +1,5 @@
 import { LockKeyError } from '../errors.js';
-import { describeValue } from '../text.js';
+import { describeError, describeValue } from '../text.js';
 import { keyError, toKeyList } from './key-list.js';
 import type { Signature } from './parameters.js';
 import { Template } from './template.js';
@@ -18,7 +18,7 @@ export function createKeyMaker(source: unknown, signature: () => Signature | und
       return toKeyList(make(instance, args));
     } catch (error) {
       if (error instanceof LockKeyError) throw error;
-      throw keyError(`Making the key threw ${String(error)}`, error);
+      throw keyError(`Making the key threw: ${describeError(error)}`, error);
     }
   };
 }

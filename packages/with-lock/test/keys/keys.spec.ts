@@ -70,6 +70,17 @@ describe("a placeholder's value", () => {
   });
 });
 
+describe('a key function', () => {
+  it('fails with a LockKeyError even if what it throws has no text', () => {
+    const thrown: unknown = Object.create(null);
+    const keyFunction = () => {
+      throw thrown;
+    };
+    const make = createKeyMaker(keyFunction, () => undefined);
+    expect(() => make(undefined, [])).toThrow(LockKeyError);
+  });
+});
+
 describe('a list of keys', () => {
   it('is sorted, and has each key once', () => {
     expect(toKeyList(['b', 'a', 'b'])).toEqual(['a', 'b']);
