@@ -6,8 +6,14 @@ import * as esbuild from 'esbuild';
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
-/** Compiles a program, named by its path in the test folder, and gives its file. Packages stay outside, but for `inlined`. */
-export async function bundle(program: string, inlined: string[] = []): Promise<string> {
+interface BundleOptions extends esbuild.BuildOptions {
+  /** Packages to put in the bundle. By default all stay outside. */
+  inlined?: string[];
+}
+
+/** Compiles a program, named by its path in the test folder, and gives its file. */
+export async function bundle(program: string, options: BundleOptions = {}): Promise<string> {
+  const { inlined = [], ...overrides } = options;
   const { path: outdir } = await openDirectory();
   const modules = here('../../../../node_modules');
   await symlink(modules, join(outdir, 'node_modules'));
@@ -23,6 +29,7 @@ export async function bundle(program: string, inlined: string[] = []): Promise<s
     packages: 'external',
     alias: Object.fromEntries(inlined.map((name) => [name, join(modules, name, 'dist/index.js')])),
     banner: { js: `const require = (await import('node:module')).createRequire(import.meta.url);` },
+    ...overrides,
   });
   return join(outdir, `${basename(program)}.mjs`);
 }

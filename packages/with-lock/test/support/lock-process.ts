@@ -1,17 +1,13 @@
-import { symlink } from 'node:fs/promises';
-import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { NodeProcess } from '@app/dev-servers';
-import { openDirectory, startNodeProcess } from '@app/dev-servers';
-import { build } from 'esbuild';
+import { startNodeProcess } from '@app/dev-servers';
+import { bundle } from './bundle.js';
 import { IOREDIS } from './ioredis.js';
 import type { Commands } from './lock-process.main.js';
 import type { AppOptions } from './stage.js';
 import type { Target } from './target.js';
 
-const pathTo = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
-
-const SOURCE = pathTo('../../src/index.ts');
+const SOURCE = fileURLToPath(new URL('../../src/index.ts', import.meta.url));
 
 /** By the library that each was made with. */
 const bundles = new Map<string, Promise<string>>();
@@ -32,7 +28,7 @@ export class LockProcess {
 
   /** @param library The entry file of the library to run. By default, the source as it stands. */
   static async start(target: Target, options: AppOptions, library = SOURCE): Promise<LockProcess> {
-    if (!bundles.has(library)) bundles.set(library, bundle(library));
+    if (!bundles.has(library)) bundles.set(library, bundleWith(library));
     const args = [JSON.stringify({ target, options })];
     const process = startNodeProcess(await bundles.get(library)!, { args, ipc: true });
     await process.waitForOutput(/ready/);
@@ -69,17 +65,10 @@ export class LockProcess {
 }
 
 /** Compiles the program with this library, for the ioredis that is under test. */
-async function bundle(library: string): Promise<string> {
-  const { path } = await openDirectory();
-  const outfile = join(path, 'main.mjs');
-  await symlink(pathTo('../../../../node_modules'), join(path, 'node_modules'));
-  await build({
-    entryPoints: [pathTo('lock-process.main.ts')],
-    outfile,
-    bundle: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node20',
+function bundleWith(library: string): Promise<string> {
+  return bundle('support/lock-process.main', {
+    splitting: false,
+    packages: 'bundle',
     // Nest is in the bundle, which halves the time of a start. These are its optional peers.
     external: [
       IOREDIS,
@@ -88,8 +77,6 @@ async function bundle(library: string): Promise<string> {
       '@nestjs/websockets',
       'class-*',
     ],
-    banner: { js: `const require = (await import('node:module')).createRequire(import.meta.url);` },
     alias: { ioredis: IOREDIS, 'nestjs-with-lock': library },
   });
-  return outfile;
 }

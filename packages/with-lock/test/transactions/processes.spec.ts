@@ -22,10 +22,8 @@ describe.each([
   let urls: string[];
 
   beforeAll(async () => {
-    const entry = await bundle(
-      'transactions/support/bank.main',
-      SETUP === 'bundled' ? ['typeorm-transactional'] : [],
-    );
+    const inlined = SETUP === 'bundled' ? ['typeorm-transactional'] : [];
+    const entry = await bundle('transactions/support/bank.main', { inlined });
     const env = { SETUP, REDIS_URL: redis.url, DATABASE_URL: postgres.url };
     banks = [startNodeProcess(entry, { env }), startNodeProcess(entry, { env })];
     const lines = await Promise.all(banks.map((bank) => bank.waitForOutput(/listening on (\S+)/)));
