@@ -12,6 +12,7 @@ const PROBE = { name: 'health', caller: 'LockHealthIndicator', wait: 0 };
 export class LockHealthIndicator {
   private readonly engine: LockEngine;
 
+  // The parameter is `unknown` to keep the engine's type out of the public API.
   constructor(@Inject(LOCK_ENGINE) engine: unknown) {
     this.engine = engine as LockEngine;
   }

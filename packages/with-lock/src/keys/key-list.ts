@@ -30,7 +30,8 @@ export function toKey(key: unknown): string {
   if (key.charCodeAt(0) === 0) {
     throw keyError("A key starts with a NUL character, which marks the library's own keys.");
   }
-  // Redis gets UTF-8, where all lone surrogates are one character. We must see what it sees.
+  // In the UTF-8 that Redis gets, every lone surrogate becomes U+FFFD. Keys that are one in Redis
+  // must be one here too.
   return key.toWellFormed();
 }
 

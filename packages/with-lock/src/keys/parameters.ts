@@ -4,7 +4,7 @@ import { parseExpressionAt } from 'acorn';
 /** A name that a method's parameter list declares, also one inside a destructuring. */
 export interface Binding {
   readonly name: string;
-  /** The way to its value, starting at the array of arguments. */
+  /** The property names that lead to its value, starting at the array of arguments. */
   readonly path: readonly string[];
   /** Why its value can't be read from the arguments alone. */
   readonly obstacle?: 'has a default value' | 'is a rest parameter' | 'has a computed name';
@@ -56,7 +56,8 @@ function membersOf(classSource: string): ClassBody['body'] {
     });
     return node.type === 'ClassExpression' ? node.body.body : [];
   } catch {
-    // Bytecode has no source, and Node may know newer syntax than acorn. Positions still work.
+    // Bytecode has no source, and Node may know newer syntax than acorn. Placeholders such as `<0>`
+    // still work then.
     return [];
   }
 }
@@ -66,7 +67,7 @@ function bindingsOf(pattern: Pattern, path: string[], obstacle: Binding['obstacl
     case 'Identifier':
       return [{ name: pattern.name, path, obstacle }];
     case 'AssignmentPattern': {
-      // `{ id } = {}` gives `id` no value of its own.
+      // The default in `{ id } = {}` is harmless, since it gives `id` no value.
       const harmless = pattern.left.type === 'ObjectPattern' && isEmptyObject(pattern.right);
       return bindingsOf(pattern.left, path, harmless ? obstacle : 'has a default value');
     }

@@ -4,7 +4,7 @@ const UUID = `${HEX}{8}(?:-${HEX}{4}){3}-${HEX}{12}`;
 const HEX_ID = new RegExp(`${UUID}|(?<!${HEX})(?:${HEX}{32}|${HEX}{24})(?!${HEX})`, 'gi');
 const SHORTEST_ID = 24;
 
-/** Databases read these ids in any letter case, so all spellings must meet at one key. */
+/** Puts hex ids in lower case. Databases ignore their case, so all spellings must share a lock. */
 export function commonSpelling(key: string): string {
   if (key.length < SHORTEST_ID || !/[A-F]/.test(key)) return key;
   return key.replace(HEX_ID, (id) => id.toLowerCase());
@@ -15,20 +15,20 @@ export function commonKeys(keys: readonly string[]): string[] {
   return [...new Set(keys.map(commonSpelling))].sort();
 }
 
-/** The spellings that can be named without a search: the common one, the given one, and upper case. */
+/** The spellings that an operator's command tries: the given one, the common one, and upper case. */
 export function usualSpellings(key: string): string[] {
   return [...new Set([key, commonSpelling(key), key.replace(HEX_ID, (id) => id.toUpperCase())])];
 }
 
-/** Has a glob match the ids that it spells out in any letter case. */
+/** Makes a glob match the ids in it in any letter case. */
 export function inAnySpelling(glob: string): string {
   const eitherCase = (letter: string): string => `[${letter.toLowerCase()}${letter.toUpperCase()}]`;
   return glob.replace(HEX_ID, (id) => id.replace(/[a-f]/gi, eitherCase));
 }
 
 /**
- * The keys to take, in order: each common spelling, and after it the key as written, which is what
- * other programs take. Nobody then holds a spelling while waiting for the common one.
+ * The keys to take, in order. A key is taken in its common spelling and then as written, since
+ * other programs take it as written. With that order, two spellings of one key can't deadlock.
  */
 export function keysToTake(keys: readonly string[]): readonly string[] {
   if (keys.every(isCommon)) return keys;

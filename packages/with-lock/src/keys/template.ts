@@ -6,7 +6,7 @@ import type { Signature } from './parameters.js';
 interface Placeholder {
   readonly source: string;
   readonly position: number;
-  /** The way from the argument to the value. */
+  /** The property names that lead from the argument to the value. */
   readonly path: readonly string[];
   /** The text between this placeholder and the next. */
   readonly suffix: string;
@@ -60,8 +60,9 @@ export class Template {
 }
 
 /**
- * Taken as plain text, `user:{id}` would be one key for all users. Braces around anything but a
- * parameter stay legal, since they are also a hash tag of Redis Cluster.
+ * Throws for a placeholder in another tool's syntax. As plain text, `user:{id}` would be one key
+ * for all users. Braces around anything but a parameter are allowed, since they make a hash tag on
+ * Cluster.
  */
 function refuseForeignPlaceholders(text: string, signature: () => Signature | undefined): void {
   for (const [written, sigil, source = ''] of text.matchAll(FOREIGN_PLACEHOLDER)) {

@@ -1,13 +1,12 @@
-import type { DiscoveryService, ModulesContainer } from '@nestjs/core';
+import type { ModulesContainer } from '@nestjs/core';
+import { DiscoveryService } from '@nestjs/core';
 
 export type ProviderWrapper = ReturnType<DiscoveryService['getProviders']>[number];
 
 /** Nest's record of each provider and controller of the app. */
 export function providersOf(modules: ModulesContainer): ProviderWrapper[] {
-  return [...modules.values()].flatMap(({ providers, controllers }) => [
-    ...providers.values(),
-    ...controllers.values(),
-  ]);
+  const discovery = new DiscoveryService(modules);
+  return [...discovery.getProviders(), ...discovery.getControllers()];
 }
 
 /** The prototypes of an object, the most derived first. Any other value has none. */
@@ -20,7 +19,7 @@ export function prototypesOf(value: unknown): object[] {
 /** A provider and the objects in its fields, where many apps keep a database client. No getter runs. */
 export function withFields(instance: unknown): object[] {
   if (!isObject(instance)) return [];
-  // A list or a typed array of data may have millions of entries, and is no such service.
+  // An array may have millions of entries, and is not where an app keeps its client.
   if (Array.isArray(instance) || ArrayBuffer.isView(instance)) return [];
   try {
     const fields = Object.values(Object.getOwnPropertyDescriptors(instance));

@@ -11,8 +11,8 @@ export function eventStream(reporter: Reporter): Observable<LockEvent> {
 }
 
 /**
- * rxjs rethrows a listener's error from a timer, which ends the process and every lock in it.
- * This Observable, and all that is piped from it, reports such an error instead.
+ * An Observable that reports what a listener throws, as do all that are piped from it. rxjs would
+ * rethrow the error from a timer, which ends the process and every lock in it.
  */
 class GuardedObservable<T> extends Observable<T> {
   constructor(

@@ -23,13 +23,13 @@ export class LockLifecycle
     keepPrismaContexts(modules);
   }
 
-  /** The boot waits for a first answer, so that what is wrong with Redis is logged before it ends. */
+  /** The boot waits for Redis's first answer, so that a problem with it is in the boot log. */
   onModuleInit(): Promise<void> {
     keepPrismaContexts(this.modules);
     return this.engine.runtime.store.opened;
   }
 
-  /** So that another process leads without waiting for the app's later hooks. */
+  /** Stops leading first, so that another process can lead without waiting for this app's later hooks. */
   onModuleDestroy(): void {
     this.engine.elections.stopAll();
   }
@@ -44,8 +44,9 @@ export class LockLifecycle
 }
 
 /**
- * Nest calls the hooks of modules by their `distance`, and among global modules by the order of their
- * imports. BullMQ's is global: if it stopped after ours, its last jobs would find the locks closed.
+ * Has Nest start our module first and stop it last. Nest orders modules by `distance`, and global
+ * ones by the order of their imports. BullMQ's is global too: if it stopped after ours, its last
+ * jobs would find the locks closed.
  */
 function startFirstAndStopLast(modules: ModulesContainer): void {
   for (const module of modules.values()) {

@@ -5,7 +5,7 @@ import { guards } from '../lock/guard/guard.js';
 import { providersOf, withFields } from './discovery.js';
 import { logger } from './logger.js';
 
-/** Where a Prisma client gathers the requests of one tick. */
+/** The part of a Prisma client that gathers the queries of one tick. */
 interface Loader {
   [KEEPS_CONTEXTS]?: true;
   request: (request: object) => unknown;
@@ -23,9 +23,9 @@ interface PrismaClient {
 const KEEPS_CONTEXTS = Symbol.for('nestjs-with-lock:keeps-contexts');
 
 /**
- * Prisma sends what all transactions ask for in one tick from the async context of the first caller.
- * A guard would then check one holder's write against another's lock. So each Prisma client that is a
- * provider, or a field of one, is made to send a request from where it was made.
+ * Makes each Prisma client that is a provider, or a field of one, send a query in the async context
+ * that made it. By itself, Prisma sends the queries of one tick, from all transactions, in the
+ * context of the first caller. A guard would then check one holder's write against another's lock.
  */
 export function keepPrismaContexts(modules: ModulesContainer): void {
   if (guards.length === 0) return;
@@ -57,7 +57,7 @@ function keepContexts(loader: Loader): void {
     return request.call(loader, made);
   };
   options.singleLoader = (made) => whereMade(made, () => singleLoader.call(options, made));
-  // A batch is one transaction's, or has only reads.
+  // The first query's context will do, since a batch is either one transaction's or has only reads.
   options.batchLoader = (batch) => whereMade(batch[0], () => batchLoader.call(options, batch));
 }
 

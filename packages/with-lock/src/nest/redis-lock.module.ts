@@ -1,15 +1,18 @@
 import type { DynamicModule, Provider } from '@nestjs/common';
-import { Module } from '@nestjs/common';
+import { ConfigurableModuleBuilder, Module } from '@nestjs/common';
 import type { LockStore } from '../lock/store.js';
 import { RedisLockStore } from '../redis/redis-store.js';
 import { lockModule } from './lock.providers.js';
 import { toStoreSettings } from './option-rules.js';
-import type {
-  RedisLockModuleAsyncOptions,
-  RedisLockModuleOptions,
-  RedisLockOptionsFactory,
-} from './options.js';
+import type { RedisLockModuleAsyncOptions, RedisLockModuleOptions } from './options.js';
 import { LOCK_OPTIONS, LOCK_STORE } from './tokens.js';
+
+/** Makes the providers of the options. It is no base class, which would put its types in our API. */
+const { ConfigurableModuleClass: OptionsModule } = new ConfigurableModuleBuilder({
+  optionsInjectionToken: LOCK_OPTIONS,
+})
+  .setFactoryMethodName('createRedisLockOptions')
+  .build();
 
 const REDIS_STORE: Provider = {
   provide: LOCK_STORE,
@@ -27,26 +30,13 @@ export class RedisLockModule {
   }
 
   static forRootAsync(options: RedisLockModuleAsyncOptions): DynamicModule {
-    return lockModule(RedisLockModule, [...optionProviders(options), REDIS_STORE], options.imports);
+    const { useFactory, useClass, useExisting } = options;
+    if ([useFactory, useClass, useExisting].filter(Boolean).length !== 1) {
+      throw new TypeError(
+        'RedisLockModule.forRootAsync takes one of useFactory, useClass and useExisting.',
+      );
+    }
+    const { providers = [], imports } = OptionsModule.registerAsync(options);
+    return lockModule(RedisLockModule, [...providers, REDIS_STORE], imports);
   }
-}
-
-function optionProviders(options: RedisLockModuleAsyncOptions): Provider[] {
-  const { inject, useFactory, useClass, useExisting } = options;
-  const factoryClass = useClass ?? useExisting;
-  if ([useFactory, useClass, useExisting].filter(Boolean).length !== 1) {
-    throw new TypeError(
-      'RedisLockModule.forRootAsync takes one of useFactory, useClass and useExisting.',
-    );
-  }
-  if (!factoryClass)
-    return [{ provide: LOCK_OPTIONS, inject, useFactory: useFactory as () => unknown }];
-  return [
-    ...(useClass ? [useClass] : []),
-    {
-      provide: LOCK_OPTIONS,
-      inject: [factoryClass],
-      useFactory: (factory: RedisLockOptionsFactory) => factory.createRedisLockOptions(),
-    },
-  ];
 }

@@ -1,4 +1,4 @@
-// Under `Symbol.for`, so that the ESM and the CommonJS build agree in an app that loads both.
+// These use `Symbol.for`, so that the ESM and the CommonJS build agree in an app that loads both.
 
 /** The store of an app's locks. Override it with a `MemoryLockStore` in tests. */
 export const LOCK_STORE: unique symbol = Symbol.for('nestjs-with-lock:store');

@@ -30,7 +30,7 @@ export class LockTelemetry implements OnModuleInit, OnApplicationShutdown {
     this.stopCensus = observeCensus(meter, this.engine);
   }
 
-  /** The listeners stay: the engine closes after this module, and may still report a loss. */
+  /** Stops only the gauges. The engine closes after this module, and may still report a loss. */
   onApplicationShutdown(): void {
     this.stopCensus?.();
   }
@@ -57,7 +57,7 @@ function eventRecorder(meter: Meter): (event: LockEvent) => void {
   };
 }
 
-/** The span is made when the wait is over. Listeners run in the caller's context, its parent. */
+/** Makes the span after the wait. Listeners run in the caller's context, which gives its parent. */
 function traceWait(tracer: Tracer, { type, name, waited }: LockEvent): void {
   if (waited === undefined) return;
   const now = Date.now();

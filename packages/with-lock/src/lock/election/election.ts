@@ -22,7 +22,7 @@ export class Election implements Leadership {
   /** The methods that run when they are called, if this process leads then. */
   readonly #onCall = new Set<CallSite>();
   readonly #stopping = new AbortController();
-  #standing: Promise<void> | undefined;
+  #running: Promise<void> | undefined;
   #term: Term | undefined;
   /** Set until the first try has shown whether this process leads. */
   #undecided: Promise<void> | undefined;
@@ -49,14 +49,15 @@ export class Election implements Leadership {
     return this;
   }
 
-  /** Does nothing the second time. */
+  /** Starts to wait for the key. A second call does nothing. */
   start(): this {
-    // It outlives its caller, so it must not count as a part of that caller's lock or scope.
-    this.#standing ??= this.#host.runtime.ownContext.runInAsyncScope(() => this.#stand());
+    // It runs outside the caller's async context, so that it is not part of the caller's lock or
+    // scope.
+    this.#running ??= this.#host.runtime.ownContext.runInAsyncScope(() => this.#run());
     return this;
   }
 
-  /** Gives `undefined` unless this process leads. Straight after the start, it waits to know. */
+  /** Gives `undefined` unless this process leads. Right after the start, it waits to find out. */
   async runIfLeading(work: () => unknown, site: CallSite): Promise<unknown> {
     await this.addOnCall(site).start().#undecided;
     return this.leading ? this.#term?.run(work, site) : undefined;
@@ -65,27 +66,27 @@ export class Election implements Leadership {
   async stop(): Promise<void> {
     this.#stopping.abort();
     this.#term?.end('The leader was told to stop.');
-    await this.#standing;
+    await this.#running;
     this.#onStopped();
   }
 
-  async #stand(): Promise<void> {
+  async #run(): Promise<void> {
     const { signal } = this.#stopping;
     const pauses = new Pauses(this.#host.runtime.alarms);
     if (this.#onCall.size > 0 && !signal.aborted) {
       this.#undecided = new Promise((resolve) => (this.#decide = resolve));
-      await this.#seekTerm(0);
+      await this.#callForTerm(0);
       this.#decide();
     }
     while (!signal.aborted) {
       const startedAt = performance.now();
-      await this.#seekTerm(Infinity);
+      await this.#callForTerm(Infinity);
       await pauses.afterRun(startedAt, signal);
     }
   }
 
-  /** The engine logs what befalls the lock, and the term what its work throws. */
-  #seekTerm(wait: number): Promise<unknown> {
+  /** Takes the lock and leads. Errors are dropped: the engine and the term have logged them already. */
+  #callForTerm(wait: number): Promise<unknown> {
     const sites = [...this.#duties.map(({ site }) => site), ...this.#onCall];
     const site = { ...strictestOf(sites), wait, isEndless: true };
     const work = (holder: Holder): Promise<void> => this.#lead(holder, site.caller);
@@ -98,7 +99,7 @@ export class Election implements Leadership {
     const key = quote(this.#keys[0]);
     const term = (this.#term = new Term(holder, () => this.#onCall.size > 0));
     reporter.write('term', `This process leads ${key}, for ${caller}.`);
-    // A listener of events or the logger may have stopped it just now.
+    // An event listener or the logger may have called `stop` before there was a term to end.
     if (this.#stopping.signal.aborted) term.end('The leader was told to stop.');
     for (const duty of this.#duties) term.serve(duty);
     this.#decide();
@@ -108,7 +109,7 @@ export class Election implements Leadership {
   }
 }
 
-/** One lock serves all methods that name its key, so it has the shortest times that any asks for. */
+/** Merges the options of all methods that name one key. The shortest `ttl` and `maxHold` win. */
 function strictestOf(sites: readonly CallSite[]): CallSite {
   const shortest = (option: 'ttl' | 'maxHold'): number | undefined => {
     const given = sites.flatMap((site) => site[option] ?? []);

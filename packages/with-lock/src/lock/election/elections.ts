@@ -6,30 +6,30 @@ export class Elections {
   private readonly all = new Set<Election>();
   private readonly byKey = new Map<string, Election>();
 
-  /** @param isStanding False for an app that must never lead. */
+  /** @param mayLead False for an app that must never lead. */
   constructor(
     private readonly host: ElectionHost,
-    private isStanding: boolean,
+    private mayLead: boolean,
   ) {}
 
-  /** One that nobody else in the app has a part in. */
+  /** An election of the caller's own. It contends for the key even with others in this app. */
   create(key: string): Election {
     const election: Election = new Election(this.host, key, () => this.all.delete(election));
     this.all.add(election);
-    if (!this.isStanding) void election.stop();
+    if (!this.mayLead) void election.stop();
     return election;
   }
 
-  /** The one that the app's methods share. */
+  /** The election that all of the app's decorated methods share for this key. */
   shared(key: string): Election {
     const election = this.byKey.get(key) ?? this.create(key);
     this.byKey.set(key, election);
     return election;
   }
 
-  /** Later ones too. The engine's drain waits for their work. */
+  /** Stops all elections, and any that are created later. The engine's drain waits for their work. */
   stopAll(): void {
-    this.isStanding = false;
+    this.mayLead = false;
     for (const election of this.all) void election.stop();
   }
 }

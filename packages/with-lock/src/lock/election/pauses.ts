@@ -11,13 +11,14 @@ export class Pauses {
 
   constructor(private readonly alarms: Alarms) {}
 
-  /** Follows a run that began at that time. It ends early if the signal aborts. */
+  /** Pauses after a run that began at that time. It ends early if the signal aborts. */
   async afterRun(startedAt: number, signal: AbortSignal): Promise<void> {
     const now = performance.now();
     const pause = now - startedAt > LONGEST ? FIRST : this.next;
     this.next = Math.min(pause * 2, LONGEST);
     if (signal.aborted) return;
     let wake = ignore;
+    // An alarm, unlike `timers/promises`, follows a test's fake timers.
     const alarm = new CallbackAlarm(() => wake());
     signal.addEventListener('abort', alarm.ring);
     this.alarms.set(alarm, now + pause);

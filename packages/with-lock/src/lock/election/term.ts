@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { LockLostError } from '../../errors.js';
 import { describeError, quoteKeys } from '../../text.js';
 import { context } from '../call/context.js';
@@ -20,7 +21,7 @@ export class Term {
   private readonly tasks = new Set<Promise<unknown>>();
   private dutiesRunning = 0;
 
-  /** @param isOnCall Whether it must go on with no duty running, for the sake of `run`. */
+  /** @param isOnCall Whether methods rely on `run`. The term then goes on with no duty running. */
   constructor(
     private readonly holder: Holder,
     private readonly isOnCall: () => boolean,
@@ -37,7 +38,7 @@ export class Term {
   /** Resolves once it is over and all of its work has settled. */
   async settled(): Promise<void> {
     const { signal } = this.holder;
-    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
+    if (!signal.aborted) await once(signal, 'abort');
     await Promise.allSettled(this.tasks);
   }
 
@@ -70,7 +71,7 @@ export class Term {
     const lock = new DutyLock(holder);
     this.dutiesRunning++;
     const outcome = await attempt(() => work(lock), site);
-    if (outcome.status === 'rejected' && !lock.explains(outcome.reason)) {
+    if (outcome.status === 'rejected' && !lock.isAbort(outcome.reason)) {
       const message = `${site.caller} threw while leading ${quoteKeys(holder.keys)}: ${describeError(outcome.reason)}`;
       holder.runtime.reporter.write('leaderFailed', message);
     }
@@ -128,8 +129,8 @@ class DutyLock implements HeldLock {
     this.#holder.assertHeld();
   }
 
-  /** Whether the work has only passed its abort on, as `assertHeld`, `fetch` and Node's timers do. */
-  explains(error: unknown): boolean {
+  /** Whether the error only repeats the signal's abort, as those of `assertHeld` and `fetch` do. */
+  isAbort(error: unknown): boolean {
     const { aborted, reason } = this.signal;
     try {
       if (error instanceof LockLostError && error.keys === this.keys) return true;

@@ -42,7 +42,7 @@ export function Leader(key: string, options: LeaderOptions = {}): LeaderDecorato
   });
 }
 
-/** A schedule, an event or a route would call it in every process, and passes it no lock. */
+/** Refuses a call with no lock. A schedule or a route would otherwise run it in every process. */
 function onlyWithLock(method: Method, caller: string): Method {
   return asReplacementOf(method, async function (this: unknown, ...args: unknown[]) {
     if ((args[0] as Partial<HeldLock> | undefined)?.signal instanceof AbortSignal)

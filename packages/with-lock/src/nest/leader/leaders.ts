@@ -13,11 +13,12 @@ type Candidate = Record<string | symbol, (lock: HeldLock) => Promise<unknown>>;
 
 const SCHEDULE_METADATA = 'SCHEDULER_TYPE';
 
-/** Checks the app's `@Leader` and `@OnOneInstance` methods at boot, and starts their elections. The engine stops them. */
+/** Checks the app's `@Leader` and `@OnOneInstance` methods at boot, and starts their elections. */
 @Injectable()
 export class Leaders implements OnModuleInit, OnApplicationBootstrap {
-  /** Unset until the boot. A set, since one object may be provided under several tokens. */
+  /** The objects with such methods, once the app has booted. One may be provided under several tokens. */
   private candidates: ReadonlySet<Candidate> | undefined;
+  /** The classes with `@Leader` that Nest has constructed, and that are not among the candidates. */
   private readonly constructed = new Set<{ readonly name: string }>();
 
   constructor(
@@ -36,9 +37,10 @@ export class Leaders implements OnModuleInit, OnApplicationBootstrap {
     if (stray) throw neverStarted(stray.name, 'is neither a provider nor a controller');
   }
 
-  /** By now every provider has had its `onModuleInit`. */
+  /** Leaders start only here, when every provider has had its `onModuleInit`. */
   onApplicationBootstrap(): void {
-    // Not injected, or the module's options could not depend on a provider that has `@Leader`.
+    // The engine is not injected. That would be a cycle if the module's options depend on a
+    // provider that has `@Leader`.
     const engine = this.moduleRef.get<LockEngine>(LOCK_ENGINE);
     const elections = [...(this.candidates ?? [])].flatMap((candidate) =>
       [...leaderMethodsOf(candidate)].map(([method, { decorator, key, site }]) => {
@@ -50,7 +52,7 @@ export class Leaders implements OnModuleInit, OnApplicationBootstrap {
     for (const election of elections) election.start();
   }
 
-  /** Called as Nest constructs an object with `@Leader`, so that none is left out in silence. */
+  /** Called for each new object with `@Leader`, to catch those that would never be started. */
   notice({ constructor }: object): void {
     if (this.candidates)
       throw neverStarted(constructor.name, 'was made after the boot, as in a lazy module');
