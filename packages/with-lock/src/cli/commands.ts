@@ -48,7 +48,7 @@ function notHeld({ subject, prefix, json }: Invocation): number {
   return EXIT.notHeld;
 }
 
-/** A wrong prefix is the usual reason for finding nothing. */
+/** Names the prefix too, since a wrong one is the usual reason for finding nothing. */
 function under(prefix: string, subject: string): string {
   return `${quote(subject)} under the prefix ${quote(prefix)}`;
 }

@@ -8,7 +8,7 @@ import { Probe } from './probe.js';
 
 const DEFAULT_PORT = 6379;
 
-/** Asks the first server that answers what it is, and gives the way to the locks from there. */
+/** Asks the first server that answers what kind it is, and gives the settings that lead to its locks. */
 export async function discover(invocation: Invocation): Promise<RedisOptions | Cluster> {
   const failures: string[] = [];
   for (const server of invocation.servers) {
@@ -38,7 +38,8 @@ async function follow(
   if (mode === 'sentinel') {
     const name = master ?? (await onlyName(probe));
     const address = await findPrimary(probe, name);
-    // `check` takes locks, which count only while the Sentinels vouch for the primary.
+    // `check` goes through the Sentinels as an app does, since its locks need their proof of the
+    // primary.
     return { ...server, ...(command === 'check' ? throughSentinel(server, name, probe) : address) };
   }
   if (master !== undefined) throw new UsageError('--master needs the URL of a Sentinel.');

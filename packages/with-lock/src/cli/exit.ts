@@ -3,7 +3,7 @@ export const EXIT = { done: 0, notHeld: 1, weakened: 1, usage: 2, failed: 3 } as
 /** The command was given wrongly, so that trying again would not help. */
 export class UsageError extends Error {}
 
-/** Gives what `read` makes of the user's input, and blames the user if it throws. */
+/** Runs code that reads the user's input, and turns what it throws into a `UsageError`. */
 export function fromUser<T>(read: () => T): T {
   try {
     return read();
@@ -12,7 +12,7 @@ export function fromUser<T>(read: () => T): T {
   }
 }
 
-/** The module's readers speak of a "lock option", which here is a flag or the URL. */
+/** Also rewords the module's messages, which say "lock option" for what is a flag or the URL here. */
 export function toUsageError(error: unknown): UsageError {
   const { message } = error as Error;
   return new UsageError(

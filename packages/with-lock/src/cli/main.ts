@@ -32,7 +32,7 @@ function fail(error: Error): number {
   return error instanceof UsageError ? EXIT.usage : EXIT.failed;
 }
 
-// A failed write is reported to its writer. Unheard, it would also be thrown.
+// `print` gets the error of a failed write. With no listener, Node would also throw it.
 process.stdout.on('error', ignore);
 process.stderr.on('error', ignore);
 process.exitCode = await main().catch(fail);

@@ -1,7 +1,7 @@
 import { escapeInvisible, quote } from '../text.js';
 import { UsageError } from './exit.js';
 
-/** Plain text stands bare. Any other is quoted and escaped, as in the logs. */
+/** Gives plain text as it is. Other text is quoted and escaped, as in the logs. */
 export function showText(text: string): string {
   const quoted = quote(text);
   return quoted === `"${text}"` && /^\S+$/.test(text) ? text : quoted;
@@ -18,7 +18,7 @@ export function readEscaped(text: string): string {
   }
 }
 
-/** One line that is safe for a terminal too. */
+/** JSON on one line, with invisible characters escaped so that it is safe for a terminal. */
 export function toJson(value: unknown): string {
   return toJsonEscapes(escapeInvisible(JSON.stringify(value)));
 }

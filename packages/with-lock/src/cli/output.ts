@@ -1,4 +1,4 @@
-/** Waits until the text is taken. Gives false if the reader has gone, as `head` does. */
+/** Writes to stdout and waits for the write. Gives false if the reader has gone, as `head` does. */
 export function print(text: string): Promise<boolean> {
   return new Promise((resolve, reject) => {
     process.stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
@@ -8,7 +8,7 @@ export function print(text: string): Promise<boolean> {
   });
 }
 
-/** A line for a person, kept out of what a script reads. */
+/** Writes a line for a person to stderr, so that scripts don't read it. */
 export function note(line: string): void {
   process.stderr.write(`${line}\n`);
 }

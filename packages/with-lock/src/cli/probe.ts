@@ -3,6 +3,7 @@ import { Redis } from 'ioredis';
 import { ownOptions } from '../redis/client/client-options.js';
 import { isReply, plainError, problemIn, replyCode } from '../redis/client/errors.js';
 import type { RedisCredentials } from '../redis/client/login.js';
+import { readPairs } from '../redis/client/replies.js';
 
 /** One connection, tried once, to a server of unknown kind. Its errors are safe to print. */
 export class Probe {
@@ -17,7 +18,7 @@ export class Probe {
   ) {
     this.client = new Redis({
       ...ownOptions(server, timeout),
-      // These are the primary's, and this may be a Sentinel.
+      // The URL's login and database are for the primary, and this server may be a Sentinel.
       username: undefined,
       password: undefined,
       db: 0,
@@ -35,7 +36,7 @@ export class Probe {
         await this.logIn(sentinelPassword);
         return hello();
       });
-      return field(reply, 'mode');
+      return readPairs(reply).mode;
     } catch (error) {
       // A proxy in front of Redis may not know the command.
       if (isReply(error) && problemIn(error) === 'unknown command') return 'standalone';
@@ -45,7 +46,7 @@ export class Probe {
 
   async primaryNames(): Promise<string[]> {
     const primaries = (await this.askSentinel('MASTERS')) as unknown[];
-    return primaries.flatMap((primary) => field(primary, 'name') ?? []);
+    return primaries.flatMap((primary) => readPairs(primary).name ?? []);
   }
 
   async primaryAddress(name: string): Promise<{ host: string; port: number } | null> {
@@ -80,14 +81,8 @@ export class Probe {
     });
   }
 
-  /** After a socket's error, a command only says that the connection is closed. */
+  /** Prefers the socket's error, after which a command only says that the connection is closed. */
   private explain(error: unknown): Error {
     return plainError(this.socketError ?? error);
   }
-}
-
-/** Reads a reply that alternates names and values. */
-function field(reply: unknown, name: string): string | undefined {
-  const items = reply as string[];
-  return items.find((_, index) => index % 2 === 1 && items[index - 1] === name);
 }

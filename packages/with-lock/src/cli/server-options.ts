@@ -27,8 +27,8 @@ export function readServer(url: string, flags: TlsFlags): RedisOptions {
 }
 
 /**
- * Cluster and Sentinel often name servers by IP address, which their certificates lack. Such a
- * server may prove the host of the URL instead, which is the one that the user has asked for.
+ * Lets a server that is named by IP address show a certificate for the URL's host instead. Cluster
+ * and Sentinel often name servers by addresses that their certificates lack.
  */
 function trusting(hostOfUrl: string): ConnectionOptions {
   return {

@@ -7,7 +7,7 @@ import { fromUser } from './exit.js';
 import type { Invocation } from './invocation.js';
 
 /** The command line holds no lock and waits for none. What goes wrong reaches it as an error. */
-const BYSTANDER: StoreListener = {
+const NO_LISTENER: StoreListener = {
   log: { log: ignore, warn: ignore, error: ignore },
   woken: ignore,
   revoked: ignore,
@@ -23,12 +23,12 @@ export async function openSession(invocation: Invocation): Promise<StoreSession>
     redis,
     prefix,
     redisTimeout: timeout,
-    // Looking at locks must never stop the apps from getting them.
+    // Keeps the command line off the roll, or a grace would wait for it as for an app.
     restartGrace: 0,
     olderGrace: 0,
     confirmReplicas: 0,
   });
-  const session = fromUser(() => store.open(BYSTANDER));
+  const session = fromUser(() => store.open(NO_LISTENER));
   await session.opened;
   // A Cluster with a primary away can still answer for the keys of the others.
   if (redis instanceof Cluster) return session;

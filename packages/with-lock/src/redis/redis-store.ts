@@ -59,9 +59,9 @@ class RedisSession implements StoreSession {
         this.resting.remove(key, token);
         engine.revoked(key, token);
       },
-      reviewResting: () => this.resting.review(),
+      reviewMinHolds: () => this.resting.review(),
       releaseAgain: (server) => this.releases.repeatLatest(server),
-      hasResting: () => !this.resting.isEmpty,
+      hasMinHolds: () => !this.resting.isEmpty,
     };
     const supervisor = (this.supervisor = new Supervisor(settings, listener));
     const { layout, dispatcher, graces, confirmations, beats, roll } = supervisor;

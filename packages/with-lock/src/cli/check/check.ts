@@ -3,7 +3,7 @@ import { EXIT, toUsageError } from '../exit.js';
 import type { Invocation } from '../invocation.js';
 import { toJson } from '../notation.js';
 import { print } from '../output.js';
-import type { Finding, Verdict } from './finding.js';
+import type { Finding, CheckResult } from './finding.js';
 import { failed, toLines, worstOf } from './finding.js';
 import { checkRights, checkRoundTrip, checkScripts, checkWakeUps } from './lock-checks.js';
 import { askPrimaries } from './primaries.js';
@@ -30,7 +30,7 @@ async function examine(invocation: Invocation): Promise<Finding[]> {
   );
   try {
     const scripts = await checkScripts(trial);
-    const withLocks = async (run: (trial: Trial) => Promise<Verdict>): Promise<Verdict> =>
+    const withLocks = async (run: (trial: Trial) => Promise<CheckResult>): Promise<CheckResult> =>
       scripts.status === 'failed' ? NOT_TRIED : run(trial);
     return [
       { name: 'version', ...checkVersion(primaries) },

@@ -2,34 +2,34 @@ import { escapeInvisible } from '../../text.js';
 
 const STATUSES = ['ok', 'weak', 'failed'] as const;
 
-export type Status = (typeof STATUSES)[number];
+type Status = (typeof STATUSES)[number];
 
-export interface Verdict {
+export interface CheckResult {
   /** `weak`: locks work, but a promise is weakened. `failed`: some or all calls would fail. */
   readonly status: Status;
   readonly detail: string;
-  /** There unless the status is `ok`. */
+  /** What to do about it. Every status but `ok` has one. */
   readonly fix?: string;
 }
 
-export interface Finding extends Verdict {
+export interface Finding extends CheckResult {
   readonly name: string;
 }
 
-export function ok(detail: string): Verdict {
+export function ok(detail: string): CheckResult {
   return { status: 'ok', detail };
 }
 
-export function weak(detail: string, fix: string): Verdict {
+export function weak(detail: string, fix: string): CheckResult {
   return { status: 'weak', detail, fix };
 }
 
-export function failed(detail: string, fix: string): Verdict {
+export function failed(detail: string, fix: string): CheckResult {
   return { status: 'failed', detail, fix };
 }
 
-export function worstOf(verdicts: readonly Verdict[]): Status {
-  return STATUSES.findLast((worst) => verdicts.some(({ status }) => status === worst)) ?? 'ok';
+export function worstOf(results: readonly CheckResult[]): Status {
+  return STATUSES.findLast((worst) => results.some(({ status }) => status === worst)) ?? 'ok';
 }
 
 export function toLines(findings: readonly Finding[]): string {

@@ -2,16 +2,16 @@ import { RECHECK_INTERVAL } from '../../lock/store.js';
 import { problemIn } from '../../redis/client/errors.js';
 import type { ProblemKind } from '../../redis/client/problems.js';
 import { note } from '../output.js';
-import type { Verdict } from './finding.js';
+import type { CheckResult } from './finding.js';
 import { failed, ok, weak } from './finding.js';
 import type { Trial } from './trial.js';
 
 const ACL_RULE = 'the ACL rule in docs/deployment.md';
 const HAND_OVERS = 3;
 const ROUND_TRIPS = 9;
-/** A call and its release then take half of the default `redisTimeout`. */
+/** With a round trip this slow, a grant and its release take half of the default `redisTimeout`. */
 const SLOW_ROUND_TRIP = 500;
-/** How long a grace is waited for. */
+/** `check` waits at most this long for a restart grace to end. */
 const LONGEST_GRACE = 60_000;
 
 const FIXES: Record<ProblemKind, string> = {
@@ -24,7 +24,7 @@ const FIXES: Record<ProblemKind, string> = {
   replication: 'Give the address of a primary, and bring back the replicas that it needs.',
 };
 
-export function checkScripts(trial: Trial): Promise<Verdict> {
+export function checkScripts(trial: Trial): Promise<CheckResult> {
   return attempt(async () => {
     await trial.lockEverywhere(0).catch((error: unknown) => {
       if (problemOf(error) !== 'grace') throw error;
@@ -35,7 +35,7 @@ export function checkScripts(trial: Trial): Promise<Verdict> {
   });
 }
 
-export function checkWakeUps(trial: Trial): Promise<Verdict> {
+export function checkWakeUps(trial: Trial): Promise<CheckResult> {
   return attempt(async () => {
     const fix = 'Allow PUBLISH and SUBSCRIBE on the channels under the prefix.';
     // The best of a few, so that one stall of this machine is not blamed on Redis.
@@ -50,9 +50,9 @@ export function checkWakeUps(trial: Trial): Promise<Verdict> {
   });
 }
 
-export function checkRights(trial: Trial): Promise<Verdict> {
+export function checkRights(trial: Trial): Promise<CheckResult> {
   return attempt(async () => {
-    await trial.useTheRest();
+    await trial.useOtherFeatures();
     const weakness = trial.weakness('refused command');
     if (!weakness) return ok('No command that a lock needs was refused.');
     return weak(
@@ -62,7 +62,7 @@ export function checkRights(trial: Trial): Promise<Verdict> {
   });
 }
 
-export function checkRoundTrip(trial: Trial): Promise<Verdict> {
+export function checkRoundTrip(trial: Trial): Promise<CheckResult> {
   return attempt(async () => {
     const median = (await sorted(ROUND_TRIPS, () => trial.roundTrip()))[ROUND_TRIPS >> 1] as number;
     const detail = `${show(median)}. A lock that is free takes two.`;
@@ -71,7 +71,7 @@ export function checkRoundTrip(trial: Trial): Promise<Verdict> {
   });
 }
 
-async function attempt(check: () => Promise<Verdict>): Promise<Verdict> {
+async function attempt(check: () => Promise<CheckResult>): Promise<CheckResult> {
   try {
     return await check();
   } catch (error) {
@@ -90,7 +90,7 @@ function causeOf(error: unknown): string {
   return cause?.message ?? detail ?? message;
 }
 
-/** Measures one after another, and gives the lowest first. */
+/** Takes that many measurements, one after another, and gives them with the lowest first. */
 async function sorted(
   count: number,
   measure: () => Promise<number>,

@@ -1,47 +1,42 @@
 import type { RedisOptions } from 'ioredis';
 import { Cluster } from 'ioredis';
 import type { ConnectionOptions } from '../../redis/client/client-options.js';
-import { ClusterScout } from '../../redis/client/cluster-scout.js';
+import { SlotReader } from '../../redis/client/slot-reader.js';
 import { Connection } from '../../redis/client/connection.js';
-import { isForbidden } from '../../redis/client/errors.js';
+import type { InfoField } from '../../redis/client/replies.js';
+import { readInfoFields } from '../../redis/client/replies.js';
 import { unusable } from '../discovery.js';
 
-/** The fields of one primary's `INFO`. It has none where that is refused. */
-export type Info = ReadonlyMap<string, string>;
-
-/** Throws if a primary can't be reached. */
+/** Reads the `INFO` of each primary. Throws if one can't be reached. */
 export async function askPrimaries(
   redis: RedisOptions | Cluster,
   timeout: number,
-): Promise<Info[]> {
+): Promise<InfoField[]> {
   const primaries = redis instanceof Cluster ? await primariesOf(redis) : [redis];
   return Promise.all(primaries.map((primary) => ask(primary, timeout)));
 }
 
 async function primariesOf(cluster: Cluster): Promise<ConnectionOptions[]> {
-  const scout = new ClusterScout(cluster, undefined);
-  const slots = await scout.readSlots([]);
+  const reader = new SlotReader(cluster, undefined);
+  const slots = await reader.readSlots([]);
   const addresses = new Set(slots.flatMap((nodes) => nodes.slice(0, 1)));
-  return [...addresses].map((address) => scout.optionsFor(address));
+  return [...addresses].map((address) => reader.optionsFor(address));
 }
 
-async function ask(primary: ConnectionOptions, timeout: number): Promise<Info> {
+async function ask(primary: ConnectionOptions, timeout: number): Promise<InfoField> {
   let connection: Connection | undefined;
-  let text = '';
   try {
-    await new Promise<void>((up, down) => {
-      const handshake = async (client: Connection['client']): Promise<void> => {
-        text = await client
-          .info()
-          .catch((error) => (isForbidden(error) ? '' : Promise.reject(error)));
-      };
-      connection = new Connection(primary, timeout, { handshake, up, down });
+    return await new Promise((resolve, reject) => {
+      let info: InfoField;
+      connection = new Connection(primary, timeout, {
+        handshake: async (client) => void (info = await readInfoFields(client.info())),
+        up: () => resolve(info),
+        down: reject,
+      });
     });
   } catch (cause) {
     throw unusable(primary, cause as Error);
   } finally {
     connection?.close();
   }
-  const fields = [...text.matchAll(/^(\w+):(.*)$/gm)];
-  return new Map(fields.map(([, name, value]) => [name as string, value as string]));
 }

@@ -1,18 +1,18 @@
-import type { Verdict } from './finding.js';
+import type { InfoField } from '../../redis/client/replies.js';
+import type { CheckResult } from './finding.js';
 import { failed, ok, weak } from './finding.js';
-import type { Info } from './primaries.js';
 
 const OLDEST_VERSION = '6.0';
 
-export function checkVersion(primaries: readonly Info[]): Verdict {
+export function checkVersion(primaries: readonly InfoField[]): CheckResult {
   const names = distinct(primaries, (info) => {
-    const valkey = info.get('valkey_version');
-    const redis = info.get('redis_version');
+    const valkey = info('valkey_version');
+    const redis = info('redis_version');
     return valkey ? `Valkey ${valkey}` : redis ? `Redis ${redis}` : 'Not shown';
   });
   const detail = `${names.join(' and ')}${primaries.length > 1 ? `, on ${primaries.length} primaries` : ''}.`;
-  const isTooOld = (info: Info): boolean =>
-    (info.get('redis_version') ?? OLDEST_VERSION).localeCompare(OLDEST_VERSION, 'en', {
+  const isTooOld = (info: InfoField): boolean =>
+    (info('redis_version') ?? OLDEST_VERSION).localeCompare(OLDEST_VERSION, 'en', {
       numeric: true,
     }) < 0;
   return primaries.some(isTooOld)
@@ -20,10 +20,10 @@ export function checkVersion(primaries: readonly Info[]): Verdict {
     : ok(detail);
 }
 
-/** No policy frees a held key, so this only says what a policy costs. */
-export function checkEviction(primaries: readonly Info[], weakness: string): Verdict {
+/** Held keys are safe under every policy, so this mostly says what the policy costs. */
+export function checkEviction(primaries: readonly InfoField[], weakness: string): CheckResult {
   if (weakness) return weak(weakness, 'Use that prefix, or a policy other than allkeys.');
-  const policies = distinct(primaries, (info) => info.get('maxmemory_policy') ?? 'Not shown');
+  const policies = distinct(primaries, (info) => info('maxmemory_policy') ?? 'Not shown');
   const named = policies.join(' and ');
   if (policies.every((policy) => policy === 'noeviction')) return ok(`${named}.`);
   const pause = policies.some((policy) => policy.startsWith('allkeys'))
@@ -34,8 +34,11 @@ export function checkEviction(primaries: readonly Info[], weakness: string): Ver
   );
 }
 
-export function checkReplicas(primaries: readonly Info[], confirmReplicas: number): Verdict {
-  const counts = primaries.map((info) => Number(info.get('connected_slaves')));
+export function checkReplicas(
+  primaries: readonly InfoField[],
+  confirmReplicas: number,
+): CheckResult {
+  const counts = primaries.map((info) => Number(info('connected_slaves')));
   const fewest = Math.min(...counts);
   if (Number.isNaN(fewest)) return ok('Not shown.');
   const detail = primaries.length > 1 ? `At least ${fewest} for each primary` : String(fewest);
@@ -52,6 +55,6 @@ export function checkReplicas(primaries: readonly Info[], confirmReplicas: numbe
   );
 }
 
-function distinct(primaries: readonly Info[], read: (info: Info) => string): string[] {
+function distinct(primaries: readonly InfoField[], read: (info: InfoField) => string): string[] {
   return [...new Set(primaries.map(read))];
 }

@@ -11,8 +11,9 @@ import { LOCK_ENGINE } from '../../nest/tokens.js';
 
 const QUEUE_POLL_INTERVAL = 5;
 /**
- * The shortest that there is, so it prolongs no app's grace, while it heeds any that an app has
- * begun. With none, a grant straight after a restart would keep holders from taking their keys back.
+ * The shortest `restartGrace`, so that `check` prolongs no app's grace but still waits for it. With
+ * 0, it could take a lock straight after a restart, and holders could then not take their keys
+ * back.
  */
 const RESTART_GRACE = 1000;
 
@@ -21,7 +22,7 @@ export class Trial {
   private readonly ours: RedisLockService;
   private readonly theirs: RedisLockService;
   private readonly store: StoreSession;
-  /** One on each primary. */
+  /** One key on each primary. */
   private readonly keys: string[];
 
   private constructor(
@@ -86,8 +87,8 @@ export class Trial {
     return (await grant) - releasedAt;
   }
 
-  /** Goes down the paths of the scripts that taking and handing over leave out. */
-  async useTheRest(): Promise<void> {
+  /** Runs the rest of the scripts' code, to find commands that are forbidden. */
+  async useOtherFeatures(): Promise<void> {
     const { ours, key } = this;
     await ours.withLock([`${key}:a`, `${key}:b`], ignore);
     await ours.withLock(`${key}:shared`, ignore, { mode: 'shared' });

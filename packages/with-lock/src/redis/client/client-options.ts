@@ -10,8 +10,8 @@ export interface ConnectionOptions extends RedisOptions {
 export const LONGEST_DELAY = 250;
 
 /**
- * The user's address and credentials, with every convenience of ioredis turned off that would
- * repeat, delay, reorder or rewrite a command behind our back.
+ * Keeps the user's address and credentials, and turns off every feature of ioredis that would
+ * repeat, delay, reorder or rewrite a command.
  */
 export function ownOptions(options: RedisOptions, redisTimeout: number): RedisOptions {
   const onlyInVersion6 = {
@@ -63,7 +63,7 @@ export function mapAddress(address: string, natMap: RedisOptions['natMap']): str
   return mapped ? `${mapped.host}:${mapped.port}` : address;
 }
 
-/** Redis writes an IPv6 host with no brackets, so an address is not a URL. */
+/** Splits at the last colon. Redis writes an IPv6 host with no brackets, so `URL` can't parse it. */
 export function splitAddress(address: string): { host: string; port: number } {
   const colon = address.lastIndexOf(':');
   return { host: address.slice(0, colon), port: Number(address.slice(colon + 1)) };

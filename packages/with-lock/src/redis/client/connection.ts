@@ -12,26 +12,26 @@ export interface ConnectionOwner {
   /** A socket was lost, or an attempt to get one failed. */
   down(cause: Error): void;
   /**
-   * An open socket could not log in again, and goes on with its old login. Without this method it
-   * never tries: a subscriber may send no `AUTH`, and reconnects if the server closes it.
+   * An open socket could not log in again, and goes on with its old login. Leave this method out
+   * for a subscriber, which may not send `AUTH`. The socket then keeps its first login.
    */
   staleLogin?(cause: Error): void;
 }
 
 /**
- * Why a working socket was given up or lost. Servers close idle sockets as a matter of course, so
- * it is no outage unless the next attempt fails, and that attempt tells the true cause.
+ * The cause when a working socket was closed or given up. It is not an outage yet, because servers
+ * routinely close idle sockets. If the next attempt fails, that gives the real cause.
  */
-export class Hiccup extends Error {}
+export class BriefDisconnect extends Error {}
 
 type State = { readonly is: 'ready' } | { readonly is: 'down' | 'closed'; readonly cause: Error };
 
 const AS_TEXT = { replyEncoding: 'utf8' } as const;
 const WATCHDOG_TICKS = 4;
-/** Each attempt to log in may be a request to a token service. */
+/** The longest pause after a failed login. It is long, since each attempt may call a token service. */
 const LONGEST_LOGIN_DELAY = 1000;
 
-/** Stands in for the socket, as ioredis's own pipeline does. */
+/** Collects commands as text. ioredis writes to it in place of the socket, as in a pipeline. */
 class Gathered {
   text = '';
 
@@ -47,13 +47,14 @@ export class Connection {
   private readonly credentials: CurrentCredentials;
   /** The first thing that went wrong with this socket. Later errors only follow from it. */
   private failure: Error | undefined;
+  /** Set by a `reset` while a socket is connecting. That socket is dropped as soon as it opens. */
   private resetOnArrival: Error | undefined;
   private gathered: Gathered | undefined;
   private unanswered = 0;
   /** How many sockets were lost with calls on their way, since the last call that succeeded. */
   private lostInUse = 0;
   private silentTicks = 0;
-  /** Tells a handshake that its socket has gone. */
+  /** Counts sockets, so that code which has awaited something can tell that its socket is gone. */
   private sockets = 0;
   private attempts = 0;
   private readyAt = Infinity;
@@ -66,7 +67,7 @@ export class Connection {
     private readonly owner: ConnectionOwner,
   ) {
     this.client = new Redis(ownOptions(options, redisTimeout))
-      .on('connect', () => this.credentials.spend())
+      .on('connect', () => this.credentials.markUsed())
       .on('ready', () => void this.greet())
       .on('error', (error) => this.noteError(error))
       .on('end', () => this.ended());
@@ -80,23 +81,18 @@ export class Connection {
     return this.state.is === 'ready' ? undefined : this.state.cause;
   }
 
-  get remoteAddress(): string | undefined {
-    const { stream } = this.client;
-    return this.outage ? undefined : `${stream.remoteAddress}:${stream.remotePort}`;
-  }
-
   call(
-    command: string,
+    name: string,
     args: string[],
     onReply: (reply: unknown) => void,
     onError: (error: unknown) => void,
   ): void {
     this.unanswered++;
     // The constructor would flatten and convert the arguments, at a cost that shows in a profile.
-    const request = new Command(command, [], AS_TEXT);
-    request.args = args;
+    const command = new Command(name, [], AS_TEXT);
+    command.args = args;
     const sink = this.gathered as Parameters<Redis['sendCommand']>[1];
-    (this.client.sendCommand(request, sink) as Promise<unknown>).then(
+    (this.client.sendCommand(command, sink) as Promise<unknown>).then(
       (reply) => {
         this.heard();
         this.lostInUse = 0;
@@ -107,6 +103,11 @@ export class Connection {
         onError(error);
       },
     );
+  }
+
+  /** `call` with a promise, for commands that are not on a lock's path. */
+  ask(name: string, ...args: string[]): Promise<unknown> {
+    return new Promise((resolve, reject) => this.call(name, args, resolve, reject));
   }
 
   /** Until `sendGathered`, calls are joined into one write. That is cheaper than corking. */
@@ -129,7 +130,8 @@ export class Connection {
     if (isOpen) this.failure = cause;
     this.goDown(cause);
     if (isOpen) this.client.disconnect(true);
-    // The address that it is connecting to may be the very one that we are leaving.
+    // A socket that is still connecting is dropped too: it may lead to the server that we are
+    // leaving.
     this.resetOnArrival = status === 'connecting' ? cause : undefined;
   }
 
@@ -146,14 +148,15 @@ export class Connection {
     } catch (cause) {
       return this.retry(cause as Error, LONGEST_LOGIN_DELAY);
     }
-    // A failure comes as events too.
+    // The `error` and `end` events report a failure, so the rejection is not needed.
     if (this.state.is !== 'closed') this.client.connect().catch(ignore);
   }
 
   private async greet(): Promise<void> {
     if (this.resetOnArrival) return this.reset(this.resetOnArrival);
     const socket = this.sockets;
-    // ioredis listens with prependListener, and without an `on` Node 20 delays each reply by a tick.
+    // Without a listener added by `on`, Node 20 delays each reply by a tick. ioredis adds its own
+    // with `prependListener`.
     this.client.stream.on('data', ignore);
     const { connectionName } = this.options;
     if (connectionName) this.client.client('SETNAME', connectionName).catch(ignore);
@@ -177,16 +180,18 @@ export class Connection {
 
   private ended(): void {
     const failure = this.failure ?? new Error('Redis closed the connection');
+    // Losing a socket with calls on it is excused once. A second time in a row, it is an outage.
     const wasWorking =
       this.state.is === 'ready' && (this.unanswered === 0 || ++this.lostInUse === 1);
-    // A socket that fails as soon as it is used must not bring the next one without a pause.
+    // The pauses start over only after a socket has lasted, or one that fails at once would be
+    // replaced in a tight loop.
     if (performance.now() - this.readyAt > LONGEST_DELAY) this.attempts = 0;
     this.sockets++;
     this.readyAt = Infinity;
     this.failure = this.resetOnArrival = undefined;
     this.silentTicks = 0;
     const longestDelay = replyCode(failure) === 'WRONGPASS' ? LONGEST_LOGIN_DELAY : LONGEST_DELAY;
-    this.retry(wasWorking ? new Hiccup(failure.message) : failure, longestDelay);
+    this.retry(wasWorking ? new BriefDisconnect(failure.message) : failure, longestDelay);
   }
 
   private retry(cause: Error, longestDelay: number): void {
@@ -207,7 +212,10 @@ export class Connection {
     this.silentTicks = 0;
   }
 
-  /** Counts ticks and not time, so that a pause of this process is not taken for Redis's silence. */
+  /**
+   * Drops a silent socket, and logs in again when that is due. Silence is counted in ticks and not
+   * in time, so that a pause of this process is not blamed on Redis.
+   */
   private watch(): void {
     const { status } = this.client;
     const isReady = this.state.is === 'ready';
@@ -216,7 +224,7 @@ export class Connection {
     if (this.silentTicks > WATCHDOG_TICKS) {
       this.reset(new Error(`Redis did not answer for ${this.redisTimeout} ms`));
     } else if (!isReady && this.credentials.areAwaited) {
-      // Not an outage yet, but what a call that runs out of time should be told.
+      // The owner is not told, since this is no outage. A call that times out gets it as its cause.
       this.state = { is: 'down', cause: new Error('The credentials for Redis have not come yet') };
     } else if (isReady && this.owner.staleLogin && this.credentials.areDue()) {
       this.logInAgain().catch((error: unknown) => {
@@ -230,6 +238,7 @@ export class Connection {
     return this.credentials.refresh(
       (args) =>
         new Promise((resolve, reject) => {
+          // If the socket has gone, this never settles: the next socket logs in by itself.
           if (socket === this.sockets && !this.outage) this.call('auth', args, resolve, reject);
         }),
     );

@@ -1,18 +1,18 @@
 import type { ConnectionOptions } from './client-options.js';
 import type { RedisCredentials } from './login.js';
 
-/** While no server is reached, attempts share credentials for this long, to spare their source. */
-const UNSPENT_LIFETIME = 5000;
+/** Attempts that reach no server reuse their credentials for this long, to spare a token service. */
+const UNUSED_LIFETIME = 5000;
 /** Open sockets ask again after this many `redisTimeout`s: every 30 s by default. */
 const TIMEOUTS_PER_REFRESH = 15;
-/** Token libraries hand out a new token only a few minutes before the old one expires. */
+/** They ask at least this often, since a new token comes only minutes before the old one expires. */
 const LONGEST_REFRESH_GAP = 60_000;
 
 /** The credentials of one connection, and when to ask for new ones. */
 export class CurrentCredentials {
   private current: RedisCredentials = {};
   private askedAt = -Infinity;
-  private state: 'none' | 'awaited' | 'unspent' = 'none';
+  private state: 'none' | 'awaited' | 'unused' = 'none';
   private readonly refreshGap: number;
 
   constructor(
@@ -22,22 +22,22 @@ export class CurrentCredentials {
     this.refreshGap = Math.min(TIMEOUTS_PER_REFRESH * redisTimeout, LONGEST_REFRESH_GAP);
   }
 
-  /** Whether a new socket waits for them. */
+  /** Whether a new socket is waiting for the credentials. */
   get areAwaited(): boolean {
     return this.state === 'awaited';
   }
 
   async forNewSocket(): Promise<RedisCredentials> {
-    const isYoung = performance.now() - this.askedAt < UNSPENT_LIFETIME;
-    if (this.state === 'unspent' && isYoung) return this.current;
+    const isYoung = performance.now() - this.askedAt < UNUSED_LIFETIME;
+    if (this.state === 'unused' && isYoung) return this.current;
     this.state = 'awaited';
     this.current = await this.ask().finally(() => (this.state = 'none'));
-    this.state = 'unspent';
+    this.state = 'unused';
     return this.current;
   }
 
-  /** A server has been shown them, so the next socket needs its own. */
-  spend(): void {
+  /** The credentials have reached a server, so the next socket asks for new ones. */
+  markUsed(): void {
     this.state = 'none';
   }
 
@@ -45,7 +45,7 @@ export class CurrentCredentials {
     return this.options.login !== undefined && performance.now() - this.askedAt > this.refreshGap;
   }
 
-  /** @param auth Sends `AUTH` with these arguments. It is called only if they have changed. */
+  /** Asks for the credentials again. If they have changed, it calls `auth` with `AUTH`'s arguments. */
   async refresh(auth: (args: string[]) => Promise<unknown>): Promise<void> {
     const fresh = await this.ask();
     const { username, password } = fresh;

@@ -58,7 +58,7 @@ const PROBLEM_BY_CODE = new Map<string, ProblemKind>([
   ['NOREPLICAS', 'replication'],
 ]);
 
-/** Redis gives these no code of their own. */
+/** For replies whose code does not tell the problem. */
 const PROBLEM_BY_TEXT: readonly [RegExp, ProblemKind][] = [
   [/ACL failure|user executing the script/, 'forbidden'],
   [/unknown (Redis )?command/i, 'unknown command'],
@@ -87,7 +87,7 @@ export function replyKind(error: Error): ReplyKind {
   return BY_CODE.get(replyCode(error)) ?? byText() ?? 'final';
 }
 
-/** Takes one of ours, or an error reply. */
+/** The kind of a `Problem`, or of the problem that an error reply shows. */
 export function problemIn(error: Error): ProblemKind | undefined {
   if (error instanceof Problem) return error.kind;
   return (
@@ -96,7 +96,7 @@ export function problemIn(error: Error): ProblemKind | undefined {
   );
 }
 
-/** Whether Redis lacks the command or forbids it to this user, and is not just unwell. */
+/** Whether Redis lacks the command or forbids it to this user, as opposed to failing for a while. */
 export function isForbidden(error: unknown): boolean {
   return isReply(error) && replyKind(error) === 'final';
 }
@@ -105,7 +105,7 @@ export function isForbidden(error: unknown): boolean {
 export function plainError(error: unknown): Error {
   if (error instanceof Problem) return error;
   const { message, code } = error as NodeJS.ErrnoException;
-  // A failure on all of a host's addresses has no message.
+  // When all of a host's addresses fail, Node's error has a code but no message.
   const text = unwrap(message).replace(QUOTED_ARGUMENTS, '') || code;
   return Object.assign(new Error(text), code && { code });
 }

@@ -1,4 +1,4 @@
-import { describeValue } from '../../text.js';
+import { describeError, describeValue } from '../../text.js';
 
 export interface RedisCredentials {
   /** Without it, the user is the one that the option `redis` names, or else `default`. */
@@ -9,24 +9,23 @@ export interface RedisCredentials {
 /** Gives the credentials that are valid now. */
 export interface Login {
   (): RedisCredentials | PromiseLike<RedisCredentials>;
-  /** Ends what it has begun, such as a subscription. */
+  /** Frees what it keeps open, such as a subscription to a token provider. */
   close?(): void;
 }
 
 /** A token service may be far slower than Redis, so `redisTimeout` does not apply to it. */
-const PATIENCE = 10_000;
+const LOGIN_TIMEOUT = 10_000;
 
 /**
- * Wraps the user's function, so that it ends in time, gives what it should, and fails with an
- * error that names it. Connections that ask at the same time share one call.
+ * Wraps the user's function with a timeout, a check of its result, and errors that start with
+ * `name`. Connections that ask at the same time share one call.
  */
 export function guardLogin(login: Login, name: string): Login {
   let running: Promise<RedisCredentials> | undefined;
   return () =>
     (running ??= ask(login)
       .catch((cause: unknown) => {
-        const reason = (cause as Error | undefined)?.message ?? String(cause);
-        throw new Error(`${name} failed: ${reason}`, { cause });
+        throw new Error(`${name} failed: ${describeError(cause)}`, { cause });
       })
       .finally(() => (running = undefined)));
 }
@@ -34,7 +33,10 @@ export function guardLogin(login: Login, name: string): Login {
 async function ask(login: Login): Promise<RedisCredentials> {
   let timer: NodeJS.Timeout | undefined;
   const overdue = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(new Error(`no answer in ${PATIENCE} ms`)), PATIENCE).unref();
+    timer = setTimeout(
+      () => reject(new Error(`no answer in ${LOGIN_TIMEOUT} ms`)),
+      LOGIN_TIMEOUT,
+    ).unref();
   });
   try {
     return checked(await Promise.race([login(), overdue]));

@@ -2,7 +2,7 @@
 export type ProblemKind =
   'forbidden' | 'unknown command' | 'full' | 'sharded' | 'replication' | 'unproven' | 'grace';
 
-/** A cause that the library has found out by itself. */
+/** An error that the library raises itself, with a kind so that nobody has to match its text. */
 export class Problem extends Error {
   constructor(
     readonly kind: ProblemKind,

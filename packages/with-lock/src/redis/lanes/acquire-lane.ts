@@ -49,7 +49,7 @@ export class AcquireLane extends Lane<Acquisition> {
   }
 
   override holdup(server: Server): Holdup | undefined {
-    return this.supervisor.graces.holdupOfGrants(server);
+    return this.supervisor.graces.whyGrantsWait(server);
   }
 
   override canJoin({ wanted: first }: Acquisition, { wanted }: Acquisition): boolean {

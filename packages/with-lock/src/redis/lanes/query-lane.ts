@@ -22,7 +22,7 @@ export class QueryLane<Reply> extends Lane<Query<Reply>> {
 
   ask(key: string): Promise<Reply> {
     const { activity, dispatcher, settings } = this.supervisor;
-    activity.stir();
+    activity.beatUntilNextReview();
     return new Promise((resolve, reject) => {
       const query = Object.assign(new Request(this.layout, key, settings.redisTimeout), {
         resolve,

@@ -40,7 +40,7 @@ export class ResumeLane extends Lane<Resumption> {
   }
 
   override holdup(server: Server): Holdup | undefined {
-    return this.supervisor.graces.holdupOfGrants(server);
+    return this.supervisor.graces.whyGrantsWait(server);
   }
 
   override canJoin(): boolean {

@@ -3,29 +3,30 @@ import type { Server } from '../servers/server.js';
 import type { Era } from './era.js';
 import { POLICY_NOTICED_IN } from './eviction.js';
 import type { Graces } from './graces.js';
-import type { Forgetting, History } from './history.js';
+import type { RollLoss, History } from './history.js';
 import type { BeatReply, WitnessReply } from './messages.js';
 import type { Answer } from './question-lane.js';
 import type { Findings, Roll } from './roll.js';
 import type { Surroundings } from './surroundings.js';
 
-/** For this long a beat that Redis has refused answers for the requests that wait for one. */
+/** After Redis has refused a beat, requests for grants fail with that cause for this long. */
 const REFUSAL_LASTS = 100;
 /**
- * With this many apps, each reads `INFO` and the witness up to this much later. One of them still does
- * so many times a second, and the roll passes the news on.
+ * On a roll with more apps than this, each reads `INFO` and the witness less often: up to
+ * `extraPause` later. Some app still reads them many times a second, and the others learn of a
+ * change from the roll.
  */
 const LONG_ROLL = { apps: 300, extraPause: 30_000 };
 
 export interface BeatListener {
-  /** Requests that wait for a server may now be served or refused. */
+  /** The era's state has changed, so requests that wait for it may now be served or refused. */
   checked(): void;
   lossSeen(server: Server): void;
   graceBegan(left: number): void;
   graceEnded(): void;
-  /** The server may have lost leases, or can now cover them for longer. */
+  /** Leases must be renewed now: the server may have lost them, or they can now get a cover. */
   reconfirm(): void;
-  /** There may be a new promise that it can't keep in full. */
+  /** There may be a new `Weakness` to report. */
   weakened(): void;
 }
 
@@ -57,7 +58,7 @@ export class Beater {
     return reply !== undefined && reply.isOpen && reply.count > LONG_ROLL.apps;
   }
 
-  /** A beat that is under way sends nothing more, since that would put the app back on the roll. */
+  /** Keeps a beat that is under way from sending more, which would put the app back on the roll. */
   stop(): void {
     this.isStopped = true;
   }
@@ -83,7 +84,7 @@ export class Beater {
     if (asked?.is === 'failure') return this.failed(asked);
     const witness = asked?.is === 'reply' ? asked.reply : null;
     if (witness?.isByOlder && witness.isCurrent) era.hasOlder = true;
-    const findings: Findings = { hasReadInfo, witness, forgetting: await this.forgetting(witness) };
+    const findings: Findings = { hasReadInfo, witness, rollLoss: await this.rollLoss(witness) };
 
     for (const slot of roll.slotsOf(server)) {
       if (isStale()) return 'at once';
@@ -97,12 +98,13 @@ export class Beater {
     return 'soon';
   }
 
-  /** It shows what no beat does: a new policy, or a failover behind a proxy. */
+  /** Gives whether it could. Only `INFO` shows a new eviction policy, or a failover behind a proxy. */
   private async readInfo(): Promise<boolean> {
     const { history, listener } = this;
     const [era, needsLedger] = [history.era, history.eviction.needsLedger];
     const usual = Math.min(this.graces.own / 2 || Infinity, POLICY_NOTICED_IN);
-    // At random, so that apps which booted together do not all look away together.
+    // The extra pause is random, so that apps which booted together do not all read at the same
+    // times.
     const more = this.isOnLongRoll ? Math.random() * LONG_ROLL.extraPause : 0;
     this.infoDueAt = performance.now() + usual + more;
     const wasRead = await this.server.readInfo();
@@ -111,14 +113,17 @@ export class Beater {
     return wasRead;
   }
 
-  /** The roll is not the one that this app knows. Nothing is granted until it is clear why. */
+  /** The roll must be replaced, which only an app that has just read `INFO` may do. */
   private readInfoFirst(hasJustTried: boolean): Outcome {
     this.history.era.recheck();
     return hasJustTried ? 'soon' : 'at once';
   }
 
-  /** A promoted server with no trace of any app may never have been used, or may have been emptied. */
-  private async forgetting(witness: WitnessReply | null): Promise<Forgetting> {
+  /**
+   * Whether the server may have lost a roll. It matters for a promoted server with no trace of any
+   * app, which either was never used or has been emptied.
+   */
+  private async rollLoss(witness: WitnessReply | null): Promise<RollLoss> {
     const { era, eviction } = this.history;
     if (witness || era.reply || !era.info.promoted) return 'none';
     const wasFlushed = await this.server.wasFlushed();
@@ -127,6 +132,7 @@ export class Beater {
     return wasFlushed === false && keepsRolls ? 'none' : 'possible';
   }
 
+  /** With `restartGrace: 0` the app is on no roll, and waits for no grace. */
   private openAtOnce(): Outcome {
     const { era } = this.history;
     if (era.state.is !== 'open') this.listener.checked();
@@ -154,16 +160,17 @@ export class Beater {
     era.settle(reply, graces.inDoubtFor, joinWithin);
     history.answered();
     eviction.heard(reply.ledger, era.wasOpen);
-    // Another app has seen something that only `INFO` shows.
+    // Another app has read something new in `INFO`, so this one reads it too.
     if ((isNewRoll && replyBefore) || reply.mayTake !== eviction.mayTake) this.infoDueAt = 0;
-    // A process of 0.2 must find this era in the witness before anything is granted.
+    // Writes the era to the witness before anything is granted, so that processes of 0.2 know of
+    // it.
     if (before.is === 'unchecked' || isNewEra) void this.roll.askWitness(server);
     if (isNewRoll && reply.isLoss) listener.lossSeen(server);
     if (isNewRoll) listener.reconfirm();
     this.report(before.is);
 
-    topology.provePrimary(server, (doubt) => {
-      if (doubt || era !== history.era || !membership.proven(reply, sentAt)) return;
+    topology.provePrimary(server, (failure) => {
+      if (failure || era !== history.era || !membership.proven(reply, sentAt)) return;
       const { state } = era;
       era.joined();
       listener.reconfirm();

@@ -7,19 +7,20 @@ import type { BeatReply } from './messages.js';
 import type { Roll } from './roll.js';
 import type { Surroundings } from './surroundings.js';
 
-/** Less than the second for which a beat makes the first process of 0.2 wait. */
+/** Under the second for which a new process of 0.2 waits, so a beat finds it before it locks. */
 const INTERVAL = 800;
-/** On a long roll each app beats less often, to spare Redis, but three times in its `restartGrace`. */
+/** On a long roll the interval grows by this for each app, up to a third of `restartGrace`. */
 const INTERVAL_PER_APP = 4;
-/** The same two while apps check in. */
+/** The interval, and its growth for each app, during a grace. */
 const INTERVAL_IN_GRACE = 100;
 const INTERVAL_IN_GRACE_PER_APP = 1;
+/** The first pause after a beat that got no reply. It doubles too. */
 const SOON = 50;
-/** A wait for something that takes a round trip starts with this, and doubles. */
+/** While a check-in or a newcomer waits for the next beat, the pause starts at this, and doubles. */
 const FIRST_PAUSE = 10;
 
-/** `slow` is for an app that only keeps a `minHold`. One that is `off` is on no roll. */
-export type Pace = 'brisk' | 'slow' | 'off';
+/** `slow` is for an app that only keeps a `minHold`. An app that is `off` is on no roll. */
+export type Pace = 'normal' | 'slow' | 'off';
 
 interface Schedule {
   readonly beater: Beater;
@@ -32,9 +33,9 @@ interface Schedule {
 
 /** Decides when each server that is in use gets its next beat. */
 export class Beats {
-  private pace: Pace = 'brisk';
+  private pace: Pace = 'normal';
   private readonly schedules = new Map<Server, Schedule>();
-  /** A beat may follow the reply to a call, and its timers must not keep that call's async context. */
+  /** Beats run in this context, or their timers would keep that of the call that started them. */
   private readonly context = new AsyncResource('RedisLockBeats');
 
   constructor(
@@ -84,7 +85,7 @@ export class Beats {
     this.schedules.clear();
     for (const server of this.session.topology.servers()) {
       this.roll.leave(server);
-      // With no beats, anything may happen to it unnoticed.
+      // Without beats a restart would go unnoticed, so the next grant must wait for a new beat.
       this.session.histories.eraOf(server).recheck();
     }
   }

@@ -9,23 +9,23 @@ type State =
       readonly is: 'unchecked';
       readonly failure?: { readonly cause: Error; readonly until: number };
     }
-  /** It may end sooner. */
+  /** `endsAt` is the latest end. The grace ends sooner if all apps check in. */
   | { readonly is: 'grace'; readonly endsAt: number }
-  /** The grace is over, and grants wait a moment for the app to be known, so that its leases last. */
+  /** The grace is over, but the app is not known yet. Grants wait a moment for that, to get a cover. */
   | { readonly is: 'joining'; readonly endsAt: number }
   | { readonly is: 'open' };
 
 /**
  * A server's life as a primary with its data. A restart or a failover begins a new era, which may
- * lack the leases of the one before. So it grants nothing for a grace, in which their holders take
- * them back. Times are this process's.
+ * lack the leases of the one before. So it begins with a grace, in which it grants nothing and
+ * holders take their leases back. All times are on this process's clock.
  */
 export class Era {
   /** Nothing is granted before a beat has been answered, nor until one says that the grace is over. */
   state: State = { is: 'unchecked' };
-  /** It began no later than this. */
+  /** The era began no later than this. */
   since: number;
-  /** When it last confirmed a lease of this process. */
+  /** When the server last confirmed a lease of this process in this era. */
   usedAt = -Infinity;
   /** The latest answer to a beat. */
   reply: BeatReply | undefined;
@@ -34,7 +34,7 @@ export class Era {
   wasOpen = false;
   /** A process of 0.2 has used it. */
   hasOlder = false;
-  /** Its grace is in the log. */
+  /** The start of its grace has been logged. */
   isAnnounced = false;
 
   /** @param address Where this process reached it. */
@@ -50,6 +50,8 @@ export class Era {
   }
 
   /**
+   * Sets the state from the reply to a beat.
+   *
    * @param inDoubtFor For how long an early end of the grace does not count.
    * @param joinWithin For how long grants may wait until the app is known. It is 0 if it is known.
    */
@@ -72,7 +74,7 @@ export class Era {
     if (this.state.is === 'joining') this.state = { is: 'open' };
   }
 
-  /** @param lasts For how long this answers requests for grants. */
+  /** A beat has failed. For `lasts` milliseconds, requests for grants fail with its cause at once. */
   failedCheck(cause: Error, lasts: number): void {
     if (this.state.is === 'unchecked')
       this.state = { is: 'unchecked', failure: { cause, until: performance.now() + lasts } };
@@ -83,10 +85,11 @@ export class Era {
   }
 
   /**
-   * Whether a lease of another era may go on in this one. The other primary may still be serving, and
-   * must not let the key expire and grant it anew while its grants count.
+   * Whether a lease of another era may go on in this one. The old primary may still be serving, and
+   * its grants count for the `overlap`. If the key expired there within that time, it could be
+   * granted twice.
    *
-   * @param storedUntil When the other era drops the key.
+   * @param storedUntil When the key expires on the old primary.
    */
   admits(from: Era, storedUntil: number, overlap: number): boolean {
     // A new run at the same address is a restart, so the server that confirmed the lease is dead.

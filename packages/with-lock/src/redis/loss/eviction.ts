@@ -4,8 +4,9 @@ import type { ServerInfo } from '../servers/server-info.js';
 export const POLICY_NOTICED_IN = 5000;
 
 /**
- * Whether a `minHold` or a ticket is noted in the ledger even on a server that evicts nothing. The
- * policy may change while it lasts, and no renewal would note it then.
+ * Whether a `minHold` or a ticket of this length goes in the ledger even on a server that evicts
+ * nothing. Eviction may be turned on while it lasts, and unlike a lease it has no renewal that
+ * would add it then.
  */
 export function isAlwaysNoted(keptFor: number): boolean {
   return keptFor > POLICY_NOTICED_IN;
@@ -13,13 +14,16 @@ export function isAlwaysNoted(keptFor: number): boolean {
 
 /** What a server may evict, and so what must be done to keep a lease on it. */
 export class Eviction {
-  /** `keys` that expire, as locks do, or `all` keys, the ledger too. */
+  /** `keys` means keys with an expiry, such as locks. `all` includes the ledger, which has none. */
   mayTake: 'nothing' | 'keys' | 'all' | 'unknown' = 'unknown';
-  /** A count of evicted keys that has stood for a whole grace. While it stands, no lease is missing. */
+  /**
+   * The last value of `evicted_keys` that stayed the same for a whole grace. While the server still
+   * shows it, every evicted lease has been taken back.
+   */
   oldCount = '0';
-  /** Where one slot has all keys: when the ledger replaced an evicted one, on the server's clock. */
+  /** When the ledger replaced an evicted one, on the server's clock. Only where one slot has all keys. */
   ledgerSince = '0';
-  /** The same, of the last ledger whose grace is over. */
+  /** `ledgerSince` of the last ledger whose grace is over. */
   clearedSince = '0';
   private latest = { count: '0', since: -Infinity };
 
@@ -36,6 +40,7 @@ export class Eviction {
     if (isGraceOver) this.clearedSince = ledgerSince;
   }
 
+  /** Whether nothing has been evicted for a whole grace. */
   get isCalm(): boolean {
     return this.latest.count === this.oldCount;
   }
@@ -47,8 +52,9 @@ export class Eviction {
     if (policy === undefined) this.mayTake = 'unknown';
     else if (policy !== 'noeviction')
       this.mayTake = policy.startsWith('volatile-') ? 'keys' : 'all';
-    // An operator who sees evictions may turn them off while keys are still missing. All processes
-    // must agree on the ledger, so they go on with it for as long as the count shows any.
+    // Under `noeviction` the ledger is still used if the server has ever evicted. An operator may
+    // have turned eviction off while keys are missing, and the count is a sign that all processes
+    // read alike.
     else if (!this.hasEvicted) this.mayTake = 'nothing';
     else if (this.mayTake !== 'all' || this.isCalm) this.mayTake = 'keys';
   }

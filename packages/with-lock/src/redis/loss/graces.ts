@@ -22,7 +22,7 @@ export class Graces {
     this.own = restartGrace === 0 ? 0 : Math.ceil(Math.max(restartGrace, SHORTEST_GRACE));
   }
 
-  /** Whether a server that is up has a check or a brief grace to get through. */
+  /** Whether a server that is up will grant locks soon: after its first beat, or after a brief grace. */
   get isSettling(): boolean {
     return this.serversInUse().some((server) => {
       const { state } = this.session.histories.eraOf(server);
@@ -31,20 +31,23 @@ export class Graces {
     });
   }
 
-  /** For how long an early end does not count: a lease may have moved to a node whose roll lacks its app. */
+  /**
+   * For how long an early end of a grace does not count. After slots have moved, a lease may be on
+   * a node whose roll lacks its app, and that node would not wait for the app.
+   */
   get inDoubtFor(): number {
     const lengths = this.session.topology.servers().map((server) => this.wholeLength(server));
     return this.slotsMovedAt + Math.max(0, ...lengths) - performance.now();
   }
 
-  /** How long a lease may go without another confirmation: no grace can end sooner without it. */
+  /** How long a lease may go unconfirmed. For that long, no grace can end without its app. */
   longestSilence(confirmation: Confirmation): number {
     if (this.own === 0) return Infinity;
     const { cover, sentAt } = confirmation as RedisConfirmation;
     return Math.max(Math.min(cover ? cover.until - sentAt : 0, this.own), SHORTEST_GRACE);
   }
 
-  /** How long the whole grace is that every app on the server's roll needs. */
+  /** The length of a grace that does not end early: enough for every app on the server's roll. */
   wholeLength(server: Server): number {
     const { histories, topology } = this.session;
     const longest = histories.of(server).membership.longestGrace ?? DEFAULT_GRACE;
@@ -55,7 +58,7 @@ export class Graces {
     this.slotsMovedAt = Math.max(this.slotsMovedAt, performance.now() - ago);
   }
 
-  holdupOfGrants(server: Server): Holdup | undefined {
+  whyGrantsWait(server: Server): Holdup | undefined {
     const { state } = this.session.histories.eraOf(server);
     if (state.is === 'open') return undefined;
     const now = performance.now();
@@ -65,22 +68,23 @@ export class Graces {
     return { cause: failure?.cause ?? NOT_CHECKED, lasts: now < (failure?.until ?? 0) };
   }
 
-  /** The answer to a request for a grant in the slot, if that is in its grace. */
+  /** The failure that a grant in this slot gets, if the slot's server is in its grace. */
   failureIn(slot: number): Failure | undefined {
     const server = this.session.topology.serverFor(slot);
     const state = server && !server.outage ? this.session.histories.eraOf(server).state : undefined;
     return state?.is === 'grace' ? graceFailure(state.endsAt - performance.now()) : undefined;
   }
 
-  /** The answer to a request that a script has refused for a grace. */
+  /** The failure for a request that a script has refused because of a grace. */
   refusalBy(server: Server, left: number): Failure {
     if (!hasColdSlots(this.session, server)) return graceFailure(left);
     return { kind: 'failed', cause: new Error(COLD_SLOTS), endsIn: left };
   }
 
   /**
-   * Whether a missing ledger may mean a loss. On a Cluster that does not say its policy, each cold
-   * slot would look evicted, so there we take it that ledgers stay, and warn.
+   * Whether a missing ledger may mean a loss. A Cluster that does not say its policy is taken to
+   * keep its ledgers, with a warning. Otherwise each unused slot, which has no ledger, would look
+   * evicted.
    */
   guardsLedgerOf(server: Server): boolean {
     const { histories, layout } = this.session;
@@ -88,7 +92,7 @@ export class Graces {
     return this.own > 0 && (mayTake === 'all' || (mayTake === 'unknown' && layout.hasOneSlot));
   }
 
-  /** Those that are up, and can have keys of ours. */
+  /** The servers that are up, and can have keys of ours. */
   serversInUse(): Server[] {
     const { layout, topology } = this.session;
     const { onlySlot } = layout;

@@ -7,19 +7,25 @@ import { Eviction } from './eviction.js';
 import { Membership } from './membership.js';
 import type { BeatOfEra, WitnessReply } from './messages.js';
 
+/** Whether the server has lost a roll that it had, by a flush or an eviction. */
+export type RollLoss = 'none' | 'possible' | 'seen';
+
 /** What this process knows of one primary's data: its present era, and what came before. */
 export class History {
   era = new Era(NO_INFO, '');
   membership = new Membership();
   readonly eviction = new Eviction();
-  /** A lease that was confirmed at this time may have been lost, and no beat has said so yet. */
+  /** The server may have lost data after this time. The next beat tells the roll so. */
   lostAfter = -Infinity;
   /** The era before this one, if this process used it. */
   private before: Pick<Era, 'hasOlder'> | undefined;
   /** On Cluster, a time at which the server had no slot. */
   private slotlessAt = -Infinity;
 
-  /** `INFO` has been read. Where it can't tell servers apart, any new socket may lead to another. */
+  /**
+   * Begins a new era if `INFO` shows another server. If `INFO` can't tell servers apart, every new
+   * socket begins one, since it may lead to another server.
+   */
   described(info: ServerInfo, address: string, socket: 'new' | 'same'): void {
     const { era } = this;
     const isSameIdentity = info.identity === era.info.identity;
@@ -28,19 +34,19 @@ export class History {
     if (isSameIdentity) {
       // The next beat will show whether anything was lost.
       if (info.identity !== undefined) this.era.since = era.since;
-      Object.assign(this.era, {
-        reply: era.reply,
-        hasOlder: era.hasOlder,
-        isAnnounced: era.isAnnounced,
-      });
+      const { reply, hasOlder, isAnnounced } = era;
+      Object.assign(this.era, { reply, hasOlder, isAnnounced });
       return;
     }
     this.membership.forgetLastBeat();
-    // A promoted primary forgets that it was, once its last replica has been gone for long.
+    // The identity also changes with no loss: a promoted primary drops its second replication id
+    // once it has long had no replica.
     const isSameRun = info.runId === era.info.runId && !info.promoted;
     if (isSameRun) this.era.hasOlder = era.hasOlder;
-    else this.follow(era);
-    if (!isSameRun) this.lostAfter = Math.max(this.lostAfter, era.usedAt);
+    else {
+      this.follow(era);
+      this.lostAfter = Math.max(this.lostAfter, era.usedAt);
+    }
   }
 
   /** A beat has shown a loss that `INFO` did not. */
@@ -49,18 +55,22 @@ export class History {
     this.replaceEra(era.info, era.address);
     this.era.since = performance.now();
     this.follow(era);
-    // A process of 0.2 that sees the same identity goes on, and never says so.
+    // A process of 0.2 sees the same identity, so it goes on without writing the witness again. We
+    // must remember that it is there.
     this.era.hasOlder = era.hasOlder && era.info.identity !== undefined;
   }
 
-  /** Has the next beat begin a grace, unless one has begun since. */
+  /** A lease of that time may be lost. The next beat begins a grace, unless one has begun since. */
   suspect(confirmedAt: number): void {
     if (confirmedAt <= this.lostAfter) return;
     this.lostAfter = confirmedAt;
     this.era.recheck();
   }
 
-  /** On Cluster, the server has slots that another had. Their keys have come along only if that is well. */
+  /**
+   * On Cluster, this server has got slots from the one whose history is given. Their keys may be
+   * missing if that server was in its grace, or is down and replaced.
+   */
   tookOver(history: History, { former, isReplaced, slotlessAt }: Takeover): void {
     const { era } = history;
     if (isReplaced && !this.era.reply) {
@@ -72,20 +82,21 @@ export class History {
     if (era.state.is === 'grace') this.suspect(era.since);
     else if (former.outage && isReplaced) this.suspect(era.usedAt);
     else this.slotlessAt = slotlessAt ?? this.slotlessAt;
-    // An early end of its grace did not wait for the holders of these slots.
+    // If this server's grace has ended early, it did not wait for the holders of the new slots.
     if (this.era.wholeGraceEndsAt > performance.now()) this.era.recheck();
   }
 
   /**
-   * @param forgetting Whether the server may have dropped a roll that it had, by a flush or an eviction.
+   * What the next beat says of the server.
+   *
    * @param olderGrace For how long a process of 0.2 trusts a lease.
    */
-  toBeat(witness: WitnessReply | null, forgetting: Forgetting, olderGrace: number): BeatOfEra {
+  toBeat(witness: WitnessReply | null, rollLoss: RollLoss, olderGrace: number): BeatOfEra {
     const { era, before } = this;
     const { info } = era;
     const now = performance.now();
     const age = Math.max(now - era.since, witness?.isCurrent && !before ? witness.age : 0);
-    const isUnused = !before && !witness && !era.reply && forgetting === 'none';
+    const isUnused = !before && !witness && !era.reply && rollLoss === 'none';
     // A node that has run since before it had a slot has lost no lease.
     const isNewNode = !info.promoted && info.identity !== undefined && era.since <= this.slotlessAt;
     const hasOlder = era.hasOlder || before?.hasOlder || witness?.isByOlder;
@@ -95,16 +106,17 @@ export class History {
       isUnsure: !info.showsEveryEra,
       isLocal: era.isOnThisMachine,
       age: Math.floor(age),
-      // With no trace of any app, a promotion was before our time.
+      // A server that no app has used has lost no lease, so its whole uptime counts, even if it was
+      // promoted.
       ageIfUnused: Math.floor(isUnused ? Math.max(age, info.uptime) : age),
       seesLoss: before !== undefined,
-      findsTrace: witness?.isCurrent === false || forgetting === 'seen',
+      findsTrace: witness?.isCurrent === false || rollLoss === 'seen',
       wasOpen: era.wasOpen || isNewNode,
       older: hasOlder ? { grace: olderGrace, graceLeft } : undefined,
     };
   }
 
-  /** The roll has heard of any loss. Once the grace is over, the era before no longer matters. */
+  /** A beat has told the roll of any loss. Once the grace is over, the era before is forgotten. */
   answered(): void {
     this.lostAfter = -Infinity;
     if (this.era.wasOpen) this.before = undefined;
@@ -115,12 +127,11 @@ export class History {
     this.membership.endCover();
   }
 
+  /** Remembers the era that has just ended, if this process used it. */
   private follow(era: Era): void {
     if (era.reply) this.before = { hasOlder: era.hasOlder || this.before?.hasOlder === true };
   }
 }
-
-export type Forgetting = 'none' | 'possible' | 'seen';
 
 /** The history of each server. */
 export class Histories {
@@ -132,7 +143,7 @@ export class Histories {
     return history;
   }
 
-  /** Replies come in order, so while one is handled, this is the era that gave it or an earlier one. */
+  /** While a reply is handled, this is that reply's era or an earlier one: replies come in order. */
   eraOf(server: Server): Era {
     return this.of(server).era;
   }

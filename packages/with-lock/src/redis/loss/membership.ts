@@ -3,7 +3,10 @@ import type { BeatOfMember, BeatReply, RollMemory } from './messages.js';
 /** The server's clock may run this much faster than ours. */
 const DRIFT = 0.01;
 
-/** Until then no grace can end without this app. Each beat prolongs it, while the roll stays the same. */
+/**
+ * The time until which no grace can end without this app. Leases share the object, so each beat
+ * prolongs it for all of them, for as long as the roll stays the same.
+ */
 export interface Cover {
   until: number;
 }
@@ -12,17 +15,18 @@ interface LastBeat {
   readonly reply: BeatReply;
   readonly slot: number;
   readonly heardAt: number;
-  /** When it left the app's entry to end, on the server's clock. It is 0 once the app has left. */
+  /** When the app's entry ends after this beat, on the server's clock. It is 0 once the app has left. */
   ends: number;
 }
 
-/** This app's place on the roll of one primary, and of those that follow it. Times are this process's. */
+/** This app's place on the roll of a primary and its successors. Times are on our own clock. */
 export class Membership {
-  /** What a lease that is confirmed now can rely on. There is none until the app is known. */
+  /** The cover that a lease gets if it is confirmed now. There is none until the app is known. */
   cover: Cover | undefined;
-  /** Leases that have one of these were confirmed before the present roll was heard of. */
+  /** The covers of earlier rolls. A lease that still has one has not been renewed on the present roll. */
   private formerCovers: Cover[] = [];
   private known = { until: -Infinity, goodFor: 0 };
+  /** What the app last read on an open roll. After a loss, it checks in with this. */
   private memory: { readonly read: RollMemory; readonly until: number } | undefined;
   private last: LastBeat | undefined;
 
@@ -35,14 +39,14 @@ export class Membership {
     return this.memory?.read.longest;
   }
 
-  /** Whether it has yet to check in at the roll that it last heard of. */
+  /** Whether the roll has been replaced, and the app has yet to check in at the new one. */
   get owesCheckIn(): boolean {
     const { memory, last } = this;
     if (!memory || !last || performance.now() >= memory.until) return false;
     return memory.read.roll !== last.reply.roll && !last.reply.isOpen && !last.reply.hasCheckedIn;
   }
 
-  /** @param coversInUse Those of the leases that are held. It is read only if a check-in is due. */
+  /** @param coversInUse Gives the covers of the held leases. It is called only if a check-in is due. */
   toBeat(slot: number, overlap: number, coversInUse: () => Set<Cover | undefined>): BeatOfMember {
     const now = performance.now();
     const { memory, last, known } = this;
@@ -51,14 +55,15 @@ export class Membership {
       last: isSameSlot
         ? { roll: last.reply.roll, seen: last.reply.now, ends: last.ends }
         : undefined,
-      // A replaced primary may show its roll to others for the overlap, and by then without this app.
+      // The app claims to be known only if that outlasts the overlap. For so long, a replaced
+      // primary may still show others a roll from which this app has expired.
       knownFor: known.until > now + overlap ? known.goodFor : 0,
       memory: memory && now < memory.until ? memory.read : undefined,
       checkIn: isSameSlot && this.owesCheckIn ? this.checkIn(coversInUse()) : undefined,
     };
   }
 
-  /** Gives whether the roll is another than before. */
+  /** Notes the reply to a beat. Gives whether it is from another roll than the last. */
   heard(reply: BeatReply, slot: number, grace: number): boolean {
     const before = this.last?.reply;
     this.last = { reply, slot, heardAt: performance.now(), ends: reply.now + grace };
@@ -66,7 +71,7 @@ export class Membership {
     return reply.roll !== before?.roll;
   }
 
-  /** The server that gave the reply was the primary. Gives whether a cover has begun. */
+  /** Relies on a reply whose server is proven to be the primary. Gives whether a cover has begun. */
   proven(reply: BeatReply, sentAt: number): boolean {
     if (reply !== this.last?.reply || this.slot === undefined) return false;
     const { roll, version, count, longest, goodFor } = reply;
@@ -81,7 +86,7 @@ export class Membership {
     return isNew;
   }
 
-  /** The server may have lost leases, so those that it has confirmed so far gain no more time. */
+  /** Stops prolonging the cover, because the server may have lost the leases that have it. */
   endCover(): void {
     const now = performance.now();
     if (this.cover) this.formerCovers.push(this.cover);
@@ -89,12 +94,15 @@ export class Membership {
     this.cover = undefined;
   }
 
-  /** The server is another, whose clock and roll have nothing to do with the last reply. */
+  /** For a new server, whose clock and roll can't be compared with the last reply. */
   forgetLastBeat(): void {
     this.last = undefined;
   }
 
-  /** The app holds nothing. Once it is off the roll, what it remembers could pass a newcomer over. */
+  /**
+   * Takes an app that holds nothing off the roll. It forgets the roll too: an app that joins later
+   * is not in that memory, so a check-in with it could end a grace without that app.
+   */
   leave(): void {
     this.endCover();
     this.known = { until: -Infinity, goodFor: 0 };
@@ -102,12 +110,15 @@ export class Membership {
     if (this.last) this.last.ends = 0;
   }
 
+  /** Gives nothing while a held lease has yet to be renewed or taken back on the new roll. */
   private checkIn(coversInUse: Set<Cover | undefined>): BeatOfMember['checkIn'] {
     const { memory, last, formerCovers } = this;
     if (!memory || !last || formerCovers.some((cover) => coversInUse.has(cover))) return undefined;
-    // A grant from before the loss may still be waiting for its proof.
+    // Voids the old covers. A grant from before the loss may still be waiting for its proof, and
+    // must not rely on one after the check-in.
     for (const cover of formerCovers) cover.until = -Infinity;
-    // Counted from a reply, so that a check-in which is slow on its way gains no time.
+    // The end is counted from the last reply's time, so a check-in that is slow on its way gains no
+    // time.
     return {
       roll: last.reply.roll,
       ends: Math.floor(last.reply.now + memory.until - last.heardAt),

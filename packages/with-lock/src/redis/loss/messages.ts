@@ -12,29 +12,29 @@ export interface RollMemory {
 
 /** What an app says of itself and of the rolls that it has been on. */
 export interface BeatOfMember {
-  /** Its last beat that this server answered, and when that left its entry to end. */
+  /** From the last beat that this server answered: the roll, the time, and the end of the app's entry. */
   readonly last?: { roll: string; seen: number; ends: number } | undefined;
-  /** Left out once the app's entry on that roll may be void. */
+  /** Left out once the app's entry on the remembered roll may have expired. */
   readonly memory?: RollMemory | undefined;
-  /** It has taken its leases back since this roll began. Its memory ends then, on the server's clock. */
+  /** The app has taken its leases back. `ends` is when its memory expires, on the server's clock. */
   readonly checkIn?: { roll: string; ends: number } | undefined;
-  /** The `goodFor` with which it is still known from before, or 0. */
+  /** If the app is still known from an earlier beat, that beat's `goodFor`. Otherwise 0. */
   readonly knownFor: number;
 }
 
 /** What an app says of the server. */
 export interface BeatOfEra {
-  /** Its identity, or "" if `INFO` gives none. */
+  /** The server's identity, or "" if `INFO` gives none. */
   readonly server: string;
   /** The identity may stay the same through a loss. */
   readonly isUnsure: boolean;
   readonly isLocal: boolean;
-  /** The least that the era's age can be, and what it is taken to be if the server has no roll. */
+  /** The era is at least `age` old. If the server has no roll, `ageIfUnused` counts instead. */
   readonly age: number;
   readonly ageIfUnused: number;
   /** The app knows that the server was used before this era. */
   readonly seesLoss: boolean;
-  /** The server shows that: it has another era's witness, or has been flushed. */
+  /** The server itself shows an earlier use: it has another era's witness, or has been flushed. */
   readonly findsTrace: boolean;
   /** The app knows that this era needs no grace, or no more of it. */
   readonly wasOpen: boolean;
@@ -46,7 +46,7 @@ export interface BeatOfEra {
 
 export interface Beat extends BeatOfMember, BeatOfEra {
   readonly process: string;
-  /** Its `restartGrace`. Its entry is void after this long with no beat. */
+  /** The app's `restartGrace`. Its entry expires after this long with no beat. */
   readonly grace: number;
   readonly overlap: number;
   readonly leaves: boolean;
@@ -58,9 +58,9 @@ export interface Beat extends BeatOfMember, BeatOfEra {
   readonly mayEvict: boolean;
   readonly mayTake: string;
   readonly hasEvicted: boolean;
-  /** A count of evictions that is long past, or "" unless the ledger may be evicted. */
+  /** `Eviction.oldCount`, or "" unless the ledger may be evicted. */
   readonly evictions: string;
-  /** As the last reply had it. */
+  /** The `ledger` of the last reply. */
   readonly ledger: string;
 }
 
@@ -70,10 +70,10 @@ export interface BeatReply extends RollMemory {
   readonly since: number;
   /** Something shows that the server was used before this era. */
   readonly isLoss: boolean;
-  /** Since when the ledger is whole, in microseconds. */
+  /** Since when the ledger has had every lease, in microseconds. */
   readonly ledger: string;
   readonly reshardedAgo: number;
-  /** What the server may evict, as the last app to read `INFO` has it. */
+  /** What the server may evict, according to the last app that read `INFO`. */
   readonly mayTake: string;
   readonly graceLeft: number;
   /** What would be left of the grace if it could not end early. */
@@ -86,9 +86,9 @@ export interface BeatReply extends RollMemory {
   readonly hasCheckedIn: boolean;
   /** No grace can end early without this app. */
   readonly isKnown: boolean;
-  /** A newcomer waits for a known app to remember this version, and to say so with its next beat. */
+  /** Asks for another beat soon. A new app becomes known once this one has sent this version back. */
   readonly wantsEcho: boolean;
-  /** For how long, from the beat, the app stays known and its memory good. */
+  /** For how long after the beat the app stays known, and may use its memory of the roll. */
   readonly goodFor: number;
 }
 
@@ -99,7 +99,7 @@ export interface WitnessQuestion {
 }
 
 export interface WitnessReply {
-  /** It is of this era. */
+  /** The witness is of this era. */
   readonly isCurrent: boolean;
   /** A process of 0.2 has written it. */
   readonly isByOlder: boolean;

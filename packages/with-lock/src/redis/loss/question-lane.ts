@@ -8,7 +8,7 @@ import type { Server } from '../servers/server.js';
 export type Answer<Reply> =
   | { readonly is: 'reply'; readonly reply: Reply | null; readonly sentAt: number }
   | { readonly is: 'migrating' }
-  /** It `lasts` if asking again would give the same. */
+  /** `lasts` says that asking again would fail in the same way. */
   | { readonly is: 'failure'; readonly cause: Error; readonly lasts: boolean };
 
 interface Question extends Request {

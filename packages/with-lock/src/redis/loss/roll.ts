@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { BEAT, WITNESS } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Graces } from './graces.js';
-import type { Forgetting } from './history.js';
+import type { RollLoss } from './history.js';
 import type { Cover } from './membership.js';
 import type { Beat, BeatReply, WitnessQuestion, WitnessReply } from './messages.js';
 import type { Answer } from './question-lane.js';
@@ -13,18 +13,18 @@ import type { Surroundings } from './surroundings.js';
 export interface Findings {
   readonly hasReadInfo: boolean;
   readonly witness: WitnessReply | null;
-  readonly forgetting: Forgetting;
+  readonly rollLoss: RollLoss;
 }
 
-const NO_FINDINGS: Findings = { hasReadInfo: false, witness: null, forgetting: 'none' };
+const NO_FINDINGS: Findings = { hasReadInfo: false, witness: null, rollLoss: 'none' };
 
-/** Puts what this app knows of a server into the questions that its roll and its witness take. */
+/** Sends beats and reads the witness, with what this app knows of the server. */
 export class Roll {
   readonly lane: QuestionLane;
 
   /**
    * @param olderGrace For how long a process of 0.2 with this app's options trusts a lease.
-   * @param coversInUse Those of the leases that are held.
+   * @param coversInUse Gives the covers of the held leases.
    */
   constructor(
     private readonly session: Surroundings,
@@ -35,7 +35,7 @@ export class Roll {
     this.lane = new QuestionLane(session.layout, session.dispatcher);
   }
 
-  /** Where the server's roll is, and where it goes once that slot migrates. */
+  /** The slot of the server's roll, and a second one that is used while the first migrates. */
   slotsOf(server: Server): number[] {
     const { onlySlot } = this.session.layout;
     return onlySlot === undefined ? this.session.topology.ownSlotsOf(server) : [onlySlot];
@@ -54,7 +54,7 @@ export class Roll {
     if (!server.outage) void this.send(server, slot, beat);
   }
 
-  /** As in 0.2, the witness is in a server's first slot. While that migrates, its last one serves. */
+  /** As in 0.2, the witness is in the server's first slot, or in its last while that migrates. */
   async askWitness(server: Server): Promise<Answer<WitnessReply>> {
     const { layout, topology, histories } = this.session;
     const { info, reply, since, state, hasOlder } = histories.eraOf(server);
@@ -89,7 +89,7 @@ export class Roll {
     const { overlap, shape } = topology;
     const lostAgo = Math.ceil(performance.now() - history.lostAfter);
     return {
-      ...history.toBeat(findings.witness, findings.forgetting, this.olderGrace),
+      ...history.toBeat(findings.witness, findings.rollLoss, this.olderGrace),
       ...membership.toBeat(slot, overlap, this.coversInUse),
       lostAgo: lostAgo < this.graces.wholeLength(server) ? lostAgo : undefined,
       process: layout.processId,

@@ -10,7 +10,7 @@ const HASH_TAG = "Put a hash tag in the option prefix, as in '{lock}:'.";
 export const COLD_SLOTS = `While this Cluster evicts under an allkeys policy, a slot that was idle grants nothing for restartGrace. ${HASH_TAG}`;
 const NO_POLICY = `This Cluster does not say in INFO what it evicts, and under an allkeys policy it could free a held key unnoticed. ${HASH_TAG}`;
 
-/** Each comes once, however many servers have it. */
+/** The weaknesses that `INFO` shows. Each is listed once, however many servers have it. */
 export function weaknessesOf(session: Surroundings): Weakness[] {
   const { topology, layout, histories } = session;
   const found = new Map<string, Weakness['kind']>();
@@ -25,7 +25,10 @@ export function weaknessesOf(session: Surroundings): Weakness[] {
   return [...found].map(([text, kind]) => ({ kind, text }));
 }
 
-/** Each slot has a ledger of its own, and one that is missing can't be told from one that was evicted. */
+/**
+ * Whether unused slots begin with a grace. Each slot has a ledger of its own, and one that was
+ * never written looks the same as one that was evicted.
+ */
 export function hasColdSlots({ layout, histories }: Surroundings, server: Server): boolean {
   return !layout.hasOneSlot && histories.of(server).eviction.mayTake === 'all';
 }

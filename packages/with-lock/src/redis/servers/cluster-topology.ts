@@ -2,22 +2,23 @@ import type { Cluster } from 'ioredis';
 import type { Weakness } from '../../lock/store.js';
 import { ignore } from '../../ignore.js';
 import { mapAddress } from '../client/client-options.js';
-import { ClusterScout } from '../client/cluster-scout.js';
-import { Hiccup } from '../client/connection.js';
+import { SlotReader } from '../client/slot-reader.js';
+import { BriefDisconnect } from '../client/connection.js';
 import type { Login } from '../client/login.js';
 import { SLOTS } from '../format/slots.js';
 import { ClusterVoters } from './cluster-voters.js';
 import { OVERLAP, PrimaryProof } from './primary-proof.js';
-import type { Confirmed, ServerSettings } from './server.js';
+import type { Confirmed } from './server.js';
 import { Server } from './server.js';
 import { primaryOf, SlotMap } from './slot-map.js';
 import type { Topology, TopologyListener } from './topology.js';
 
 const SHORTEST_REFRESH_GAP = 200;
 const LONGEST_REFRESH_GAP = 10_000;
-const SCOUT_EVERY = 6;
+/** While refreshes bring no change, every sixth goes through the `SlotReader`. */
+const ASK_ALL_EVERY = 6;
 
-/** Steps of this length visit every slot, in an order that has nothing to do with their ranges. */
+/** Steps of this size visit each slot once, and jump between the servers' ranges. */
 const STRIDE = 10_125;
 
 type Refresh =
@@ -26,8 +27,8 @@ type Refresh =
   | { readonly is: 'closed' };
 
 /**
- * The primaries of a Cluster, each on a connection of our own: ioredis's routing resends commands,
- * and hides which server answered.
+ * The primaries of a Cluster, each on a connection of our own. ioredis's routing is not used,
+ * because it resends commands and hides which server answered.
  */
 export class ClusterTopology implements Topology {
   readonly slots = SLOTS;
@@ -38,31 +39,30 @@ export class ClusterTopology implements Topology {
   private readonly byAddress = new Map<string, Server>();
   private bySlot: (Server | undefined)[] = [];
   private primaries: Server[] = [];
-  /** Replicas too. While this is empty, the user's startup nodes are asked. */
+  /** All nodes, replicas too. While this is empty, the user's startup nodes are asked. */
   private knownNodes: string[] = [];
-  private readonly scout: ClusterScout;
+  private readonly reader: SlotReader;
   private mapError = new Error('The Cluster has not answered yet');
   private refreshing: Refresh;
   private refreshedAt = -Infinity;
-  /** The last time at which the map is known to have been right, and a primary whose own has changed since. */
+  /** When our map was last known to be right, and a primary that has shown a new map since. */
   private age: { rightAt: number; changedOn?: Server } = { rightAt: -Infinity };
   private map = new SlotMap([]);
-  /** How many times in a row the map has been read for a reason, and has not changed. */
-  private readingsInVain = 0;
+  /** How many calls of `refresh` in a row have found the map unchanged. */
+  private unchangedReads = 0;
   private isIdle = false;
 
   constructor(
     private readonly cluster: Cluster,
     login: Login | undefined,
-    private readonly settings: ServerSettings,
+    private readonly redisTimeout: number,
     private readonly listener: TopologyListener,
   ) {
-    this.scout = new ClusterScout(cluster, login);
-    this.voters = new ClusterVoters(
-      (address) => mapAddress(address, cluster.options.natMap),
-      (voter, askedAt, hasChanged) => this.voted(voter, askedAt, hasChanged),
+    this.reader = new SlotReader(cluster, login);
+    this.voters = new ClusterVoters(this.reach, (voter, askedAt, hasChanged) =>
+      this.voted(voter, askedAt, hasChanged),
     );
-    this.proof = new PrimaryProof(this.voters, settings.redisTimeout / 2);
+    this.proof = new PrimaryProof(this.voters, redisTimeout / 2);
     this.refreshing = this.startRefresh();
   }
 
@@ -75,7 +75,7 @@ export class ClusterTopology implements Topology {
   }
 
   serverAt(address: string): Server {
-    return this.connect(mapAddress(address, this.cluster.options.natMap));
+    return this.connect(this.reach(address));
   }
 
   slotsOf(server: Server): number[] {
@@ -93,9 +93,9 @@ export class ClusterTopology implements Topology {
   }
 
   provePrimary(server: Server, confirmed: Confirmed): void {
-    this.proof.require(server, (doubt) => {
-      if (doubt) this.refresh();
-      confirmed(doubt);
+    this.proof.require(server, (failure) => {
+      if (failure) this.refresh();
+      confirmed(failure);
     });
   }
 
@@ -124,15 +124,20 @@ export class ClusterTopology implements Topology {
 
   close(): void {
     if (this.refreshing.is === 'due') clearTimeout(this.refreshing.timer);
-    this.scout.close();
+    this.reader.close();
     this.voters.close();
     this.refreshing = { is: 'closed' };
     for (const server of this.byAddress.values()) server.connection.close();
   }
 
+  private readonly reach = (address: string): string =>
+    mapAddress(address, this.cluster.options.natMap);
+
   private voted(voter: Server, askedAt: number, hasChanged: boolean): void {
-    if (hasChanged) this.age.changedOn = voter;
-    if (hasChanged) this.refresh();
+    if (hasChanged) {
+      this.age.changedOn = voter;
+      this.refresh();
+    }
     if (!this.age.changedOn) this.age.rightAt = Math.max(this.age.rightAt, askedAt);
     this.proof.review();
   }
@@ -141,7 +146,7 @@ export class ClusterTopology implements Topology {
     const gap = soon ? SHORTEST_REFRESH_GAP : LONGEST_REFRESH_GAP;
     const delay = Math.max(this.refreshedAt + gap - performance.now(), 0);
     const timer = setTimeout(() => {
-      this.readingsInVain = soon ? this.readingsInVain + 1 : 0;
+      this.unchangedReads = soon ? this.unchangedReads + 1 : 0;
       if (soon || !this.isIdle) this.refreshing = this.startRefresh();
       else timer.refresh();
     }, delay);
@@ -172,21 +177,18 @@ export class ClusterTopology implements Topology {
   }
 
   /**
-   * Any primary can tell, over the connection that we have. The scout costs far more, but also asks
-   * replicas and startup nodes, so it goes when none answers, and now and then if their word does not help.
+   * Asks one primary, over the connection that we have. The `SlotReader` costs far more, but it
+   * also asks replicas and startup nodes. So it is used if no primary answers, and now and then in
+   * case the primaries that we know are out of date.
    */
   private async readMap(): Promise<SlotMap> {
     const up = this.primaries.filter(({ outage }) => !outage);
-    const isScoutsTurn = this.readingsInVain % SCOUT_EVERY === SCOUT_EVERY - 1;
+    const asksAll = this.unchangedReads % ASK_ALL_EVERY === ASK_ALL_EVERY - 1;
     const best = up.find((server) => server === this.age.changedOn);
-    const asked = isScoutsTurn ? undefined : (best ?? up[Math.floor(Math.random() * up.length)]);
-    const reply =
-      asked &&
-      (await new Promise((resolve, reject) =>
-        asked.connection.call('cluster', ['slots'], resolve, reject),
-      ).catch(ignore));
-    if (!reply) return SlotMap.fromSlots(await this.scout.readSlots(this.knownNodes));
-    return SlotMap.fromReply(reply, (address) => mapAddress(address, this.cluster.options.natMap));
+    const asked = asksAll ? undefined : (best ?? up[Math.floor(Math.random() * up.length)]);
+    const reply = await asked?.connection.ask('cluster', 'slots').catch(ignore);
+    if (reply) return SlotMap.fromReply(reply, this.reach);
+    return SlotMap.fromSlots(await this.reader.readSlots(this.knownNodes));
   }
 
   private adopt(map: SlotMap, askedAt: number): void {
@@ -206,7 +208,7 @@ export class ClusterTopology implements Topology {
 
   private assignSlots(): void {
     const [before, primariesBefore] = [this.bySlot, this.primaries];
-    this.readingsInVain = 0;
+    this.unchangedReads = 0;
     this.shape = this.map.shape;
     this.primaries = this.map.primaries.map((address) => this.connect(address));
     this.bySlot = Array.from<Server | undefined>({ length: SLOTS });
@@ -225,15 +227,12 @@ export class ClusterTopology implements Topology {
   private connect(address: string): Server {
     let server = this.byAddress.get(address);
     if (server) return server;
-    server = new Server(this.scout.optionsFor(address), this.settings, {
-      described: (server, socket) => this.listener.described(server, socket),
-      up: (server) => this.listener.up(server),
+    server = new Server(this.reader.optionsFor(address), this.redisTimeout, {
+      ...this.listener,
       down: (server, cause) => {
-        if (!(this.isIdle && cause instanceof Hiccup)) this.refresh();
+        if (!(this.isIdle && cause instanceof BriefDisconnect)) this.refresh();
         this.listener.down(server, cause);
       },
-      staleLogin: (cause) => this.listener.staleLogin(cause),
-      weakened: () => this.listener.weakened(),
     });
     this.byAddress.set(address, server);
     return server;

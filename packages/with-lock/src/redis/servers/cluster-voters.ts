@@ -5,12 +5,12 @@ import type { Server } from './server.js';
 import { SlotMap } from './slot-map.js';
 
 const POLL_INTERVAL = 200;
-/** A process that takes no locks asks nothing. Its next grant waits one more round trip. */
+/** Polling stops this long after a proof was last needed. The next grant then polls first. */
 const POLL_FOR = 10_000;
 
-/** Asks a Cluster's primaries which nodes they take for primaries. */
+/** Asks each of a Cluster's primaries which nodes it thinks are primaries. */
 export class ClusterVoters implements Voters {
-  /** For each primary, when it last named each address. */
+  /** The latest slot map of each primary, and when we asked for it. */
   private views = new Map<Server, { askedAt: number; map: SlotMap }>();
   private addresses = new Map<Server, string>();
   private readonly named = new Map<Server, number>();
@@ -31,7 +31,8 @@ export class ClusterVoters implements Voters {
 
   namedAt(server: Server): number {
     this.neededUntil = performance.now() + POLL_FOR;
-    // A node that is getting its first slot is in no map yet. Only a primary can have sent us there.
+    // A node that is getting its first slot is in no map yet. It counts as proven, since we can
+    // only have come to it by a primary's redirection.
     return this.named.get(server) ?? (server.outage ? -Infinity : Infinity);
   }
 
@@ -59,7 +60,7 @@ export class ClusterVoters implements Voters {
     this.onAnswer(server, askedAt, hasChanged);
   }
 
-  /** A server votes for itself by answering. */
+  /** Works out `namedAt` for each server. Its own vote is taken as given, since it has just answered. */
   private count(): void {
     const othersNeeded = enoughOf(this.addresses.size) - 1;
     this.named.clear();

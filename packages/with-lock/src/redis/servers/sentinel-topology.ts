@@ -5,13 +5,14 @@ import { isForbidden } from '../client/errors.js';
 import { Problem } from '../client/problems.js';
 import { OVERLAP, PrimaryProof, UNPROVEN } from './primary-proof.js';
 import { SentinelVoters } from './sentinel-voters.js';
-import type { Confirmed, Server, ServerListener, ServerSettings } from './server.js';
+import type { Confirmed, Server } from './server.js';
 import { SingleTopology } from './single-topology.js';
+import type { TopologyListener } from './topology.js';
 
 const NO_WAIT =
   'Redis refuses WAIT, so no lock is granted or renewed while most Sentinels are away.';
 
-const FORGET_THE_DEAD =
+const RESET_ADVICE =
   '. The Sentinels list others that are down. If those are gone for good, run SENTINEL RESET on each that is left';
 
 /** A Sentinel set, whose primary ioredis finds at each connect. */
@@ -19,50 +20,45 @@ export class SentinelTopology extends SingleTopology {
   override readonly overlap = OVERLAP;
   private readonly voters: SentinelVoters;
   private readonly proof: PrimaryProof;
-  /** They gave no proof in time, so calls do not wait for them until they give one again. */
+  /** The Sentinels gave no proof in time. Until they give one again, the replicas are asked at once. */
   private sentinelsAreSilent = false;
   private refusesWait = false;
 
-  constructor(options: ConnectionOptions, settings: ServerSettings, listener: ServerListener) {
-    super(options, settings, {
-      described: (server, socket) => listener.described(server, socket),
+  constructor(options: ConnectionOptions, redisTimeout: number, listener: TopologyListener) {
+    super(options, redisTimeout, {
+      ...listener,
       up: (server) => {
         const refused = (error: unknown): void => {
           this.refusesWait = isForbidden(error);
           if (this.refusesWait) listener.weakened();
         };
+        // Tries `WAIT` now, so that a refusal is in the boot log and not first met in an outage.
         server.connection.call('wait', ['0', '1'], ignore, refused);
         listener.up(server);
       },
-      down: (server, cause) => listener.down(server, cause),
-      staleLogin: (cause) => listener.staleLogin(cause),
-      weakened: () => listener.weakened(),
     });
-    this.voters = new SentinelVoters(options, settings.redisTimeout, {
+    this.voters = new SentinelVoters(options, redisTimeout, {
       answered: () => this.proof.review(),
       newPrimary: (address) => this.moveTo(address),
     });
-    this.proof = new PrimaryProof(this.voters, settings.redisTimeout / 4);
+    this.proof = new PrimaryProof(this.voters, redisTimeout / 4);
   }
 
-  /** Where the Sentinels don't vouch for it, its replicas can: none that still follows it was promoted. */
+  /** With no proof from the Sentinels, asks the replicas. If all still follow, none was promoted. */
   override provePrimary(server: Server, confirmed: Confirmed): void {
     const { socket } = server;
-    const askReplicas = (doubt: Error): void =>
+    const askReplicas = (): void =>
       server.awaitReplicas(this.voters.replicas, socket, (failure) =>
-        confirmed(
-          failure && new Problem('unproven', `${doubt.message}. ${failure.message}${this.cure()}`),
-        ),
+        confirmed(failure && this.unproven(failure)),
       );
     if (this.proof.isFresh(server)) {
       this.sentinelsAreSilent = false;
       return confirmed(undefined);
     }
-    if (this.sentinelsAreSilent && !this.refusesWait)
-      return askReplicas(new Problem('unproven', UNPROVEN));
-    this.proof.require(server, (doubt) => {
-      this.sentinelsAreSilent = doubt !== undefined;
-      if (doubt) askReplicas(doubt);
+    if (this.sentinelsAreSilent && !this.refusesWait) return askReplicas();
+    this.proof.require(server, (failure) => {
+      this.sentinelsAreSilent = failure !== undefined;
+      if (failure) askReplicas();
       else confirmed(undefined);
     });
   }
@@ -80,14 +76,15 @@ export class SentinelTopology extends SingleTopology {
     this.voters.close();
   }
 
-  private cure(): string {
-    return this.voters.listDeadOnes ? FORGET_THE_DEAD : '';
+  private unproven(ofReplicas: Error): Problem {
+    const advice = this.voters.someAreDown ? RESET_ADVICE : '';
+    return new Problem('unproven', `${UNPROVEN}. ${ofReplicas.message}${advice}`);
   }
 
-  /** Each Sentinel brings the news in turn, so we may be there already. */
+  /** Reconnects, unless we have that primary already: each Sentinel reports the same failover. */
   private moveTo(primary: string): void {
-    const { connection } = this.server;
-    if (connection.remoteAddress !== primary)
+    const { connection, outage, address } = this.server;
+    if (outage || address !== primary)
       connection.reset(new Error('Sentinel has named a new primary'));
   }
 }

@@ -8,23 +8,26 @@ import type { Server } from './server.js';
 
 const POLL_INTERVAL = 200;
 const DISCOVERY_INTERVAL = 1000;
-/** A firewall may refuse too, so one Sentinel's word is never enough where there were three. */
+/**
+ * Refused connections never bring the count of Sentinels below this. A firewall can refuse them
+ * too, and then one Sentinel alone would be enough for a proof.
+ */
 const SMALLEST_SET = 3;
 
 /**
- * Asks the Sentinels for the primary, and tells when one names another than before. ioredis's
- * `failoverDetector` misses an announcement that is made while it reconnects, and in version 5 it can
- * end the process with an unhandled rejection.
+ * Asks the Sentinels who the primary is, and tells when one of them names a new one. ioredis's own
+ * `failoverDetector` is not used: it misses an announcement that is made while it reconnects, and
+ * in version 5 it can end the process with an unhandled rejection.
  */
 export class SentinelVoters implements Voters {
   /** How many replicas the Sentinels know, any of which they may promote. */
   replicas = 1;
   private sentinels: number;
   private readonly listed: SentinelWatch[];
-  /** A majority is one of all Sentinels, so we also ask those that the user has not listed. */
+  /** The Sentinels that the user has not listed. They too count towards a majority. */
   private readonly discovered = new Map<string, SentinelWatch>();
   private nextDiscovery = 0;
-  /** The addresses of those that a Sentinel has found to be down. */
+  /** The addresses of the unlisted Sentinels that another has found to be down. */
   private down: string[] = [];
   private timer: NodeJS.Timeout | undefined;
   private isClosed = false;
@@ -39,7 +42,7 @@ export class SentinelVoters implements Voters {
     this.setIdle(false);
   }
 
-  get listDeadOnes(): boolean {
+  get someAreDown(): boolean {
     return this.down.length > 0;
   }
 
@@ -56,11 +59,12 @@ export class SentinelVoters implements Voters {
       if (!report) continue;
       const { named, primary, askedAt } = report;
       const described = `${primary.ip}:${primary.port}`;
-      // A Sentinel may name a host where we know an IP address. The run id settles that.
+      // A Sentinel may give a host name where we have an IP address, so the run id is compared too.
       const isDescribed =
         this.reach(described) === address ||
         (info.runId !== undefined && primary.runid === info.runId);
-      // The leader of a failover knows of it up to a second before the others.
+      // One Sentinel that reports a failover is enough to deny the proof. The one that leads it
+      // knows up to a second before the others.
       const isReplacing = primary.flags?.includes('failover_in_progress') === true;
       if (isDescribed && isReplacing && performance.now() - askedAt < this.redisTimeout)
         return -Infinity;
@@ -80,8 +84,9 @@ export class SentinelVoters implements Voters {
   }
 
   /**
-   * How many Sentinels may be running. They never forget one, and one that is only silent may be
-   * voting behind a partition. But one that they find down, and whose host refuses us too, is not.
+   * How many Sentinels may be running. Their own count includes those that are gone for good. One
+   * is left out only if the others find it down and its host refuses our connection. One that is
+   * merely silent may still be voting, behind a partition.
    */
   private running(): number {
     let count = this.sentinels;
@@ -115,8 +120,11 @@ export class SentinelVoters implements Voters {
     };
     this.replicas = most('num-slaves', 1);
     const sentinels = most('num-other-sentinels', this.listed.length - 1) + 1;
-    if (sentinels !== this.sentinels)
-      [this.sentinels, this.nextDiscovery, this.down] = [sentinels, 0, []];
+    if (sentinels !== this.sentinels) {
+      this.sentinels = sentinels;
+      this.nextDiscovery = 0;
+      this.down = [];
+    }
     if (before && before.named !== report.named) this.listener.newPrimary(this.reach(report.named));
     if (this.listed.length < this.sentinels && this.listed.includes(watch))
       void this.discover(watch);

@@ -1,11 +1,12 @@
 import type { RedisOptions } from 'ioredis';
 import { ignore } from '../../ignore.js';
 import { Connection } from '../client/connection.js';
+import type { NamedValues } from '../client/replies.js';
+import { readPairs } from '../client/replies.js';
 
 const SENTINEL_PORT = 26_379;
 
 export type SentinelAddress = NonNullable<RedisOptions['sentinels']>[number];
-export type Fields = Partial<Record<string, string>>;
 
 /** What one Sentinel last said. */
 export interface SentinelReport {
@@ -13,12 +14,12 @@ export interface SentinelReport {
   /** The primary's `host:port`. */
   readonly named: string;
   /** The fields of `SENTINEL MASTER`. During a failover they still describe the old primary. */
-  readonly primary: Fields;
+  readonly primary: NamedValues;
 }
 
 /** Our connection to one Sentinel. */
 export class SentinelWatch {
-  /** Tells one Sentinel under two addresses from two Sentinels. */
+  /** The Sentinel's own id, so that one with two addresses is counted once. */
   id: string | undefined;
   report: SentinelReport | undefined;
   private readonly connection: Connection;
@@ -61,12 +62,12 @@ export class SentinelWatch {
     this.isAsking = false;
     if (address.length === 0) return;
     const before = this.report;
-    this.report = { askedAt, named: address.join(':'), primary: toFields(primary) };
+    this.report = { askedAt, named: address.join(':'), primary: readPairs(primary) };
     this.onReport(this.report, before);
   }
 
-  async otherSentinels(): Promise<Fields[]> {
-    return (await this.query('sentinels')).map(toFields);
+  async otherSentinels(): Promise<NamedValues[]> {
+    return (await this.query('sentinels')).map(readPairs);
   }
 
   close(): void {
@@ -74,19 +75,10 @@ export class SentinelWatch {
   }
 
   /** Gives an empty list if there is no answer. */
-  private query(subcommand: string): Promise<unknown[]> {
-    return new Promise((resolve) => {
-      const answered = (reply: unknown): void => resolve(Array.isArray(reply) ? reply : []);
-      if (this.connection.outage) return answered(undefined);
-      this.connection.call('sentinel', [subcommand, this.options.name ?? ''], answered, answered);
-    });
+  private async query(subcommand: string): Promise<unknown[]> {
+    if (this.connection.outage) return [];
+    const name = this.options.name ?? '';
+    const reply = await this.connection.ask('sentinel', subcommand, name).catch(ignore);
+    return Array.isArray(reply) ? reply : [];
   }
-}
-
-/** Reads a reply that alternates names and values. */
-function toFields(reply: unknown): Fields {
-  const items = reply as string[];
-  return Object.fromEntries(
-    items.flatMap((name, index) => (index % 2 === 0 ? [[name, items[index + 1]]] : [])),
-  );
 }

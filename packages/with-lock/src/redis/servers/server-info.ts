@@ -1,5 +1,5 @@
-import { isForbidden, plainError } from '../client/errors.js';
 import { Problem } from '../client/problems.js';
+import { readInfoFields } from '../client/replies.js';
 
 /** What `INFO` says. A proxy or a hosted service may leave any of it out, or refuse the command. */
 export interface ServerInfo {
@@ -20,19 +20,15 @@ export const NO_INFO: ServerInfo = { showsEveryEra: false, promoted: false, upti
 
 /** Rejects unless the server is a working primary. */
 export async function readServerInfo(reply: Promise<unknown>): Promise<ServerInfo> {
-  const text = await reply.catch((error: unknown) => {
-    if (isForbidden(error)) return '';
-    throw plainError(error);
-  });
-  const field = (name: string): string | undefined =>
-    new RegExp(`^${name}:(.*)$`, 'm').exec(String(text))?.[1];
-  // Some services give an id as zeros, and so does Redis for a second replication id that it lacks.
+  const field = await readInfoFields(reply);
+  // An id of zeros is no id. Some services hide ids that way, and Redis so shows a missing second
+  // id.
   const id = (name: string): string | undefined => field(name)?.replace(/^0*$/, '') || undefined;
   if (field('loading') === '1') throw new Error('Redis is loading its data');
   if (field('role') === 'slave')
     throw new Problem('replication', 'The server is a replica, not a primary');
-  // Dragonfly has no run id, but a new replication id at each start. In Redis, that id also changes
-  // when a replica attaches.
+  // Dragonfly has no run id, so its replication id is used, which is new at each start. That would
+  // not do for Redis, where it also changes when a replica attaches.
   const runId = field('run_id') === undefined ? id('master_replid') : id('run_id');
   const formerId = id('master_replid2');
   const showsEveryEra = runId !== undefined && field('master_replid2') !== undefined;

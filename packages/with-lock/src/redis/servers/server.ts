@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
 import { ignore } from '../../ignore.js';
 import type { ConnectionOptions } from '../client/client-options.js';
-import { Connection, Hiccup } from '../client/connection.js';
+import { Connection, BriefDisconnect } from '../client/connection.js';
 import { isReply, plainError, replyCode } from '../client/errors.js';
 import { FailureStreaks } from '../client/failure-streaks.js';
 import { Problem } from '../client/problems.js';
@@ -9,19 +9,14 @@ import type { Script } from '../scripts/script.js';
 import type { ServerInfo } from './server-info.js';
 import { NO_INFO, readServerInfo } from './server-info.js';
 
+/** A plain object, so that a topology can spread it and add to one of its functions. */
 export interface ServerListener {
-  /** Its `info` has been read, on a new socket or on the same one. */
-  described(server: Server, socket: 'new' | 'same'): void;
-  up(server: Server): void;
-  down(server: Server, cause: Error): void;
+  /** The server's `info` has been read, on a new socket or on the same one. */
+  readonly described: (server: Server, socket: 'new' | 'same') => void;
+  readonly up: (server: Server) => void;
+  readonly down: (server: Server, cause: Error) => void;
   /** An open connection could not log in with fresh credentials. */
-  staleLogin(cause: Error): void;
-  /** There may be a new promise that it can't keep in full. */
-  weakened(): void;
-}
-
-export interface ServerSettings {
-  readonly redisTimeout: number;
+  readonly staleLogin: (cause: Error) => void;
 }
 
 export type Confirmed = (failure: Error | undefined) => void;
@@ -41,23 +36,25 @@ export class Server {
   socket = 0;
   private readonly scriptsSent = new Set<Script>();
   private readonly streaks: FailureStreaks<Script>;
-  private awaitingWait: ReplicaWait[] | undefined;
+  /** While a `WAIT` is running, the callers that the next one will serve. */
+  private nextWait: ReplicaWait[] | undefined;
 
   constructor(
     readonly options: ConnectionOptions,
-    private readonly settings: ServerSettings,
+    private readonly redisTimeout: number,
     private readonly listener: ServerListener,
   ) {
-    // Half of a request's patience, so that it can still be served on the new connection.
-    this.streaks = new FailureStreaks(settings.redisTimeout / 2);
-    this.connection = new Connection(options, settings.redisTimeout, {
+    // Reconnects after half of `redisTimeout`, so that a request can still succeed on the new
+    // socket.
+    this.streaks = new FailureStreaks(redisTimeout / 2);
+    this.connection = new Connection(options, redisTimeout, {
       handshake: (client) => this.handshake(client),
       up: () => listener.up(this),
       down: (cause) => {
         this.socket++;
         listener.down(this, cause);
       },
-      staleLogin: (cause) => listener.staleLogin(cause),
+      staleLogin: listener.staleLogin,
     });
   }
 
@@ -77,7 +74,8 @@ export class Server {
     onError: (error: unknown) => void,
   ): void {
     if (asking) this.connection.call('asking', [], ignore, ignore);
-    // Sending the source first spares a NOSCRIPT, whose retry would change the order of commands.
+    // A socket's first call of a script sends its source. A retry after NOSCRIPT would reorder
+    // commands.
     if (asking || !this.scriptsSent.has(script)) {
       this.scriptsSent.add(script);
       args[0] = script.source;
@@ -98,84 +96,69 @@ export class Server {
   /** Redis answered the script with an error. If it keeps doing so, we reconnect. */
   failed(script: Script, error: Error): void {
     if (!this.outage && this.streaks.failed(script))
-      this.connection.reset(new Hiccup(error.message));
+      this.connection.reset(new BriefDisconnect(error.message));
   }
 
-  /** Reads `INFO` again, and gives whether it could. A proxy may hide a failover, and a policy can be changed. */
+  /** Reads `INFO` again, and gives whether it could. */
   async readInfo(): Promise<boolean> {
     const { socket } = this;
-    const info = await readServerInfo(this.askInfo()).catch(ignore);
+    const info = await readServerInfo(this.connection.ask('info')).catch(ignore);
     if (!info || socket !== this.socket) return false;
     this.adopt(info, 'same');
     return true;
   }
 
-  /** Whether it has been emptied since it started, if it says. A replica counts its primary's flushes. */
+  /**
+   * Whether the server has been flushed since it started, or nothing if it does not say. Flushes
+   * that it got from its primary, while it was a replica, count too.
+   */
   async wasFlushed(): Promise<boolean | undefined> {
-    const stats = String(await this.askInfo('commandstats').catch(ignore));
+    const stats = String(await this.connection.ask('info', 'commandstats').catch(ignore));
     if (!stats.includes('cmdstat_')) return undefined;
     return /^cmdstat_(flushall|flushdb|swapdb):calls=[1-9]/m.test(stats);
   }
 
   /**
-   * Tells when that many replicas have all that the socket has written so far. `WAIT` blocks the
-   * socket, so one runs at a time, and the next serves all who came meanwhile.
+   * Calls back once that many replicas have all that the socket has written so far. `WAIT` blocks
+   * the socket, so only one runs at a time. The next one serves all callers that came meanwhile.
    */
   awaitReplicas(replicas: number, socket: number, confirmed: Confirmed): void {
     if (replicas === 0) confirmed(undefined);
     else if (socket !== this.socket)
       confirmed(this.outage ?? new Error('The connection to Redis broke'));
-    else if (this.awaitingWait) this.awaitingWait.push({ replicas, confirmed });
+    else if (this.nextWait) this.nextWait.push({ replicas, confirmed });
     else this.wait([{ replicas, confirmed }]);
   }
 
-  private askInfo(...sections: string[]): Promise<unknown> {
-    return new Promise((resolve, reject) =>
-      this.connection.call('info', sections, resolve, reject),
-    );
-  }
-
   private wait(callers: ReplicaWait[]): void {
-    const timeout = Math.ceil(this.settings.redisTimeout / 4);
+    const timeout = Math.ceil(this.redisTimeout / 4);
     const { socket } = this;
-    const next: ReplicaWait[] = (this.awaitingWait = []);
+    const next: ReplicaWait[] = (this.nextWait = []);
     const most = callers.reduce((count, { replicas }) => Math.max(count, replicas), 0);
     const done = (count: number, error?: Error): void => {
-      this.awaitingWait = undefined;
+      this.nextWait = undefined;
       // A `WAIT` on the next socket would say nothing of this socket's writes.
       const canGoOn = !error && socket === this.socket;
       if (canGoOn && next.length > 0) this.wait(next);
       for (const { replicas, confirmed } of canGoOn ? callers : [...callers, ...next]) {
         const isEnough = canGoOn && count >= replicas;
-        confirmed(
-          isEnough
-            ? undefined
-            : (error ??
-                new Problem(
-                  'replication',
-                  `${count} of ${replicas} replicas confirmed within ${timeout} ms`,
-                )),
-        );
+        confirmed(isEnough ? undefined : (error ?? tooFew(count, replicas, timeout)));
       }
     };
-    this.connection.call(
-      'wait',
-      [String(most), String(timeout)],
-      (count) => done(Number(count)),
-      (error) =>
-        done(
-          0,
-          new Problem('replication', `Replicas could not confirm: ${plainError(error).message}`),
-        ),
-    );
+    const refused = (error: unknown): void => {
+      const message = `Replicas could not confirm: ${plainError(error).message}`;
+      done(0, new Problem('replication', message));
+    };
+    const args = [String(most), String(timeout)];
+    this.connection.call('wait', args, (count) => done(Number(count)), refused);
   }
 
   private async handshake(client: Redis): Promise<void> {
     this.scriptsSent.clear();
-    // ioredis goes on in database 0 if it can't select ours, where we would exclude nobody.
+    // If ioredis can't select the database, it goes on in database 0. Locks there would exclude
+    // nobody, so we select it again and fail if that fails.
     if (client.options.db) await client.select(client.options.db);
-    const info = await readServerInfo(client.info());
-    this.adopt(info, 'new');
+    this.adopt(await readServerInfo(client.info()), 'new');
   }
 
   private adopt(info: ServerInfo, socket: 'new' | 'same'): void {
@@ -184,4 +167,9 @@ export class Server {
     this.info = info;
     this.listener.described(this, socket);
   }
+}
+
+function tooFew(count: number, wanted: number, timeout: number): Problem {
+  const message = `${count} of ${wanted} replicas confirmed within ${timeout} ms`;
+  return new Problem('replication', message);
 }

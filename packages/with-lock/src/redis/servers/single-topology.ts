@@ -1,18 +1,18 @@
 import type { Weakness } from '../../lock/store.js';
 import type { ConnectionOptions } from '../client/client-options.js';
-import type { Confirmed, ServerListener, ServerSettings } from './server.js';
+import type { Confirmed, ServerListener } from './server.js';
 import { Server } from './server.js';
 import type { Topology } from './topology.js';
 
-/** One address, behind which we take it that only one primary serves at a time. */
+/** A Redis at one address. Whatever answers there counts as the primary: nobody can be asked. */
 export class SingleTopology implements Topology {
   readonly slots = 1;
   readonly overlap: number = 0;
   readonly shape = '';
   protected readonly server: Server;
 
-  constructor(options: ConnectionOptions, settings: ServerSettings, listener: ServerListener) {
-    this.server = new Server(options, settings, listener);
+  constructor(options: ConnectionOptions, redisTimeout: number, listener: ServerListener) {
+    this.server = new Server(options, redisTimeout, listener);
   }
 
   servers(): Server[] {

@@ -10,7 +10,7 @@ export interface SlotRange {
 
 type Node = [host: string, port: number];
 
-/** Which nodes have which slots, as one node has it. */
+/** Which nodes have which slots, according to one node. */
 export class SlotMap {
   readonly ranges: readonly SlotRange[];
   /** In the order of their first slots. */
@@ -19,6 +19,7 @@ export class SlotMap {
   readonly text: string;
 
   constructor(ranges: readonly SlotRange[]) {
+    // Joins neighbouring ranges of one primary, so that equal maps have equal ranges.
     const joined: SlotRange[] = [];
     for (const range of ranges.toSorted((one, other) => one.first - other.first)) {
       const before = joined.at(-1);
@@ -44,20 +45,14 @@ export class SlotMap {
 
   /** From ioredis's list, which has the nodes of each slot. */
   static fromSlots(slots: readonly string[][]): SlotMap {
-    const ranges: { first: number; last: number; nodes: string[] }[] = [];
-    slots.forEach((nodes, slot) => {
-      const before = ranges.at(-1);
-      if (before?.nodes === nodes && before.last === slot - 1) before.last = slot;
-      else ranges.push({ first: slot, last: slot, nodes });
-    });
-    return new SlotMap(ranges);
+    return new SlotMap(slots.flatMap((nodes, slot) => ({ first: slot, last: slot, nodes })));
   }
 
   get hasEverySlot(): boolean {
     return this.ranges.reduce((count, { first, last }) => count + last - first + 1, 0) === SLOTS;
   }
 
-  /** A primary is named by its number, which stays the same through a failover. */
+  /** See `Topology.shape`. Primaries are named by their index, which a failover does not change. */
   get shape(): string {
     const parts = this.ranges.map(
       (range) => `${range.first}:${this.primaries.indexOf(primaryOf(range))}`,

@@ -2,34 +2,33 @@ import { AsyncResource } from 'node:async_hooks';
 import type { Pace } from '../loss/beats.js';
 
 const REVIEW_INTERVAL = 5000;
-/** With a review before it and one after, an app is silent well within a minute of its last lock. */
+/** With two review intervals added, this still has an app silent within a minute of its last lock. */
 const IDLE_AFTER = 40_000;
 
 export interface ActivityListener {
-  /** What the app has in Redis now. It is asked at each review. */
-  holdings(): 'leases' | 'minHolds' | 'nothing';
+  /** The pace that the app's locks in Redis need now. It is asked at each review. */
+  neededPace(): Pace;
   paceChanged(pace: Pace): void;
 }
 
 /** Tells when an app has been idle for long, and when it is in use again. The boot counts as a use. */
 export class Activity {
-  private pace: Pace | 'closed' = 'brisk';
+  private pace: Pace | 'closed' = 'normal';
   private wasUsed = false;
   private usedAt = performance.now();
-  /** A call wakes the app, and the timers that this starts must not keep its async context. */
+  /** The pace changes in this context, or its timers would keep that of the call that woke the app. */
   private readonly context = new AsyncResource('RedisLockActivity');
   private readonly timer = setInterval(() => this.review(), REVIEW_INTERVAL).unref();
 
   constructor(private readonly listener: ActivityListener) {}
 
-  /** Every lock comes through here, so it reads no clock. */
+  /** Only sets a flag. Every lock comes through here, so the clock is read in `review` instead. */
   use(): void {
     this.wasUsed = true;
-    if (this.pace !== 'brisk') this.setPace('brisk');
+    if (this.pace !== 'normal') this.setPace('normal');
   }
 
-  /** Has an idle app beat until the next review. */
-  stir(): void {
+  beatUntilNextReview(): void {
     if (this.pace === 'off') this.setPace('slow');
   }
 
@@ -40,10 +39,10 @@ export class Activity {
 
   private review(): void {
     const now = performance.now();
-    const holdings = this.listener.holdings();
-    if (this.wasUsed || holdings === 'leases') this.usedAt = now;
+    const needed = this.listener.neededPace();
+    if (this.wasUsed || needed === 'normal') this.usedAt = now;
     this.wasUsed = false;
-    if (now - this.usedAt >= IDLE_AFTER) this.setPace(holdings === 'minHolds' ? 'slow' : 'off');
+    if (now - this.usedAt >= IDLE_AFTER) this.setPace(needed);
   }
 
   private setPace(pace: Pace): void {

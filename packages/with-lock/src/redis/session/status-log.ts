@@ -1,26 +1,26 @@
 import type { Log, Weakness } from '../../lock/store.js';
 import { escapeInvisible } from '../../text.js';
 
-const SHORTEST_CALM = 1000;
-const LONGEST_CALM = 30_000;
+const SHORTEST_RECOVERY = 1000;
+const LONGEST_RECOVERY = 30_000;
 const LOGIN_WARNING_GAP = 600_000;
 
 type Status =
   { readonly is: 'up' | 'down' } | { readonly is: 'recovering'; readonly timer: NodeJS.Timeout };
 
-/** Says once when Redis goes, once when it is back, and once what it weakens. */
+/** Logs when Redis goes, when it is back, and each weakness, without repeating itself. */
 export class StatusLog {
   private status: Status = { is: 'up' };
   private nextLoginWarning = 0;
   private readonly warned = new Set<string>();
-  /** An outage is over once Redis has stayed for this long: enough to notice a silent socket. */
-  private readonly calm: number;
+  /** An outage is over once Redis has been up for this long: enough to notice a silent socket. */
+  private readonly recovery: number;
 
   constructor(
     private readonly log: Log,
     redisTimeout: number,
   ) {
-    this.calm = Math.min(Math.max(1.5 * redisTimeout, SHORTEST_CALM), LONGEST_CALM);
+    this.recovery = Math.min(Math.max(1.5 * redisTimeout, SHORTEST_RECOVERY), LONGEST_RECOVERY);
   }
 
   down(cause: Error): void {
@@ -33,11 +33,11 @@ export class StatusLog {
 
   up(): void {
     if (this.status.is !== 'down') return;
-    const timer = setTimeout(() => this.recovered(), this.calm).unref();
+    const timer = setTimeout(() => this.recovered(), this.recovery).unref();
     this.status = { is: 'recovering', timer };
   }
 
-  /** The log must not end on an outage that is over. */
+  /** Logs a recovery that is under way, or the log's last line would be an outage that is over. */
   close(): void {
     if (this.status.is !== 'recovering') return;
     clearTimeout(this.status.timer);

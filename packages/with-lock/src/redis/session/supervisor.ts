@@ -1,5 +1,5 @@
 import type { Failure, StoreListener, Weakness } from '../../lock/store.js';
-import { Hiccup } from '../client/connection.js';
+import { BriefDisconnect } from '../client/connection.js';
 import type { Login } from '../client/login.js';
 import type { RedisSource } from '../client/source/source.js';
 import { readTarget } from '../client/source/source.js';
@@ -15,17 +15,18 @@ import { Dispatcher } from '../requests/dispatcher.js';
 import { SHORTEST_GRACE } from '../scripts/scripts.js';
 import { ClusterTopology } from '../servers/cluster-topology.js';
 import { SentinelTopology } from '../servers/sentinel-topology.js';
-import type { Server, ServerSettings } from '../servers/server.js';
+import type { Server } from '../servers/server.js';
 import { SingleTopology } from '../servers/single-topology.js';
-import type { Takeover, Topology, TopologyListener } from '../servers/topology.js';
+import type { Topology, TopologyListener } from '../servers/topology.js';
 import { Activity } from './activity.js';
 import { StatusLog } from './status-log.js';
 import { WakeUps } from './wake-ups.js';
 
-export interface RedisStoreSettings extends ServerSettings {
+export interface RedisStoreSettings {
   readonly redis: RedisSource;
   readonly credentials?: Login | undefined;
   readonly prefix: string;
+  readonly redisTimeout: number;
   readonly confirmReplicas: number;
   readonly restartGrace: number;
   /** What `restartGrace` would be in 0.2, whose processes trust a lease for that long. */
@@ -33,15 +34,15 @@ export interface RedisStoreSettings extends ServerSettings {
 }
 
 export interface SupervisorListener extends StoreListener {
-  /** Called now and then, and whenever a server may have lost keys. */
-  reviewResting(): void;
-  hasResting(): boolean;
+  /** Takes back the keys that only a `minHold` keeps. Called now and then, and after a possible loss. */
+  reviewMinHolds(): void;
+  hasMinHolds(): boolean;
   /** The server may have lost releases. */
   releaseAgain(server: Server): void;
 }
 
 /** All connections of one session, and what must happen when a server comes, goes or is replaced. */
-export class Supervisor implements TopologyListener {
+export class Supervisor {
   readonly layout: Layout;
   /** The number of the Redis database. */
   readonly database: number;
@@ -66,16 +67,21 @@ export class Supervisor implements TopologyListener {
   ) {
     const { redis, credentials, prefix, redisTimeout } = settings;
     const target = readTarget(redis, credentials);
+    const events = this.topologyListener();
     if (target.is === 'cluster') {
-      this.layout = new Layout((target.cluster.options.keyPrefix ?? '') + prefix, true);
-      this.topology = new ClusterTopology(target.cluster, target.login, settings, this);
+      const { cluster, login } = target;
+      this.layout = new Layout((cluster.options.keyPrefix ?? '') + prefix, true);
+      this.topology = new ClusterTopology(cluster, login, redisTimeout, events);
+      this.database = 0;
+      this.login = login;
     } else {
-      this.layout = new Layout((target.options.keyPrefix ?? '') + prefix, false);
-      const Kind = target.options.sentinels ? SentinelTopology : SingleTopology;
-      this.topology = new Kind(target.options, settings, this);
+      const { options } = target;
+      const Kind = options.sentinels ? SentinelTopology : SingleTopology;
+      this.layout = new Layout((options.keyPrefix ?? '') + prefix, false);
+      this.topology = new Kind(options, redisTimeout, events);
+      this.database = options.db ?? 0;
+      this.login = options.login;
     }
-    this.database = target.is === 'cluster' ? 0 : (target.options.db ?? 0);
-    this.login = target.is === 'cluster' ? target.login : target.options.login;
     this.dispatcher = new Dispatcher(this.topology);
     this.confirmations = new Confirmations(
       this.topology,
@@ -96,7 +102,7 @@ export class Supervisor implements TopologyListener {
       weakened: () => this.report(),
     });
     this.activity = new Activity({
-      holdings: () => this.holdings(),
+      neededPace: () => this.neededPace(),
       paceChanged: (pace) => this.setPace(pace),
     });
     this.wakeUps = new WakeUps(this.layout, redisTimeout, listener, {
@@ -108,55 +114,10 @@ export class Supervisor implements TopologyListener {
     this.opened = this.open();
   }
 
-  described(server: Server, socket: 'new' | 'same'): void {
-    const history = this.histories.of(server);
-    // Even an idle app leaves word of a new era, or the next one to come would take it for just begun.
-    if (server.info.identity !== history.era.info.identity) this.activity.stir();
-    history.eviction.update(server.info, this.graces.wholeLength(server));
-    history.described(server.info, server.address, socket);
-  }
-
-  tookOver(server: Server, takeover: Takeover): void {
-    this.histories.of(server).tookOver(this.histories.of(takeover.former), takeover);
-  }
-
-  /** A script has found a grace that this app did not know of, and that may need it to check in. */
+  /** A script has found a grace that this app did not know of. It beats now, since it may have to check in. */
   refusedForGrace(server: Server, left: number): Failure {
     if (this.layout.hasOneSlot) this.beats.hurry(server);
     return this.graces.refusalBy(server, left);
-  }
-
-  up(): void {
-    this.changed();
-    this.listener.renewAll();
-    this.listener.wakeAll();
-  }
-
-  down(server: Server, cause: Error): void {
-    const servers = this.topology.servers();
-    this.wakeUps.follow(servers);
-    if (servers.includes(server) && !(cause instanceof Hiccup)) this.unreachable(cause);
-  }
-
-  staleLogin(cause: Error): void {
-    this.statusLog.staleLogin(cause);
-  }
-
-  weakened(): void {
-    this.report();
-  }
-
-  changed(): void {
-    this.beats.review();
-    this.wakeUps.follow(this.topology.servers());
-    this.dispatcher.retry();
-    this.listener.reviewResting();
-    this.report();
-  }
-
-  unreachable(cause: Error): void {
-    this.statusLog.down(cause);
-    this.markOpened?.();
   }
 
   weaknesses(): Weakness[] {
@@ -177,15 +138,63 @@ export class Supervisor implements TopologyListener {
     this.markSettled?.();
   }
 
-  /** The boot waits out the brief grace of a new server, so that a test's first call is served. */
+  /**
+   * Waits for the first connection, and then for the brief grace of a new server. A test that has
+   * just started its Redis thus gets its first lock.
+   */
   private async open(): Promise<void> {
     const { redisTimeout } = this.settings;
     await atMost(redisTimeout, new Promise((resolve) => (this.markOpened = resolve)));
     if (!this.graces.isSettling) return;
-    await atMost(
-      SHORTEST_GRACE + redisTimeout,
-      new Promise((resolve) => (this.markSettled = resolve)),
-    );
+    const settled = new Promise<void>((resolve) => (this.markSettled = resolve));
+    await atMost(SHORTEST_GRACE + redisTimeout, settled);
+  }
+
+  private topologyListener(): TopologyListener {
+    const { histories, listener } = this;
+    return {
+      described: (server, socket) => this.described(server, socket),
+      up: () => {
+        this.changed();
+        listener.renewAll();
+        listener.wakeAll();
+      },
+      down: (server, cause) => this.down(server, cause),
+      staleLogin: (cause) => this.statusLog.staleLogin(cause),
+      weakened: () => this.report(),
+      changed: () => this.changed(),
+      tookOver: (server, takeover) =>
+        histories.of(server).tookOver(histories.of(takeover.former), takeover),
+      unreachable: (cause) => this.unreachable(cause),
+    };
+  }
+
+  private described(server: Server, socket: 'new' | 'same'): void {
+    const history = this.histories.of(server);
+    // Even an idle app beats in a new era, so that the roll has the time of its start. Otherwise
+    // the next app to come might take the era for just begun, and wait out a grace.
+    if (server.info.identity !== history.era.info.identity) this.activity.beatUntilNextReview();
+    history.eviction.update(server.info, this.graces.wholeLength(server));
+    history.described(server.info, server.address, socket);
+  }
+
+  private down(server: Server, cause: Error): void {
+    const servers = this.topology.servers();
+    this.wakeUps.follow(servers);
+    if (servers.includes(server) && !(cause instanceof BriefDisconnect)) this.unreachable(cause);
+  }
+
+  private changed(): void {
+    this.beats.review();
+    this.wakeUps.follow(this.topology.servers());
+    this.dispatcher.retry();
+    this.listener.reviewMinHolds();
+    this.report();
+  }
+
+  private unreachable(cause: Error): void {
+    this.statusLog.down(cause);
+    this.markOpened?.();
   }
 
   private checked(): void {
@@ -197,13 +206,13 @@ export class Supervisor implements TopologyListener {
 
   private reconfirm(): void {
     this.listener.renewAll();
-    this.listener.reviewResting();
+    this.listener.reviewMinHolds();
   }
 
-  private holdings(): 'leases' | 'minHolds' | 'nothing' {
-    this.listener.reviewResting();
-    if (this.listener.leases().length > 0) return 'leases';
-    return this.listener.hasResting() ? 'minHolds' : 'nothing';
+  private neededPace(): Pace {
+    this.listener.reviewMinHolds();
+    if (this.listener.leases().length > 0) return 'normal';
+    return this.listener.hasMinHolds() ? 'slow' : 'off';
   }
 
   private setPace(pace: Pace): void {
@@ -220,12 +229,8 @@ export class Supervisor implements TopologyListener {
   }
 }
 
-function atMost(time: number, promise: Promise<void>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, time);
-    void promise.then(() => {
-      clearTimeout(timer);
-      resolve();
-    });
-  });
+async function atMost(time: number, promise: Promise<void>): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  await Promise.race([promise, new Promise((resolve) => (timer = setTimeout(resolve, time)))]);
+  clearTimeout(timer);
 }

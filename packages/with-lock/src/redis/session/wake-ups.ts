@@ -12,17 +12,19 @@ const POLLING =
   'so waiters poll, and a holder learns of a forced release only at its next renewal.';
 const ONLY_IN_SLOT =
   "Redis lets a script publish only in its keys' slot (put a hash tag in the option prefix, as in '{lock}:')";
-/** Fewer failures in a row may only be the first sign of an outage of the whole server. */
+/** After this many failures in a row, we warn. Fewer may just be the start of an outage of the server. */
 const FAILURES_WORTH_TELLING = 5;
 
 /**
- * Listens on this process's channel. A message is a token, a space and a Redis key: that lease was
- * revoked. With an empty token it is a wake-up. `beat` asks for a beat. On Cluster, any node hears every node's messages.
+ * Listens on this process's channel. On Cluster any node will do, since each hears all messages.
+ * They are:
+ *
+ * `<token> <Redis key>` for a revoked lease, the same with no token for a wake-up, and `beat`.
  */
 export class WakeUps {
-  /** What keeps wake-ups from this process, if that is more than a passing fault. */
+  /** Why wake-ups don't reach this process, if the cause is a lasting one. */
   private obstacle: string | undefined;
-  /** Tried once, since an idle app sends no script. */
+  /** Tried only at the first connect, so that an idle app sends no script when it reconnects. */
   private scriptsMayPublish: boolean | undefined;
   private link: { readonly server: Server; readonly connection: Connection } | undefined;
 
@@ -52,8 +54,8 @@ export class WakeUps {
   }
 
   /**
-   * Keeps the subscription on a server that answers. A subscriber sends nothing, so it can't notice
-   * a black hole by itself: it shares the fate of the command connection to the same server.
+   * Moves the subscription if its server is down. A subscriber sends nothing, so it can't notice
+   * that a server has gone silent. It relies on the command connection to the same server for that.
    */
   follow(servers: readonly Server[]): void {
     if (this.link && !this.link.server.outage) return;
@@ -94,7 +96,7 @@ export class WakeUps {
     return connection;
   }
 
-  /** Scripts hide a refused `PUBLISH`, so it is tried here, while nobody listens on the channel. */
+  /** Tries `PUBLISH` first, while nobody listens, since the scripts would hide a refusal of it. */
   private async subscribe(client: Redis, server: Server): Promise<void> {
     const { channel } = this.layout;
     const mayPublish = await isAllowed(client.publish(channel, ''));
@@ -105,7 +107,7 @@ export class WakeUps {
     else this.obstacle = this.scriptsMayPublish ? undefined : ONLY_IN_SLOT;
   }
 
-  /** Any other failure, such as a key in another node's slot, says nothing about publishing. */
+  /** Whether a script may publish. An error, as for a key of another node, is not a no. */
   private async tryScript(client: Redis, server: Server): Promise<boolean> {
     const key = this.layout.stateKey(this.owner.slotOf(server));
     return (await client.eval(TRY_PUBLISH.source, 1, key, this.layout.channel).catch(ignore)) !== 0;

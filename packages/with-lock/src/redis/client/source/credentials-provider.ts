@@ -22,7 +22,7 @@ export function loginOf(provider: CredentialsProvider, field: string): Login {
   );
 }
 
-/** One subscription, from the first login on. A provider drops its token when its last subscriber goes. */
+/** Keeps one subscription open, since a provider drops its token when it has no subscriber. */
 class Stream {
   private subscription: ReturnType<StreamingProvider['subscribe']> | undefined;
   private pushed: RedisCredentials | undefined;
@@ -32,7 +32,7 @@ class Stream {
   async latest(): Promise<RedisCredentials> {
     this.subscription ??= this.provider.subscribe({
       onNext: (credentials: RedisCredentials) => void (this.pushed = credentials),
-      // It has given up, so the next login subscribes anew.
+      // The provider has given up, so the next login subscribes again.
       onError: () => this.end(),
     });
     try {

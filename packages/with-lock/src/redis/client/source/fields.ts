@@ -23,7 +23,7 @@ export function readList(value: unknown, field: string): readonly unknown[] {
 
 export function readHost(value: unknown, field: string): string {
   const host = typeof value === 'string' ? value.trim().replace(/^\[(.*)\]$/, '$1') : '';
-  // A template such as `redis://${process.env.HOST}` writes out a variable that is not set.
+  // A template such as `redis://${process.env.HOST}` gives "undefined" if the variable is not set.
   if (host === '' || host === 'undefined') {
     const found = host ? '"undefined"' : describeValue(value);
     throw wrongSource(field, `is ${found}, and no address is guessed. Give a host, or a URL.`);
@@ -53,7 +53,7 @@ export function readWholeNumber(value: unknown, field: string): number | undefin
   throw wrongSource(field, `must be a whole number from 0, but is ${describeNumber(value)}.`);
 }
 
-/** ioredis would take the text `'false'` as a wish for TLS. */
+/** Also takes `'true'` and `'false'` as text. ioredis itself would turn TLS on for `'false'`. */
 export function readTls(value: unknown, field: string): RedisOptions['tls'] {
   if (!value || value === 'false') return undefined;
   if (value === true || value === 'true') return {};
@@ -62,7 +62,7 @@ export function readTls(value: unknown, field: string): RedisOptions['tls'] {
   throw wrongSource(field, `must be true, false or TLS options, but is ${describeValue(value)}.`);
 }
 
-/** Gives `NaN` for anything else. */
+/** Takes a whole number or a string of digits, and gives `NaN` for anything else. */
 function toWholeNumber(value: unknown): number {
   const number = typeof value === 'string' && /^\s*\d+\s*$/.test(value) ? Number(value) : value;
   return Number.isSafeInteger(number) ? (number as number) : NaN;

@@ -6,7 +6,7 @@ import { wrongSource } from './fields.js';
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
-/** Those that have a default are read from the installed ioredis, which may be newer than this. */
+/** The options of ioredis with no default. The others are read from the installed version. */
 const IOREDIS = words(`
   path tls Connector scripts monitor offlineQueue commandQueue commandTimeout socketTimeout
   blockingTimeout blockingTimeoutGrace disableClientInfo clientInfoTag showFriendlyErrorStack
@@ -24,7 +24,7 @@ const NODE_REDIS = words(`
   replicaPoolSize scanInterval passthroughClientErrorEvents reserveClient
 `);
 
-/** What people bring along from other libraries, and its name here. */
+/** Names that other libraries use, each with the name to use here. */
 const MEANT = new Map([
   ['hostname', 'host'],
   ['uri', 'url'],
@@ -35,7 +35,7 @@ const MEANT = new Map([
   ['useTLS', 'tls'],
 ]);
 
-/** What node-redis has in `socket` and ioredis in a Sentinel's address, beside TLS options. */
+/** The fields of node-redis's `socket`, and of a Sentinel's address in ioredis. */
 const ADDRESS = words('host port path family tls ca cert key servername rejectUnauthorized');
 
 /** A plain copy of some settings, with the values that their getters and their prototypes give. */
@@ -53,7 +53,7 @@ function knownKeys(): string[] {
   return [...Object.keys(new Redis({ lazyConnect: true }).options), ...IOREDIS, ...NODE_REDIS];
 }
 
-/** A client would ignore a key that it does not know, and so perhaps lock on another server. */
+/** Throws for an unknown key. A client would ignore it, and might then lock on the wrong server. */
 export function refuseUnknownKeys(options: Fields, field: string): void {
   const known = knownKeys();
   for (const [key, value] of Object.entries(options)) {

@@ -17,7 +17,7 @@ export function readCluster(given: Fields): { cluster: Cluster; login: Login | u
     const field = `redis.rootNodes[${index}]`;
     return readServerOptions(readFields(root, field), field);
   });
-  // A root's password and TLS serve the nodes that it names too, unless `defaults` has its own.
+  // The first root's password and TLS also apply to all other nodes, unless `defaults` has its own.
   const { username, password, tls, db, login: rootLogin } = roots[0] as ConnectionOptions;
   const { login = rootLogin, ...shared } = readSettings(defaults, 'redis.defaults');
   const redisOptions = { username, password, tls, db, ...shared };
@@ -58,7 +58,7 @@ export function readSentinelSet(given: Fields): ConnectionOptions {
   return { ...readServerOptions(set, 'redis'), login: primary.login };
 }
 
-/** For `dnsLookup`. ioredis would connect by address, and a certificate names a host. */
+/** A `dnsLookup` that looks nothing up. ioredis would connect by IP address, which certificates lack. */
 export function keepName(name: string, done: (error: null, address: string) => void): void {
   done(null, name);
 }

@@ -23,7 +23,7 @@ export function readServerOptions(given: Fields, field: string): ConnectionOptio
   return { ...options, host: readHost(options.host, `${field}.host`) };
 }
 
-/** Gives ioredis options, with or without an address. As in both clients, what a URL names wins. */
+/** Gives ioredis options, perhaps with no address. As in both clients, a URL overrides the rest. */
 export function readSettings(given: Fields, field: string): ConnectionOptions {
   const { url, socket, database, credentialsProvider, ...rest } = given;
   const inUrl = isUnset(url) ? {} : readUrl(url, field);
@@ -55,12 +55,13 @@ function readSentinels({ name, sentinels }: RedisOptions, field: string): RedisO
   };
 }
 
-/** node-redis keeps the address here, with the TLS options beside it. */
+/** Reads node-redis's `socket`, which has both the address and the TLS options. */
 function readSocket(socket: unknown, tlsOfUrl: unknown, field: string): Fields {
   if (isUnset(socket)) return {};
   const { host, port, path, family, tls, ...tlsOptions } = readFields(socket, field);
   const secure = readTls(tls ?? tlsOfUrl, `${field}.tls`);
-  // `tls.connect` would take these as its own, and time an idle socket out or abort every one.
+  // These two are left out: in `tls.connect` they would time out an idle socket, or abort every
+  // socket.
   const { timeout: _timeout, signal: _signal, ...kept } = tlsOptions;
   return withoutUnset({
     host,

@@ -9,7 +9,7 @@ import { plainFields, refuseUnknownKeys } from './known-keys.js';
 import { readCluster, readSentinelSet } from './node-redis-groups.js';
 import { readServerOptions } from './server-options.js';
 
-/** node-redis's options or one of its clients, by shape: that package is no dependency. */
+/** node-redis's options or one of its clients. Only their shapes, since that package is no dependency. */
 export type NodeRedisSource =
   | {
       url?: string | undefined;
@@ -88,7 +88,7 @@ function readClient(client: Fields): Target {
   return readOptions({ ...options, url: undefined });
 }
 
-/** Whoever rotates a password sets it on the client's options, so they are read at each login. */
+/** Reads the password anew at each login, since apps rotate it by setting the client's options. */
 function readIoredis(client: Redis): ConnectionOptions {
   const login = (): RedisCredentials => {
     const { username, password } = client.options;

@@ -5,9 +5,9 @@ import { plainError } from './errors.js';
 import type { Login, RedisCredentials } from './login.js';
 
 /** Reads a Cluster's slot map with a short-lived copy of the user's client. */
-export class ClusterScout {
-  /** ioredis lets each startup node have credentials and TLS options of its own. */
-  private readonly ownOptions = new Map<string, RedisOptions>();
+export class SlotReader {
+  /** By address, the credentials and TLS options that the user has given to a single node. */
+  private readonly nodeOptions = new Map<string, RedisOptions>();
   private copy: Cluster | undefined;
   private closed = false;
 
@@ -67,17 +67,18 @@ export class ClusterScout {
         redisOptions: { ...shared, ...credentials },
       },
     );
-    // A node is announced before it connects.
+    // ioredis emits this before it connects to the node, so the node's options can still be
+    // changed.
     return copy.on('+node', ({ options }: Redis) => {
       const { host, port, username, password, tls } = options;
       const hasOwnLogin = !credentials && password && password !== shared.password;
       const own = { ...(hasOwnLogin && { username, password }), ...(tls && { tls }) };
-      this.ownOptions.set(`${host}:${port}`, own);
+      this.nodeOptions.set(`${host}:${port}`, own);
       Object.assign(options, credentials);
     });
   }
 
   private nodeAt(address: string): RedisOptions {
-    return { ...this.ownOptions.get(address), ...splitAddress(address) };
+    return { ...this.nodeOptions.get(address), ...splitAddress(address) };
   }
 }
