@@ -1,8 +1,8 @@
-import type { ModulesContainer } from '@nestjs/core';
 import type { Frame } from '../lock/call/context.js';
 import { context } from '../lock/call/context.js';
 import { guards } from '../lock/guard/guard.js';
-import { providersOf, withFields } from './discovery.js';
+import type { ProviderWrapper } from './discovery.js';
+import { withFields } from './discovery.js';
 import { logger } from './logger.js';
 
 /** The part of a Prisma client that gathers the queries of one tick. */
@@ -21,21 +21,21 @@ interface PrismaClient {
 }
 
 const KEEPS_CONTEXTS = Symbol.for('nestjs-with-lock:keeps-contexts');
+const warnedOf = new WeakSet<PrismaClient>();
 
 /**
- * Makes each Prisma client that is a provider, or a field of one, send a query in the async context
- * that made it. By itself, Prisma sends the queries of one tick, from all transactions, in the
- * context of the first caller. A guard would then check one holder's write against another's lock.
+ * Makes a Prisma client that is this provider, or a field of it, send each query in the async
+ * context that made it. By itself, Prisma sends the queries of one tick, from all transactions, in
+ * the context of the first caller. A guard would then check one holder's write against another's
+ * lock.
  */
-export function keepPrismaContexts(modules: ModulesContainer): void {
+export function keepPrismaContexts({ instance }: ProviderWrapper): void {
   if (guards.length === 0) return;
-  const clients = providersOf(modules)
-    .flatMap(({ instance }) => withFields(instance))
-    .filter(isPrismaClient);
-  for (const client of new Set(clients)) {
+  for (const client of withFields(instance).filter(isPrismaClient)) {
     const loader = client._requestHandler?.dataloader;
     if (isLoader(loader)) keepContexts(loader);
-    else {
+    else if (!warnedOf.has(client)) {
+      warnedOf.add(client);
       logger.warn(
         `The fence does not know Prisma ${String(client._clientVersion)}, and may miss the writes of $transaction([...]). ` +
           'Use the form that takes a callback, and report this.',

@@ -1,7 +1,9 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { LockBusyError } from 'nestjs-with-lock';
+import { Test } from '@nestjs/testing';
+import { LockBusyError, RedisLockModule, RedisLockService } from 'nestjs-with-lock';
 import type { OrmName } from '../support/orms/index.js';
 import { ORM_NAMES } from '../support/orms/index.js';
+import { PrismaService } from '../support/orms/prisma.js';
 import { failureOf, latch } from '../support/observe.js';
 import type { AppOptions } from '../support/stage.js';
 import { sourceOf } from '../support/target.js';
@@ -143,6 +145,46 @@ describe.each(ORM_NAMES)('%s', (orm) => {
     );
   });
 });
+
+it.each(['a provider makes in onModuleInit', 'a slow factory makes, in a module with no init'])(
+  'refuses the stale one of two writes in a tick, on a Prisma client that %s',
+  async (how) => {
+    const database = { client: undefined as unknown as PrismaService };
+    const connect = () => void (database.client = new PrismaService(stage.pool()));
+    const isInHook = how.includes('onModuleInit');
+    const useFactory = async () => {
+      if (isInHook) return Object.assign(database, { onModuleInit: connect });
+      await stage.admin.query('SELECT pg_sleep(0.05)');
+      connect();
+      return database;
+    };
+    const redis = sourceOf(stage.topology.target());
+    const app = await Test.createTestingModule({
+      imports: [RedisLockModule.forRoot({ redis, prefix: stage.prefix, restartGrace: 0 })],
+      providers: [{ provide: 'database', useFactory }],
+    }).compile();
+    stage.afterTest(() => app.close());
+    if (isInHook) await app.init();
+
+    const { client } = database;
+    const goOn = latch();
+    const holders = ['a', 'b'].map((id) => {
+      const holds = latch();
+      const call = app.get(RedisLockService).withLock(id, async () => {
+        holds.open();
+        await goOn.opened;
+        await client.$transaction([client.wallet.update({ where: { id }, data: { balance: 1 } })]);
+      });
+      return { holds, call };
+    });
+    await client.$connect();
+    await Promise.all(holders.map(({ holds }) => holds.opened));
+    await stage.overtake('b');
+    goOn.open();
+    await Promise.allSettled(holders.map(({ call }) => call));
+    expect([await stage.balance('a'), await stage.balance('b')]).toEqual([1, 0]);
+  },
+);
 
 it('refuses a holder that was frozen until its lease ran out', async () => {
   const { db, succeed } = await setUp('pg', 'directly', 'fenced', { ttl: 1000 });
