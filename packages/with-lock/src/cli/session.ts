@@ -23,7 +23,7 @@ export async function openSession(invocation: Invocation): Promise<StoreSession>
     redis,
     prefix,
     redisTimeout: timeout,
-    // Keeps the command line off the roll, or a grace would wait for it as for an app.
+    // With 0 the command line is on no roll, so it can't begin or prolong a grace for the apps.
     restartGrace: 0,
     olderGrace: 0,
     confirmReplicas: 0,

@@ -18,7 +18,7 @@ const SCHEDULE_METADATA = 'SCHEDULER_TYPE';
 export class Leaders implements OnModuleInit, OnApplicationBootstrap {
   /** The objects with such methods, once the app has booted. One may be provided under several tokens. */
   private candidates: ReadonlySet<Candidate> | undefined;
-  /** The classes with `@Leader` that Nest has constructed, and that are not among the candidates. */
+  /** The classes with `@Leader` that Nest has constructed. Each must turn out to be a candidate. */
   private readonly constructed = new Set<{ readonly name: string }>();
 
   constructor(

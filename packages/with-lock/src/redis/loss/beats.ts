@@ -7,7 +7,7 @@ import type { BeatReply } from './messages.js';
 import type { Roll } from './roll.js';
 import type { Surroundings } from './surroundings.js';
 
-/** Under the second for which a new process of 0.2 waits, so a beat finds it before it locks. */
+/** The time between beats. A new process of 0.2 waits a second, so a beat finds it before it locks. */
 const INTERVAL = 800;
 /** On a long roll the interval grows by this for each app, up to a third of `restartGrace`. */
 const INTERVAL_PER_APP = 4;
