@@ -24,10 +24,10 @@ export function buildLua() {
     const code = lines.map(({ text }) => text.trim()).filter((text) => !/^(--|$)/.test(text));
     return `  '${name}': ${JSON.stringify(code.join('\n'))},`;
   });
-  const times = readFileSync(join(FOLDER, 'include/times.lua'), 'utf8').matchAll(CONSTANT);
+  const constants = readFileSync(join(FOLDER, 'include/constants.lua'), 'utf8').matchAll(CONSTANT);
   const text = [
     '// Written by scripts/build-lua.mjs. Edit the .lua files instead.',
-    ...Array.from(times, ([, constant]) => `export const ${constant};`),
+    ...Array.from(constants, ([, constant]) => `export const ${constant};`),
     'export const SOURCES = {',
     ...sources,
     '};\n',

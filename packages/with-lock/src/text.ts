@@ -25,7 +25,7 @@ export function describeValue(value: unknown): string {
   return kind === 'Object' ? 'an object' : `an instance of ${kind}`;
 }
 
-/** The message of whatever was thrown, even if reading it throws in turn. */
+/** The message of whatever was thrown, even if reading it throws too. */
 export function describeError(error: unknown): string {
   try {
     return String(error instanceof Object && 'message' in error ? error.message : error);

@@ -32,13 +32,7 @@ export class LockHealthIndicator {
   > {
     const keys = this.engine.runtime.store.probeKeys().sort();
     try {
-      await this.engine.run({
-        keys,
-        site: PROBE,
-        work: ignore,
-        onBusy: undefined,
-        signal: undefined,
-      });
+      await this.engine.run({ keys, site: PROBE, work: ignore, signal: undefined });
       return { status: 'up' };
     } catch (error) {
       if (!(error instanceof LockError)) throw error;

@@ -3,7 +3,7 @@ import type { LockKeyError } from '../errors.js';
 import type { CallHost } from './call/call.js';
 import { Call } from './call/call.js';
 import { context } from './call/context.js';
-import type { CallRequest } from './call/request.js';
+import type { CallSpec } from './call/spec.js';
 import { Scope } from './call/scope.js';
 import { Wait } from './call/wait.js';
 import { Drain, endCalls, SHUTTING_DOWN } from './drain.js';
@@ -13,7 +13,7 @@ import { KeyQueue } from './queue/key-queue.js';
 import type { CallSite, EngineSettings, Runtime, Terms } from './runtime.js';
 import { shareOf } from './share.js';
 import type { LockStore, Log } from './store.js';
-import { agenda, rejectInTurn } from './support/agenda.js';
+import { agenda, rejectLater } from './support/agenda.js';
 import { Alarms } from './support/alarms.js';
 import { LinkedList } from './support/linked-list.js';
 import { Reporter } from './support/reporter.js';
@@ -33,7 +33,6 @@ export class LockEngine implements CallHost {
   private readonly flights: Flights;
   private draining: Drain | undefined;
   private shutdownTimeLeft: number;
-  private latestTerms: Terms | undefined;
 
   constructor(store: LockStore, settings: EngineSettings, log: Log) {
     const { queues } = this;
@@ -43,7 +42,6 @@ export class LockEngine implements CallHost {
     this.runtime = {
       settings,
       since: performance.now(),
-      keysAskedFor: 0,
       arrivals: 0,
       ownContext,
       alarms: new Alarms(ownContext, store.keepsProcessAlive === true),
@@ -61,13 +59,13 @@ export class LockEngine implements CallHost {
       }),
     };
     this.elections = new Elections(this, settings.leaders);
-    this.flights = new Flights(this.runtime, (request) => this.runAlone(request));
+    this.flights = new Flights(this.runtime, (spec) => this.runAlone(spec));
   }
 
-  run(request: CallRequest): Promise<unknown> {
-    const { singleFlight, declaration, name } = request.site;
-    if (!singleFlight) return this.runAlone(request);
-    return this.flights.run(request, declaration ? `method ${declaration.id}` : `name ${name}`);
+  run(spec: CallSpec): Promise<unknown> {
+    const { singleFlight, declaration, name } = spec.site;
+    if (!singleFlight) return this.runAlone(spec);
+    return this.flights.run(spec, declaration ? `method ${declaration.id}` : `name ${name}`);
   }
 
   /** Runs the work in a scope that keeps the locks taken beneath it. */
@@ -81,7 +79,7 @@ export class LockEngine implements CallHost {
   /** Logs a call for which no key could be made, and gives its result. */
   refuseKey(error: LockKeyError, site: CallSite): Promise<never> {
     this.runtime.reporter.write('badKey', `${site.caller} did not run: ${error.detail}`);
-    return rejectInTurn(error);
+    return rejectLater(error);
   }
 
   /** Counts the calls of this moment, by name. */
@@ -129,24 +127,19 @@ export class LockEngine implements CallHost {
     this.draining?.settled(call);
   }
 
-  private runAlone(request: CallRequest): Promise<unknown> {
+  private runAlone(spec: CallSpec): Promise<unknown> {
     return new Promise((resolve) => {
-      const call = new Call(request, this.termsOf(request.site), this, resolve);
+      const call = new Call(spec, this.termsOf(spec.site), this, resolve);
       this.calls.add(call);
       if (this.admits(call)) call.start();
       else call.cancel(SHUTTING_DOWN);
     });
   }
 
-  /** Calls come in runs from one site, and share their terms. */
   private termsOf(site: CallSite): Terms {
-    if (this.latestTerms?.site === site) return this.latestTerms;
-    const {
-      ttl = this.runtime.settings.ttl,
-      wait = this.runtime.settings.wait,
-      minHold = 0,
-    } = site;
-    return (this.latestTerms = { site, ttl, wait, minHold, share: shareOf(site) });
+    const { settings } = this.runtime;
+    const { ttl = settings.ttl, wait = settings.wait, minHold = 0 } = site;
+    return { site, ttl, wait, minHold, share: shareOf(site) };
   }
 
   /** While we wait for the last holders, they may still need locks of their own. */

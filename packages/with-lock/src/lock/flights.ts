@@ -4,7 +4,7 @@ import { holderIn } from './call/current-holder.js';
 import type { Holder } from './call/holder.js';
 import { firstRunning } from './call/holder.js';
 import { cancelled } from './call/refusals.js';
-import type { CallRequest } from './call/request.js';
+import type { CallSpec } from './call/spec.js';
 import type { Scope } from './call/scope.js';
 import type { Runtime } from './runtime.js';
 import type { WaitSignal } from './support/cancellation.js';
@@ -25,30 +25,30 @@ export class Flights {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly runAlone: (request: CallRequest) => Promise<unknown>,
+    private readonly runAlone: (spec: CallSpec) => Promise<unknown>,
   ) {}
 
   /** @param kind The same for calls that do the same work, if their keys are the same too. */
-  run(request: CallRequest, kind: string): Promise<unknown> {
-    if (request.signal?.aborted || this.isKeptByCaller(request)) return this.runAlone(request);
-    const id = JSON.stringify([kind, ...commonKeys(request.keys)]);
+  run(spec: CallSpec, kind: string): Promise<unknown> {
+    if (spec.signal?.aborted || this.isKeptByCaller(spec)) return this.runAlone(spec);
+    const id = JSON.stringify([kind, ...commonKeys(spec.keys)]);
     const flight = this.open.get(id);
-    if (!flight) return this.start(id, request);
+    if (!flight) return this.start(id, spec);
     const enclosing = this.enclosingFlights();
     // Calls that share a flight have no deadline, so a ring of them would never end.
-    if (reachesAny(flight, enclosing)) return this.runAlone(request);
+    if (reachesAny(flight, enclosing)) return this.runAlone(spec);
     for (const outer of enclosing) outer.awaits.add(flight);
-    return this.join(flight, request, kind);
+    return this.join(flight, spec, kind);
   }
 
-  private start(id: string, request: CallRequest): Promise<unknown> {
+  private start(id: string, spec: CallSpec): Promise<unknown> {
     let hasRun = false;
     const result = this.runAlone({
-      ...request,
+      ...spec,
       work: (holder) => {
         hasRun = true;
         this.ofHolders.set(holder, flight);
-        return request.work(holder);
+        return spec.work(holder);
       },
       onEnd: () => {
         this.open.delete(id);
@@ -57,7 +57,7 @@ export class Flights {
     });
     const flight: Flight = {
       outcome: Promise.allSettled([result]).then(([outcome]) =>
-        hasRun || !request.signal?.aborted ? outcome : undefined,
+        hasRun || !spec.signal?.aborted ? outcome : undefined,
       ),
       awaits: new Set(),
     };
@@ -65,25 +65,25 @@ export class Flights {
     return result;
   }
 
-  private async join(flight: Flight, request: CallRequest, kind: string): Promise<unknown> {
-    const { keys, site, signal } = request;
+  private async join(flight: Flight, spec: CallSpec, kind: string): Promise<unknown> {
+    const { keys, site, signal } = spec;
     const { reporter } = this.runtime;
     const since = performance.now();
     const outcome = await unlessAborted(flight.outcome, signal);
     const event = { keys, name: site.name, waited: performance.now() - since };
     if (outcome === 'aborted') {
       reporter.emit({ type: 'cancelled', ...event });
-      throw cancelled(request, 'its signal was aborted.', signal?.reason);
+      throw cancelled(spec, 'its signal was aborted.', signal?.reason);
     }
     // The first of those who are left makes the call in its own name.
-    if (!outcome) return this.run(request, kind);
+    if (!outcome) return this.run(spec, kind);
     reporter.emit({ type: 'joined', ...event });
     if (outcome.status === 'rejected') throw outcome.reason;
     return outcome.value;
   }
 
-  /** A flight from outside would wait for that key, and this call for the flight. */
-  private isKeptByCaller({ keys }: CallRequest): boolean {
+  /** Whether its own caller or scope has one of the keys. A flight would wait for that key, so joining one would deadlock. */
+  private isKeptByCaller({ keys }: CallSpec): boolean {
     const { runtime } = this;
     const frame = context.getStore();
     if (!frame) return false;

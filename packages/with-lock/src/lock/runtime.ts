@@ -7,7 +7,8 @@ import type { Reporter } from './support/reporter.js';
 export interface EngineSettings {
   readonly ttl: number;
   readonly wait: number;
-  readonly redisTimeout: number;
+  /** How long the store, or a guard, may take to answer. */
+  readonly storeTimeout: number;
   readonly maxWaiters: number;
   readonly shutdownTimeout: number;
   /** Whether the app stands in elections. */
@@ -22,8 +23,6 @@ export interface Runtime {
   readonly store: StoreSession;
   readonly alarms: Alarms;
   readonly reporter: Reporter;
-  /** How many keys this process is asking the store for. */
-  keysAskedFor: number;
   /** How many claims have joined a key's queue. */
   arrivals: number;
   /** An async context that belongs to no call. */

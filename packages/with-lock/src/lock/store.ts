@@ -1,6 +1,6 @@
 import type { Share } from './share.js';
 
-/** What keeps leases: Redis, or memory in tests. */
+/** What keeps leases for all processes: a server, or memory in tests. */
 export interface LockStore {
   /** Whether a session keeps the process alive until it is closed, as a connection does. */
   readonly keepsProcessAlive?: boolean;
@@ -31,7 +31,7 @@ export interface StoreSession {
   release(lease: LeaseId, keepFor: number, answer: (answer: ReleaseAnswer) => void): void;
   /** Gives back the places of a lease under a limit, but for those that it says it has. */
   shrink(lease: LeaseId, answer: (answer: ReleaseAnswer) => void): void;
-  /** Gives up this session's place in the key's queue. */
+  /** This session no longer asks for the key. It gives up its place in the queue, if it has one. */
   withdraw(key: string): void;
 
   inspect(key: string): Promise<LockInfo | null>;
@@ -61,7 +61,7 @@ export interface Weakness {
 
 export interface StoreListener {
   readonly log: Log;
-  /** It may be this session's turn for the key. */
+  /** The key may be free for this session. */
   woken(key: string): void;
   /** An operator took this lease away. */
   revoked(key: string, token: string): void;
@@ -86,17 +86,11 @@ export interface AcquireRequest {
   readonly fences: number;
   /** Whether to take, or keep, a place in the key's queue if it is busy. */
   readonly queue: boolean;
-  /** Requests for the other keys of a list may follow, and should travel with this one. */
-  readonly inList: boolean;
   readonly share: Share | undefined;
   /** For how many holders it asks, each with that share. The store may grant fewer. */
   readonly holders: number;
   /** A lease on the shared key. If the key still has it, the grant adds the holders to it. */
   readonly joins: Joined | undefined;
-  /** This process will not ask again by itself sooner, so its place in the queue must last. */
-  readonly shortestPause: number;
-  /** The answer before, as the store gave it, if only the passing of time makes us ask again. */
-  readonly recheckOf: Busy | undefined;
 }
 
 export interface Joined {
@@ -120,7 +114,7 @@ export interface LeaseId {
   readonly share?: Share | undefined;
   /** Rises with each change of its places. A store ignores places of an earlier version than it has. */
   readonly version?: number;
-  /** The store's latest word on it, which the store gets back as it gave it. */
+  /** The latest grant or renewal, as the store gave it. */
   readonly confirmation: Confirmation;
   /** False once it is lost or released. An earlier renewal must not bring it back then. */
   readonly isHeld?: boolean;
@@ -157,6 +151,8 @@ export interface Failure {
   readonly cause: Error;
   /** How long it will last, if that is known. */
   readonly endsIn?: number;
+  /** It is not to be asked again sooner than this. */
+  readonly recheckIn?: number;
   /** Asking again would not help, so waiters fail now and not when their wait ends. */
   readonly final?: boolean;
 }
@@ -215,9 +211,6 @@ export function lockInfo(
 export const RELEASED = { kind: 'released' } as const;
 export const GONE = { kind: 'gone' } as const;
 
-/** How often a waiting process asks again when nothing wakes it. */
-export const RECHECK_INTERVAL = 500;
-
 export function noAnswer(): Error {
-  return new Error('The server did not answer within redisTimeout');
+  return new Error('The server did not answer in time');
 }

@@ -1,6 +1,5 @@
 import type {
   BeforeApplicationShutdown,
-  OnApplicationBootstrap,
   OnApplicationShutdown,
   OnModuleDestroy,
   OnModuleInit,
@@ -8,41 +7,23 @@ import type {
 import { Inject, Injectable } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { LockEngine } from '../lock/engine.js';
-import { providersOf } from './discovery.js';
-import { keepPrismaContexts } from './prisma-contexts.js';
 import { LOCK_ENGINE } from './tokens.js';
 
 /** Ties the engine's life to the app's. */
 @Injectable()
 export class LockLifecycle
-  implements
-    OnModuleInit,
-    OnApplicationBootstrap,
-    OnModuleDestroy,
-    BeforeApplicationShutdown,
-    OnApplicationShutdown
+  implements OnModuleInit, OnModuleDestroy, BeforeApplicationShutdown, OnApplicationShutdown
 {
   constructor(
     @Inject(LOCK_ENGINE) private readonly engine: LockEngine,
-    @Inject(ModulesContainer) private readonly modules: ModulesContainer,
+    @Inject(ModulesContainer) modules: ModulesContainer,
   ) {
     startFirstAndStopLast(modules);
-    // Also as each provider is made, since a testing module is often used without `init()`.
-    for (const provider of providersOf(modules)) {
-      keepPrismaContexts(provider);
-      void provider.settlementSignal?.asPromise().then(() => keepPrismaContexts(provider));
-    }
   }
 
   /** The boot waits for Redis's first answer, so that a problem with it is in the boot log. */
   onModuleInit(): Promise<void> {
-    providersOf(this.modules).forEach(keepPrismaContexts);
     return this.engine.runtime.store.opened;
-  }
-
-  /** Looks once more, for a client that a provider has made in its own `onModuleInit`. */
-  onApplicationBootstrap(): void {
-    providersOf(this.modules).forEach(keepPrismaContexts);
   }
 
   /** Stops leading first, so that another process can lead without waiting for this app's later hooks. */

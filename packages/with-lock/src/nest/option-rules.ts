@@ -6,8 +6,6 @@ import type { Rule } from './option-values.js';
 import { count, flagOrText, matching, oneOf, time, timeOrForever } from './option-values.js';
 import type { RedisLockModuleOptions } from './options.js';
 
-export { readTime } from './option-values.js';
-
 /** The options that one place takes. */
 export interface Rules {
   readonly known: ReadonlyMap<string, Rule>;
@@ -119,12 +117,13 @@ export type Settings = EngineSettings & Omit<RedisStoreSettings, 'redis' | 'cred
 /** Checks the module's options, and fills in the defaults. */
 export function toSettings(given: Partial<RedisLockModuleOptions>): Settings {
   const options = readOptions(given, MODULE_RULES);
-  const { ttl = 10_000 } = options;
+  const { ttl = 10_000, redisTimeout = 2000 } = options;
   return {
     prefix: options.prefix ?? 'lock:',
     ttl,
     wait: options.wait ?? 10_000,
-    redisTimeout: options.redisTimeout ?? 2000,
+    redisTimeout,
+    storeTimeout: redisTimeout,
     maxWaiters: options.maxWaiters ?? 10_000,
     shutdownTimeout: options.shutdownTimeout ?? 10_000,
     restartGrace: options.restartGrace ?? 10_000,

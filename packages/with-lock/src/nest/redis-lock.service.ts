@@ -4,7 +4,7 @@ import type { LockBusyError, LockKeyError } from '../errors.js';
 import { LockTicketError, LockUnavailableError } from '../errors.js';
 import { ignore } from '../ignore.js';
 import { toKey, toKeyList } from '../keys/key-list.js';
-import type { Work } from '../lock/call/request.js';
+import type { Work } from '../lock/call/spec.js';
 import type { LockEngine } from '../lock/engine.js';
 import type { LockEvent } from '../lock/events.js';
 import { openHandle } from '../lock/handle.js';
@@ -12,7 +12,7 @@ import type { HeldLock, Leadership, LockHandle } from '../lock/held-lock.js';
 import { forceReleaseLock, inspectLock, listLocks } from '../lock/operator.js';
 import type { CallSite } from '../lock/runtime.js';
 import type { LockInfo } from '../lock/store.js';
-import { rejectInTurn } from '../lock/support/agenda.js';
+import { rejectLater } from '../lock/support/agenda.js';
 import { readTicket, readTicketFor } from '../lock/ticket.js';
 import { describeValue } from '../text.js';
 import { EngineLink } from './decorator/engine-link.js';
@@ -23,11 +23,11 @@ import {
   ACQUIRE_RULES,
   LEADER_RULES,
   readOptions,
-  readTime,
   RESUME_RULES,
   TICKET_RULES,
   WITH_LOCK_RULES,
 } from './option-rules.js';
+import { readTime } from './option-values.js';
 import type {
   AcquireOptions,
   LeaderOptions,
@@ -105,9 +105,9 @@ export class RedisLockService {
   resume(ticket: string, options: ResumeOptions = {}): Promise<LockHandle | null> {
     return checked(() => {
       const site = siteOf('resume', readOptions(options, RESUME_RULES));
-      const request = { ...readTicket(ticket), site, signal: undefined };
+      const spec = { ...readTicket(ticket), site, signal: undefined };
       const run = (work: Work): Promise<unknown> =>
-        this.engine.run({ ...request, work }).catch(nullIfGone);
+        this.engine.run({ ...spec, work }).catch(nullIfGone);
       return openHandle<null>(run, readDetachTime);
     });
   }
@@ -127,8 +127,8 @@ export class RedisLockService {
       const site = siteOf('withTicket', terms);
       assertFunction('withTicket', work);
       return this.withKeys(keys, site, (keyList) => {
-        const request = { ...readTicketFor(keyList, ticket), site, work, signal: terms.signal };
-        return this.engine.run({ ...request, spendsOnSuccess: true });
+        const spec = { ...readTicketFor(keyList, ticket), site, work, signal: terms.signal };
+        return this.engine.run({ ...spec, spendsOnSuccess: true });
       });
     });
     return result as Promise<T>;
@@ -242,7 +242,7 @@ function checked<T>(call: () => Promise<T>): Promise<T> {
   try {
     return call();
   } catch (error) {
-    return rejectInTurn(error);
+    return rejectLater(error);
   }
 }
 

@@ -23,7 +23,7 @@ export interface PgConnection extends EventEmitter {
   sync(): void;
 }
 
-/** A query, a cursor or a `COPY` stream. The client calls `submit` when its turn has come. */
+/** A query, a cursor or a `COPY` stream. The client calls `submit` when it is next. */
 export interface Submittable {
   text?: unknown;
   readonly values?: unknown;

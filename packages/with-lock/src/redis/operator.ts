@@ -57,16 +57,12 @@ export class Operator {
   }
 }
 
-function scan(server: Server, cursor: string, match: string): Promise<[string, string[]]> {
-  return new Promise((resolve, reject) => {
-    if (server.outage) return reject(server.outage);
-    server.connection.call(
-      'scan',
-      [cursor, 'MATCH', match, 'COUNT', KEYS_PER_SCAN, 'TYPE', 'string'],
-      (reply) => resolve(reply as [string, string[]]),
-      (error) => reject(server.outage ?? plainError(error)),
-    );
-  });
+async function scan(server: Server, cursor: string, match: string): Promise<[string, string[]]> {
+  if (server.outage) throw server.outage;
+  const args = [cursor, 'MATCH', match, 'COUNT', KEYS_PER_SCAN, 'TYPE', 'string'];
+  return server.connection.ask('scan', ...args).catch((error: unknown) => {
+    throw server.outage ?? plainError(error);
+  }) as Promise<[string, string[]]>;
 }
 
 /** SCAN repeats keys from around its cursor when the table shrinks, so the latest keys are enough. */

@@ -16,7 +16,8 @@ import type {
 } from '../lock/store.js';
 import { restingValue, tokenIn } from './format/values.js';
 import { AcquireLane } from './lanes/acquire-lane.js';
-import { GlanceLane } from './lanes/glance-lane.js';
+import { AwaitedKeys } from './lanes/awaited-keys.js';
+import { RecheckLane } from './lanes/recheck-lane.js';
 import { ReleaseLane } from './lanes/release-lane.js';
 import { RenewLane } from './lanes/renew-lane.js';
 import { ResumeLane } from './lanes/resume-lane.js';
@@ -48,12 +49,22 @@ class RedisSession implements StoreSession {
   private readonly renewals: RenewLane;
   private readonly releases: ReleaseLane;
   private readonly resumptions: ResumeLane;
-  private readonly glances: GlanceLane;
+  private readonly acquisitions: AcquireLane;
+  private readonly rechecks: RecheckLane;
+  private readonly awaited = new AwaitedKeys();
   private readonly resting: RestingLeases;
 
   constructor(settings: RedisStoreSettings, engine: StoreListener) {
     const listener: SupervisorListener = {
       ...engine,
+      woken: (key) => {
+        this.awaited.distrust(key);
+        engine.woken(key);
+      },
+      wakeAll: () => {
+        this.awaited.distrustAll();
+        engine.wakeAll();
+      },
       revoked: (key, name) => {
         const token = tokenIn(name);
         this.resting.remove(key, token);
@@ -76,8 +87,8 @@ class RedisSession implements StoreSession {
     this.resting = new RestingLeases(supervisor, graces, takeBacks, (key, value) =>
       this.releases.clearNote(key, value),
     );
-    const acquisitions = new AcquireLane(supervisor, this.withdrawals, this.releases);
-    this.glances = new GlanceLane(supervisor, acquisitions);
+    this.acquisitions = new AcquireLane(supervisor, this.awaited, this.withdrawals, this.releases);
+    this.rechecks = new RecheckLane(supervisor, this.acquisitions);
     dispatcher.serve([
       roll.lane,
       this.withdrawals,
@@ -85,8 +96,8 @@ class RedisSession implements StoreSession {
       this.releases,
       this.renewals,
       this.resumptions,
-      acquisitions,
-      this.glances,
+      this.acquisitions,
+      this.rechecks,
       this.operator.inspections,
       this.operator.forcedReleases,
     ]);
@@ -94,7 +105,9 @@ class RedisSession implements StoreSession {
 
   acquire(request: AcquireRequest, answer: (answer: AcquireAnswer) => void): void {
     this.supervisor.activity.use();
-    this.glances.submit(request, answer);
+    const place = this.awaited.placeRecheckedBy(request);
+    if (place) this.rechecks.submit(request, place, answer);
+    else this.acquisitions.submit(request, answer);
   }
 
   resume(request: ResumeRequest, answer: (answer: ResumeAnswer) => void): void {
@@ -121,7 +134,7 @@ class RedisSession implements StoreSession {
   }
 
   withdraw(key: string): void {
-    this.withdrawals.leave(key);
+    if (this.awaited.remove(key)) this.withdrawals.leave(key);
   }
 
   inspect(key: string): Promise<LockInfo | null> {

@@ -79,6 +79,7 @@ export class MemoryKeys {
   }
 
   withdraw(key: string, session: StoreListener): void {
+    if (!this.queues.get(key)?.has(session)) return;
     this.dequeue(key, session);
     this.wakeFirst(key);
   }

@@ -17,10 +17,12 @@ import type {
   StoreSession,
   Weakness,
 } from '../lock/store.js';
-import { GONE, lockInfo, RECHECK_INTERVAL, RELEASED } from '../lock/store.js';
+import { GONE, lockInfo, RELEASED } from '../lock/store.js';
 import { reserveFences } from './fences.js';
 import { globMatcher } from './glob.js';
 import type { MemoryKeys, MemoryLease } from './memory-keys.js';
+
+const RECHECK_INTERVAL = 500;
 
 /** Answers through promises alone, so that fake timers need not be advanced for an answer. */
 export class MemorySession implements StoreSession {

@@ -81,7 +81,7 @@ describe('the stored format', () => {
       expect(await message).toBe(`${OTHER_TOKEN} lock:key`);
     });
 
-    it('bars the token of an unanswered request with an exclamation mark', async () => {
+    it('bans the token of an unanswered request with an exclamation mark', async () => {
       await redis('SET', 'lock:key', OTHER_TOKEN);
       const { locks, proxy } = await stage.proxiedApp(defaults);
       const dropped = proxy.dropNextReply((request) => request.includes('lock:key'));
@@ -174,7 +174,7 @@ describe('the stored format', () => {
     it.each([
       ['a live waiter', `${OTHER_PROCESS}=8000000000000000`, false],
       ['a waiter whose time has passed', `${OTHER_PROCESS}=1000000000000000`, true],
-      ['a barred token', `!${OTHER_TOKEN}=8000000000000000`, true],
+      ['a banned token', `!${OTHER_TOKEN}=8000000000000000`, true],
     ])('knows whether a free key can be had behind %s', async (_, queue, free) => {
       await redis('HSET', STATE, '\0fence', 0, 'lock:key', queue);
       expect(await isFree(await stage.app(defaults), 'key')).toBe(free);

@@ -34,6 +34,7 @@ describe('RedisLockModule.forRoot', () => {
       ttl: 10_000,
       wait: 10_000,
       redisTimeout: 2000,
+      storeTimeout: 2000,
       maxWaiters: 10_000,
       shutdownTimeout: 10_000,
       restartGrace: 10_000,

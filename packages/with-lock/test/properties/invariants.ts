@@ -3,7 +3,7 @@ import type { CallTrace, Hold, ScopeTrace } from './records.js';
 import { isCall } from './records.js';
 import type { CallStep } from './scenarios.js';
 import type { Simulation } from './simulation.js';
-import { REDIS_TIMEOUT, SHUTDOWN_TIMEOUT } from './simulation.js';
+import { STORE_TIMEOUT, SHUTDOWN_TIMEOUT } from './simulation.js';
 
 /** Work that throws before it has done anything leaves no record of its hold. */
 const failsAtOnce = ({ trap }: CallStep) => trap === 'at once' || trap === 'constructor';
@@ -213,10 +213,10 @@ export function settlesOnTime({ program, blocked, shutdown }: Simulation): void 
   for (const { step, hold, startedAt, settledAt, outcome } of program.calls) {
     if (!['call', 'handle', 'ticket'].includes(step.via) || sharesFlight(step, hold)) continue;
     const waited = (hold?.at ?? settledAt!) - startedAt;
-    const release = failsAtOnce(step) ? REDIS_TIMEOUT : 0;
-    assert.ok(waited <= step.options.wait + REDIS_TIMEOUT + release + blocked, 'a wait ran over');
+    const release = failsAtOnce(step) ? STORE_TIMEOUT : 0;
+    assert.ok(waited <= step.options.wait + STORE_TIMEOUT + release + blocked, 'a wait ran over');
     assert.ok(outcome !== 'LOCK_BUSY' || waited >= step.options.wait, 'a wait was cut short');
-    if (hold) assert.ok(settledAt! - hold.end!.at <= REDIS_TIMEOUT + blocked, 'a result was late');
+    if (hold) assert.ok(settledAt! - hold.end!.at <= STORE_TIMEOUT + blocked, 'a result was late');
   }
 }
 

@@ -73,8 +73,7 @@ export class ModelStore implements LockStore {
       },
       withdraw: (key) =>
         toStore(() => {
-          this.queueOf(key).delete(session);
-          this.wakeFirst(key);
+          if (this.queueOf(key).delete(session)) this.wakeFirst(key);
         }),
       inspect: async (key) => this.inspect(key),
       list: (pattern) => this.list(pattern),

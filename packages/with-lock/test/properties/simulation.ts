@@ -7,14 +7,14 @@ import { Program } from './program.js';
 import type { Fault, Scenario } from './scenarios.js';
 import { APPS } from './scenarios.js';
 
-export const REDIS_TIMEOUT = 200;
+export const STORE_TIMEOUT = 200;
 export const SHUTDOWN_TIMEOUT = 100;
 const MOST_STEPS = 20_000;
 const SETTINGS = {
   prefix: '',
   ttl: 100,
   wait: 60,
-  redisTimeout: REDIS_TIMEOUT,
+  storeTimeout: STORE_TIMEOUT,
   maxWaiters: 99,
   leaders: true,
   shutdownTimeout: SHUTDOWN_TIMEOUT,

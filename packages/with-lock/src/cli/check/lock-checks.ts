@@ -1,6 +1,6 @@
-import { RECHECK_INTERVAL } from '../../lock/store.js';
 import { problemIn } from '../../redis/client/errors.js';
 import type { ProblemKind } from '../../redis/client/problems.js';
+import { RECHECK_INTERVAL } from '../../redis/lanes/awaited-keys.js';
 import { note } from '../output.js';
 import type { CheckResult } from './finding.js';
 import { failed, ok, weak } from './finding.js';

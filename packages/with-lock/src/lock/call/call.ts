@@ -3,7 +3,7 @@ import { LockUnavailableError } from '../../errors.js';
 import { keysToTake } from '../../keys/spellings.js';
 import { quoteKeys } from '../../text.js';
 import type { LockEventType } from '../events.js';
-import type { KeyQueue } from '../queue/key-queue.js';
+import type { KeyQueues } from '../queue/key-queue.js';
 import { LEASE_GONE } from '../queue/lease.js';
 import type { Runtime, Terms } from '../runtime.js';
 import { noAnswer } from '../store.js';
@@ -20,25 +20,24 @@ import { Holder } from './holder.js';
 import type { KeptCall } from './kept-keys.js';
 import { answerAfter, outcomeOf } from './outcomes.js';
 import { cancelled, eventOf, handlerFor, refused, tooDeep, unavailable } from './refusals.js';
-import type { CallRequest, Work } from './request.js';
+import type { CallSpec, Work } from './spec.js';
 import { Scope } from './scope.js';
 import type { CallState, Holding, Outcome, Releasing, Retreating } from './states.js';
 import { SETTLED } from './states.js';
 import { Wait } from './wait.js';
 
-export interface CallHost {
+export interface CallHost extends KeyQueues {
   readonly runtime: Runtime;
-  queueFor(key: string): KeyQueue;
   settled(call: Call): void;
 }
 
 const LONG_HOLD = 60_000;
 const OUTAGE_CHECK = 250;
-/** The part of `redisTimeout` that a release may take, so that a late timer keeps the promise. */
+/** The part of `storeTimeout` that a release may take, so that a late timer keeps the promise. */
 const FOR_RELEASING = 0.9;
 
 /**
- * One use of the lock, from the request to the result. Whatever happens to it only puts it on the
+ * One use of the lock, from its start to its result. Whatever happens to it only puts it on the
  * agenda. `advance` then looks at its claims and its deadline, and does what its state calls for.
  */
 export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Call> {
@@ -48,26 +47,26 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   state: CallState;
   readonly claims: Claims;
   private readonly keys: readonly string[];
-  /** The work, and each promise that it has asked us to keep the keys for. */
+  /** How many things still run under the keys: the work, and each promise given to `keepWhile`. */
   private running = 1;
   private onReleased: (() => void) | undefined = undefined;
   private readonly onEnd: (() => void) | undefined;
-  /** Makes its ticket good again, if it must be so after a throw. */
+  /** Makes its ticket good again. It is set if the ticket is to be spent only on success. */
   private restoreTicket: (() => void) | undefined = undefined;
   /** The async context in which listeners run. */
   private context: AsyncResource;
 
   constructor(
-    request: CallRequest,
+    spec: CallSpec,
     terms: Terms,
     private readonly host: CallHost,
     private readonly resolve: (result: unknown) => void,
   ) {
     super();
-    const wait = new Wait(request, terms, host.runtime, host);
-    this.claims = new Claims(keysToTake(request.keys), terms, this);
-    this.keys = request.keys;
-    this.onEnd = request.onEnd;
+    const wait = new Wait(spec, terms, host.runtime, host);
+    this.claims = new Claims(keysToTake(spec.keys), terms, this);
+    this.keys = spec.keys;
+    this.onEnd = spec.onEnd;
     this.state = wait;
     this.context = wait.context;
   }
@@ -76,18 +75,18 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   start(): void {
     const wait = this.state;
     if (!(wait instanceof Wait)) return;
-    const { signal } = wait.request;
-    const depthError = tooDeep(wait.request, wait.enclosing);
+    const { signal } = wait.spec;
+    const depthError = tooDeep(wait.spec, wait.enclosing);
     if (depthError) return this.retreat(wait, depthError);
     if (signal?.aborted) return agenda.add(this);
     if (signal) watchSignal(signal, this);
     this.enter(wait, wait.deadline);
     this.claims.claimMore(wait, wait.since);
-    if (wait.request.site.failsFast) agenda.add(this);
+    if (wait.spec.site.failsFast) agenda.add(this);
   }
 
   cancel(why: string): void {
-    if (this.state instanceof Wait) this.retreat(this.state, cancelled(this.state.request, why));
+    if (this.state instanceof Wait) this.retreat(this.state, cancelled(this.state.spec, why));
   }
 
   /** Tells the work that it has lost its keys. They stay taken until it ends or they expire. */
@@ -154,27 +153,27 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   }
 
   private seek(wait: Wait, now: number): void {
-    const { request } = wait;
-    const { signal } = request;
+    const { spec } = wait;
+    const { signal } = spec;
     if (signal?.aborted)
-      return this.retreat(wait, cancelled(request, 'its signal was aborted.', signal.reason));
+      return this.retreat(wait, cancelled(spec, 'its signal was aborted.', signal.reason));
     const verdict = wait.askGuards(this.claims, this.claims.pursue(wait, now), now);
     if (verdict === 'held') return this.hold(wait, now);
     if (verdict !== 'undecided') {
       const hint = wait.ownObstacle(verdict.key);
-      return this.retreat(wait, refused(request, this.claims.terms, verdict, hint));
+      return this.retreat(wait, refused(spec, this.claims.terms, verdict, hint));
     }
-    if (now < wait.deadline) return request.site.failsFast ? this.watchStore(wait, now) : undefined;
+    if (now < wait.deadline) return spec.site.failsFast ? this.watchStore(wait, now) : undefined;
     if (!wait.moveOn(now))
-      return this.retreat(wait, unavailable(request, this.outage() ?? noAnswer()));
+      return this.retreat(wait, unavailable(spec, this.outage() ?? noAnswer()));
     this.enter(wait, wait.deadline);
     if (wait.is === 'trying') this.claims.poll(now);
   }
 
-  /** A store need not answer during an outage, so a call that will not wait for its end keeps looking. */
+  /** For a call that fails fast. A store need not answer during an outage, so the call looks for one itself. */
   private watchStore(wait: Wait, now: number): void {
     const outage = this.outage();
-    if (outage) return this.retreat(wait, unavailable(wait.request, outage));
+    if (outage) return this.retreat(wait, unavailable(wait.spec, outage));
     if (now >= this.ringsAt) this.claims.poll(now);
     if (now >= this.ringsAt || this.ringsAt > now + OUTAGE_CHECK)
       this.enter(wait, Math.min(wait.deadline, now + OUTAGE_CHECK));
@@ -190,7 +189,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   private hold(wait: Wait, now: number): void {
     const { claims, host } = this;
     const { runtime } = host;
-    const { keys, site, work } = wait.request;
+    const { keys, site, work } = wait.spec;
     const heldUntil = wait.heldUntil(now);
     const holder = new Holder(keys, now, heldUntil, this, runtime, wait.enclosing, wait.scope);
     holder.pass = wait.admission?.admit(holder);
@@ -202,10 +201,10 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     );
     if (site.minHold) for (const lease of claims.leases()) lease.keepUntil(now + site.minHold);
     wait.scope?.keep(this, holder);
-    if (wait.request.secret !== undefined) {
+    if (wait.spec.secret !== undefined) {
       const restoreTicket = claims.leaveTo(undefined);
       wait.scope?.onFailure(restoreTicket);
-      if (wait.request.spendsOnSuccess) this.restoreTicket = restoreTicket;
+      if (wait.spec.spendsOnSuccess) this.restoreTicket = restoreTicket;
     }
     // Only listeners need the caller's async context from here on. Without any, let it be collected.
     if (runtime.reporter.observed) this.emit('acquired', 'waited', now - wait.since);
@@ -245,7 +244,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     this.onEnd?.();
     if (outcome.status === 'rejected' && this.restoreTicket) {
       this.restoreTicket();
-      // They would keep the key from the ticket for as long as they wait.
+      // Inner calls that still wait would keep the key, and so stop it from going back to the ticket.
       for (const claim of this.claims.own()) claim.inner?.dismissWaiters(now);
     }
     holder.pass?.workEnded(now);
@@ -311,7 +310,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   }
 
   private refuse({ wait, error }: Retreating, now: number): void {
-    const handler = handlerFor(error, wait.request);
+    const handler = handlerFor(error, wait.spec);
     const type = eventOf(error);
     this.onEnd?.();
     if (error instanceof LockUnavailableError)
@@ -328,12 +327,12 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   }
 
   private releaseDeadline(from: number): number {
-    return from + this.host.runtime.settings.redisTimeout * FOR_RELEASING;
+    return from + this.host.runtime.settings.storeTimeout * FOR_RELEASING;
   }
 
   private leave(wait: Wait): void {
     wait.end();
-    if (wait.request.signal) unwatchSignal(wait.request.signal, this);
+    if (wait.spec.signal) unwatchSignal(wait.spec.signal, this);
   }
 
   private settle(): void {

@@ -22,7 +22,7 @@ export interface Refusal {
 
 export type Progress = 'held' | 'undecided' | Refusal;
 
-/** Nothing is ever added to it. */
+/** The empty list that all calls share. Nothing is ever added to it. */
 const NONE: Claim[] = [];
 
 /**
@@ -35,7 +35,7 @@ export class Claims implements Claimant {
   all = NONE;
   pendingReleases = 0;
   private worstRelease: ReleaseAnswer = RELEASED;
-  /** Why it is not enough that a release will be sent again, if so. */
+  /** Set if the caller must hear of an unconfirmed release. Otherwise it is enough that it is sent again. */
   private needsAnswer: 'for a ticket' | 'to rule out a loss' | undefined = undefined;
 
   constructor(
@@ -53,7 +53,7 @@ export class Claims implements Claimant {
     if (--this.pendingReleases === 0) this.notify();
   }
 
-  /** Goes as far as the verdicts allow. */
+  /** Claims further keys until all are held, or a verdict is missing, or one refuses the call. */
   pursue(approach: Approach, now: number): Progress {
     while (!this.all.some(isUndecided)) {
       const gap = this.firstGap(now);
@@ -89,9 +89,9 @@ export class Claims implements Claimant {
 
   /** Leaves every queue, and releases every key that nobody else keeps. */
   giveBack(now: number): void {
-    // A release that ends at once need not put the call on the agenda, since the call is here.
+    // Counting one extra keeps a release that ends at once from putting the call on the agenda.
     this.pendingReleases++;
-    // Leaving the gate of a scope that has closed frees the claim behind that gate in turn.
+    // It loops, because leaving the gate of a closed scope also frees the claim that the scope kept.
     while (this.hasUnkept()) {
       const { all } = this;
       const isAnyKept = all.some(isKept);
@@ -120,12 +120,12 @@ export class Claims implements Claimant {
       : undefined;
   }
 
-  /** Those through which the work has its keys. */
+  /** The claims that the work itself uses, one for each key. */
   own(): Claim[] {
     return this.all.slice(0, this.keys.length);
   }
 
-  /** Has the work use the entry in place of a claim that a scope now keeps. */
+  /** A scope keeps the claim at that index from now on, and the work has the key through `entry`. */
   enterThrough(entry: Claim, index: number): void {
     this.all.push(...this.all.splice(index, 1, entry));
   }

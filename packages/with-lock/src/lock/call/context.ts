@@ -3,7 +3,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 /** What a call chain is inside of. Each kind has one owner, who alone knows its other fields. */
 export interface Frame {
   readonly kind: 'holder' | 'scope' | 'handler';
-  /** The holder that it is inside of, in turn. */
+  /** The next holder further out. */
   readonly enclosing: Frame | undefined;
   /** The scope that it is beneath, which may have closed since. */
   readonly scope: object | undefined;

@@ -29,7 +29,7 @@ export class Holder implements HeldLock, Frame {
   lossReason: string | undefined = undefined;
   /** What the guards know it by, if any were asked. */
   pass: Admission | undefined = undefined;
-  /** Dropped when the work ends, so that a job that starts its next run keeps no forebears. */
+  /** Dropped when the work ends, so that a job that starts its next run does not keep all earlier runs in memory. */
   private call: HolderCall | undefined;
   /** How many holders run in its chain, itself too. It may count some that have ended since. */
   private depth: number;
@@ -112,7 +112,7 @@ export class Holder implements HeldLock, Frame {
     this.call?.keepWhile(promise, this);
   }
 
-  /** A view of this holder for work that another call chain asks of it, with that chain's locks around it. */
+  /** This holder as seen from inside another call chain: the same keys, with that chain's locks around them. */
   beneath(enclosing: Holder | undefined): Holder {
     if (!enclosing) return this;
     const view = Object.create(this) as Holder;

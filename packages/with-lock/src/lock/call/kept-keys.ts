@@ -25,7 +25,7 @@ export interface KeptKey {
 /** The keys of one app that one scope keeps. */
 export class KeptKeys {
   readonly byKey = new Map<string, KeptKey>();
-  /** For each key, that of the first plain call that the guards admitted. The list only grows. */
+  /** For each key, the pass of the first plain call that the guards admitted. The list only grows. */
   readonly passes: Pass[] = [];
   /** Calls that wait elsewhere for a key. Once the scope keeps it, they must queue here instead. */
   private readonly expected = new Map<string, Claims[]>();

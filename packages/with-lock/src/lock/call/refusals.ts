@@ -11,7 +11,7 @@ import type { LockEventType } from '../events.js';
 import type { CallSite, Terms } from '../runtime.js';
 import type { Refusal } from './claims.js';
 import type { Holder } from './holder.js';
-import type { CallRequest } from './request.js';
+import type { CallSpec } from './spec.js';
 
 // The errors of a call whose work did not run.
 
@@ -20,7 +20,7 @@ const DEEPEST_NESTING = 10_000;
 
 /** @param hint Says so if the call's own caller has the refused key. */
 export function refused(
-  request: CallRequest,
+  spec: CallSpec,
   terms: Terms,
   { key, obstacle }: Refusal,
   hint: string | undefined,
@@ -30,7 +30,7 @@ export function refused(
       freeAt === undefined
         ? terms.minHold || DEFAULT_RETRY_AFTER
         : Math.max(Math.floor(freeAt - performance.now()), 1);
-    return new LockBusyError({ ...facts(request, why), retryAfter });
+    return new LockBusyError({ ...facts(spec, why), retryAfter });
   };
   switch (obstacle.kind) {
     case 'busy': {
@@ -41,27 +41,27 @@ export function refused(
     case 'full':
       return busy(`${quote(key)} has maxWaiters waiters in this process already.`);
     case 'void':
-      return new LockTicketError(facts(request, 'its ticket was used, or has expired.'));
+      return new LockTicketError(facts(spec, 'its ticket was used, or has expired.'));
     case 'excess':
       return new TypeError(
-        `${request.site.caller} did not run: it asks for more of ${quote(key)} than its own caller or scope holds, ` +
+        `${spec.site.caller} did not run: it asks for more of ${quote(key)} than its own caller or scope holds, ` +
           'and would wait for that for ever. Take the stronger lock first.',
       );
     case 'failed':
-      return unavailable(request, obstacle.cause);
+      return unavailable(spec, obstacle.cause);
     case 'lost':
       return new LockLostError(
-        facts(request, `its enclosing call lost ${quote(key)}, because ${obstacle.reason}.`),
+        facts(spec, `its enclosing call lost ${quote(key)}, because ${obstacle.reason}.`),
       );
   }
 }
 
-export function unavailable(request: CallRequest, cause: Error): Error {
-  return new LockUnavailableError({ ...facts(request, cause.message), cause });
+export function unavailable(spec: CallSpec, cause: Error): Error {
+  return new LockUnavailableError({ ...facts(spec, cause.message), cause });
 }
 
-export function cancelled(request: CallRequest, why: string, cause?: unknown): Error {
-  return new LockCancelledError({ ...facts(request, why), cause });
+export function cancelled(spec: CallSpec, why: string, cause?: unknown): Error {
+  return new LockCancelledError({ ...facts(spec, why), cause });
 }
 
 export function eventOf(refusal: Error): LockEventType | undefined {
@@ -75,7 +75,7 @@ export function eventOf(refusal: Error): LockEventType | undefined {
 /** What the caller has asked to get in place of this error, if anything. */
 export function handlerFor(
   refusal: Error,
-  { onBusy, onUnavailable }: CallRequest,
+  { onBusy, onUnavailable }: CallSpec,
 ): (() => unknown) | undefined {
   if (refusal instanceof LockBusyError) return onBusy && (() => onBusy(refusal));
   if (refusal instanceof LockUnavailableError)
@@ -84,7 +84,7 @@ export function handlerFor(
 }
 
 /** Nested calls use no stack, so nothing else would stop a recursion that never ends. */
-export function tooDeep({ site }: CallRequest, enclosing: Holder | undefined): Error | undefined {
+export function tooDeep({ site }: CallSpec, enclosing: Holder | undefined): Error | undefined {
   if (!enclosing?.isAsDeepAs(DEEPEST_NESTING)) return undefined;
   return new RangeError(
     `${site.caller} did not run: it is beneath ${DEEPEST_NESTING} running locks. Look for a recursion that does not end.`,
@@ -105,6 +105,6 @@ export function behindOwnTransaction({ caller }: CallSite): string {
   );
 }
 
-function facts({ keys, site }: CallRequest, why: string): LockErrorFacts {
+function facts({ keys, site }: CallSpec, why: string): LockErrorFacts {
   return { keys, detail: `${site.caller} did not get ${quoteKeys(keys)}: ${why}` };
 }

@@ -23,13 +23,13 @@ interface Loss {
  * looks like that of a reentrant holder.
  *
  * An inner scope keeps its place in the outer one's queue in the same way. So two transactions
- * inside one scope still take turns, and an inner scope that outlives the outer keeps its keys.
+ * inside one scope still exclude each other, and an inner scope that outlives the outer keeps its keys.
  */
 export class Scope {
   isOpen = true;
   // Most scopes are transactions that take no lock, so these three are made when first needed.
   private keysByApp: Map<Runtime, KeptKeys> | undefined = undefined;
-  /** Those that have lost their lock beneath it. */
+  /** The holders that have lost their lock beneath it. */
   private losers: Holder[] | undefined = undefined;
   /** What to take back if it fails: the making and the use of tickets, in their order. */
   private undos: (() => void)[] | undefined = undefined;
@@ -37,7 +37,7 @@ export class Scope {
   /**
    * @param app Whose keys it keeps.
    * @param outer The next scope that keeps them too.
-   * @param parent The scope in which it began. It differs from `outer` if that was left behind.
+   * @param parent The scope in which it began. For an independent transaction that is not `outer`.
    */
   constructor(
     private readonly app: Runtime | 'every app' | 'no app',
@@ -88,12 +88,12 @@ export class Scope {
     return undefined;
   }
 
-  /** The innermost scope that keeps the key, among this one and all that it began in, however apart. */
+  /** The innermost scope that keeps the key, among this one and all that it began in, even independent ones. */
   keeperAround(key: string, app: Runtime): Scope | undefined {
     return this.keysByApp?.get(app)?.byKey.has(key) ? this : this.parent?.keeperAround(key, app);
   }
 
-  /** Notes a call that is about to wait elsewhere for the key, in each scope that may yet take it. */
+  /** Notes that a call waits for the key outside these scopes. If one of them gets the key first, the call moves in. */
   expect(key: string, claims: Claims, app: Runtime): void {
     if (isLimited(claims.terms.share)) return;
     for (const scope of this.chain(app)) {
@@ -148,7 +148,7 @@ export class Scope {
   /** Ends it. Code that still runs beneath it is beneath `next` from now on. */
   leave(next: Scope | undefined): void {
     this.isOpen = false;
-    // A job that starts its next run from inside a scope must not keep all its forebears.
+    // A job that starts its next run from inside a scope must not keep all earlier scopes in memory.
     this.outer = next?.orOuter();
     this.parent = this.keysByApp = this.losers = this.undos = undefined;
   }

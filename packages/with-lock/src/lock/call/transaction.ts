@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { ignore } from '../../ignore.js';
 import type { Frame } from './context.js';
 import { context } from './context.js';
-import { enclosingHolder } from './current-holder.js';
+import { enclosingHolder, holderIn } from './current-holder.js';
 import type { Holder } from './holder.js';
 import { firstRunning } from './holder.js';
 import { Scope } from './scope.js';
@@ -15,20 +15,20 @@ export interface Ambient {
   isActive(): boolean;
 }
 
-/** The frame of the library's own code around the body: the begin, the commit and their hooks. */
-interface TransactionFrame extends Frame {
-  readonly transaction?: Transaction;
-}
-
 /**
  * A database transaction, as a scope that keeps the keys of every app until it has ended.
  *
  * Only its own work enters those keys, since other work would not see its writes. That is its body
  * while the body runs, and the hooks that its library calls.
+ *
+ * It is also the frame of the library's own code around the body: the begin, the commit and their hooks.
  */
-export class Transaction {
+export class Transaction implements Frame {
+  readonly kind = 'scope';
+  readonly enclosing: Holder | undefined;
+  /** It keeps the keys. */
+  readonly scope: Scope;
   private stage: 'beginning' | 'running' | 'ending' = 'beginning';
-  private readonly whole: Scope;
   private readonly outer: Scope | undefined;
   /** A new one each time, for a library that runs the body again after a conflict. */
   private body: Body | undefined = undefined;
@@ -43,22 +43,22 @@ export class Transaction {
       Scope.innermost(frame),
       (body) => !ambient || !body.ambient || body.ambient.database === ambient.database,
     );
-    this.whole = new Scope('every app', this.outer, parent);
-    for (let one = firstRunning(enclosingHolder()); one; one = firstRunning(one.enclosing))
+    this.scope = new Scope('every app', this.outer, parent);
+    this.enclosing = holderIn(frame);
+    for (let one = firstRunning(this.enclosing); one; one = firstRunning(one.enclosing))
       this.around.push(one);
   }
 
-  /** Whether the caller is a library that is beginning a transaction, perhaps through another library. */
+  /** Whether a transaction is being begun already. One library may call another for that, and it counts once. */
   static get isBeginning(): boolean {
-    return (context.getStore() as TransactionFrame | undefined)?.transaction?.stage === 'beginning';
+    return (context.getStore() as Transaction | undefined)?.stage === 'beginning';
   }
 
   /** Calls the library's method. It gives what that gives, and a promise only in place of one. */
   run(transact: () => unknown): unknown {
-    const frame: TransactionFrame = { ...this.whole.frame(), transaction: this };
     let result: unknown;
     try {
-      result = context.run(frame, transact);
+      result = context.run(this, transact);
     } catch (reason) {
       this.close({ status: 'rejected', reason })?.catch(ignore);
       throw reason;
@@ -92,7 +92,7 @@ export class Transaction {
       return value;
     };
     let result: unknown;
-    const body = (this.body = new Body(this.whole, this.outer, this.ambient));
+    const body = (this.body = new Body(this.scope, this.outer, this.ambient));
     this.stage = 'running';
     try {
       result = context.run(body.frame(), () => {
@@ -110,24 +110,24 @@ export class Transaction {
   private endBody(): void {
     this.stage = 'ending';
     this.body?.end();
-    this.whole.dismissWaiters();
+    this.scope.dismissWaiters();
   }
 
   private assertHeld(): void {
     for (const holder of this.around) holder.assertNotLost();
-    this.whole.assertHeld();
+    this.scope.assertHeld();
   }
 
   private close(outcome: PromiseSettledResult<unknown>): Promise<void> | undefined {
     this.stage = 'ending';
     this.body?.end();
-    return this.whole.close(outcome, true);
+    return this.scope.close(outcome, true);
   }
 }
 
 /**
- * The scope of code that nobody awaits. It is outside the transactions that it could use only through
- * a handle. An ambient transaction follows it, so it stays a part of that.
+ * The scope of code that nobody awaits. Such code stays in an ambient transaction, which follows the
+ * async context. It leaves any other, since it would need a handle to use that.
  */
 export function scopeOfUnawaited(scope: Scope | undefined): Scope | undefined {
   return outside(scope, (body) => !body.ambient?.isActive());

@@ -5,7 +5,7 @@ import { guards } from '../guard/guard.js';
 import type { Gate } from '../queue/claim.js';
 import { closedGate } from '../queue/claim.js';
 import type { InnerQueue } from '../queue/inner-queue.js';
-import type { KeyQueue } from '../queue/key-queue.js';
+import type { KeyQueues } from '../queue/key-queue.js';
 import type { TicketRoutes } from '../queue/ticket-gate.js';
 import { TicketGate } from '../queue/ticket-gate.js';
 import type { Runtime, Terms } from '../runtime.js';
@@ -18,14 +18,14 @@ import { holderIn } from './current-holder.js';
 import type { Holder } from './holder.js';
 import { firstRunning } from './holder.js';
 import { behindOwnCaller, behindOwnTransaction } from './refusals.js';
-import type { CallRequest } from './request.js';
+import type { CallSpec } from './spec.js';
 import { Scope } from './scope.js';
 import { scopeOfUnawaited } from './transaction.js';
 
 const OWN_CALLER_PATIENCE = 1000;
 const ASKS_TOO_MUCH = closedGate({ kind: 'excess' });
 
-/** Parts of `redisTimeout`. They add up to less than one, so that a late timer keeps the promise. */
+/** Parts of `storeTimeout`. They add up to less than one, so that a late timer keeps the promise. */
 const FOR_TRYING = 0.7;
 const FOR_OVERDUE = 0.2;
 const FOR_ONE_BY_ONE = 0.1;
@@ -35,7 +35,7 @@ export class Wait implements Approach, TicketRoutes {
   /**
    * - `waiting`: in the queue, until its `wait` ends.
    * - `trying`: the next verdict is the last.
-   * - `overdue`: no verdict has come. Its time counts from now, in case this process was paused.
+   * - `overdue`: no verdict has come. It gets a little more time, in case this process was paused.
    */
   is: 'waiting' | 'trying' | 'overdue' = 'waiting';
   deadline: number;
@@ -44,19 +44,19 @@ export class Wait implements Approach, TicketRoutes {
   readonly context = new AsyncResource('Lock');
   readonly enclosing: Holder | undefined;
   readonly scope: Scope | undefined;
-  /** The scope in which it was made, though it may be no part of that. */
+  /** The scope in which it was made. It differs from `scope` if the call is no part of that one. */
   private readonly madeIn: Scope | undefined;
-  /** Its request to the guards, while it has all of its keys. */
+  /** What it has asked the guards, while it has all of its keys. */
   admission: Admission | undefined = undefined;
   /** The earliest end of a `maxHold` among the holders whose keys it enters. */
   private enteredUntil: number | undefined = undefined;
   private warning: Alarm | undefined = undefined;
 
   constructor(
-    readonly request: CallRequest,
+    readonly spec: CallSpec,
     private readonly terms: Terms,
     private readonly runtime: Runtime,
-    private readonly queues: { queueFor(key: string): KeyQueue },
+    readonly queues: KeyQueues,
   ) {
     const frame = context.getStore();
     this.enclosing = holderIn(frame);
@@ -73,28 +73,28 @@ export class Wait implements Approach, TicketRoutes {
 
   /** Enters the next state. Returns false after the last. */
   moveOn(now: number): boolean {
-    const { redisTimeout } = this.runtime.settings;
+    const { storeTimeout } = this.runtime.settings;
     if (this.is === 'overdue') return false;
     this.deadline = this.isTry
-      ? now + redisTimeout * FOR_OVERDUE
-      : this.deadline + redisTimeout * FOR_TRYING;
+      ? now + storeTimeout * FOR_OVERDUE
+      : this.deadline + storeTimeout * FOR_TRYING;
     this.is = this.isTry ? 'overdue' : 'trying';
     return true;
   }
 
   /**
    * Two tries that ask for all of their keys at once can get one each, and both fail. In sorted
-   * order, one is always ahead. A list too long for that asks for the rest at once.
+   * order, one is always ahead. When time runs short, a long list asks for the rest at once.
    */
   takesOneByOne(now: number): boolean {
-    const { redisTimeout } = this.runtime.settings;
-    if (this.request.secret !== undefined) return true;
-    return this.isTry && now < this.since + this.terms.wait + redisTimeout * FOR_ONE_BY_ONE;
+    const { storeTimeout } = this.runtime.settings;
+    if (this.spec.secret !== undefined) return true;
+    return this.isTry && now < this.since + this.terms.wait + storeTimeout * FOR_ONE_BY_ONE;
   }
 
   /** Says why the call may never get the key, if its own caller or transaction has that. */
   ownObstacle(key: string): string | undefined {
-    const { site } = this.request;
+    const { site } = this.spec;
     const holder = this.enclosing?.holderOf(key, this.runtime);
     if (holder?.running && !holder.site.reentrant) return behindOwnCaller(site, holder.site);
     return this.isKeptFromUs(key) ? behindOwnTransaction(site) : undefined;
@@ -103,7 +103,7 @@ export class Wait implements Approach, TicketRoutes {
   /** The key's own queue, unless an enclosing holder or scope lets the call in. The innermost counts. */
   gateFor(key: string, claims: Claims): Gate {
     const { runtime, queues } = this;
-    const { secret } = this.request;
+    const { secret } = this.spec;
     if (secret !== undefined) return new TicketGate(secret, runtime, this);
     if (!this.enclosing && !this.madeIn) return queues.queueFor(key);
     const holder = this.ownCaller(key);
@@ -117,10 +117,6 @@ export class Wait implements Approach, TicketRoutes {
     if (holder?.site.reentrant) this.enteredUntil = earlier(this.enteredUntil, holder.heldUntil);
     if (!inner && this.ownObstacle(key)) this.warning ??= this.warnSoon(key);
     return inner ?? keeper?.gate ?? queues.queueFor(key);
-  }
-
-  queueFor(key: string): KeyQueue {
-    return this.queues.queueFor(key);
   }
 
   scopeGateFor(key: string): InnerQueue | undefined {
@@ -139,7 +135,7 @@ export class Wait implements Approach, TicketRoutes {
 
   /** When work that starts now would have run past its own `maxHold`, or that of a holder it entered. */
   heldUntil(now: number): number | undefined {
-    const { maxHold } = this.request.site;
+    const { maxHold } = this.spec.site;
     return earlier(this.enteredUntil, maxHold && now + maxHold);
   }
 
@@ -153,9 +149,9 @@ export class Wait implements Approach, TicketRoutes {
     if (this.warning) this.runtime.alarms.clear(this.warning);
   }
 
-  /** A call that must wait for the end of its own caller is one that the caller does not await. */
+  /** Whether the call can start only after its own caller has ended. The caller then can't be awaiting it. */
   private outlivesCallerIn(scope: Scope): boolean {
-    return this.request.keys.some((key) => {
+    return this.spec.keys.some((key) => {
       const holder = this.enclosing?.holderOf(commonSpelling(key), this.runtime);
       return (
         holder?.running && holder.scope === scope && !holder.site.reentrant && !holder.terms.share

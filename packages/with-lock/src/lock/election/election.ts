@@ -1,7 +1,7 @@
 import { ignore } from '../../ignore.js';
 import { quote } from '../../text.js';
 import type { Holder } from '../call/holder.js';
-import type { CallRequest } from '../call/request.js';
+import type { CallSpec } from '../call/spec.js';
 import type { Leadership } from '../held-lock.js';
 import type { CallSite, Runtime } from '../runtime.js';
 import { Pauses } from './pauses.js';
@@ -10,7 +10,7 @@ import { Term } from './term.js';
 
 export interface ElectionHost {
   readonly runtime: Runtime;
-  run(request: CallRequest): Promise<unknown>;
+  run(spec: CallSpec): Promise<unknown>;
 }
 
 /** This process's part in choosing who leads a key: it waits, has a term, pauses, and waits again. */

@@ -7,7 +7,7 @@ import type { Guard, GuardAnswer, Pass } from './guard.js';
 import { guards } from './guard.js';
 import { HeldKey } from './held-key.js';
 
-/** A guard's own upkeep can block a key for a moment, and that must not turn a try away. */
+/** A guard's own upkeep can block a key for a moment, and that must not refuse a try. */
 const TRY_PATIENCE = 250;
 
 /** The holder that a pass was admitted for. */
@@ -32,7 +32,7 @@ export function needsAdmission({ site, share }: Terms): boolean {
   return site.fenced !== false && (!share || share.limit === Infinity);
 }
 
-/** A key is kept while its taker waits for a silent guard. Those behind must hear of that, and not that it is busy. */
+/** A call keeps its key while it waits for a silent guard. Those behind it must be told of the outage, not that the key is busy. */
 export function blameOutage(progress: Progress, { since }: Runtime): Progress {
   if (typeof progress === 'string' || progress.obstacle.kind !== 'busy') return progress;
   const cause = guards.map((guard) => guard.outage(since)).find(Boolean);
@@ -125,7 +125,7 @@ export class Admission implements Pass {
     }
     if (!isLastLook) return 'undecided';
     const names = [...this.awaited.keys()].map(({ name }) => name).join(' and ');
-    return failure(new Error(`${names} did not answer within redisTimeout`));
+    return failure(new Error(`${names} did not answer in time`));
   }
 
   /** The work is about to start. */
@@ -152,7 +152,7 @@ export class Admission implements Pass {
     this.stage.holder.keepWhile(
       new Promise<void>((resolve) => {
         const limit = new CallbackAlarm(resolve);
-        alarms.set(limit, now + settings.redisTimeout);
+        alarms.set(limit, now + settings.storeTimeout);
         this.onUnused = () => resolve(alarms.clear(limit));
       }),
     );

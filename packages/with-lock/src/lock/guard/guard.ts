@@ -37,7 +37,7 @@ export interface Pass {
   isWithin(scope: object): boolean;
   /**
    * Says that something is on its way to the guard. If the work ends without waiting for it, the
-   * keys are kept until the returned function is called, for `redisTimeout` at most.
+   * keys are kept until the returned function is called, for `storeTimeout` at most.
    */
   use(): () => void;
 }

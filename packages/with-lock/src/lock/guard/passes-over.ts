@@ -12,8 +12,8 @@ export interface Passes {
 }
 
 /**
- * What a holder leaves running after a good end, such as a timer, is beneath no lock. What it leaves
- * running after a loss is still its work, unless that has gone on to take a lock of its own.
+ * Code that a holder leaves running, such as a timer, is beneath no lock once the holder has ended well.
+ * After a loss it still counts as the holder's work, and is refused, unless it has taken a new lock since.
  */
 export function passesOver(frame: Frame | undefined): Passes {
   const held: Pass[] = [];

@@ -2,8 +2,8 @@ import { ignore } from '../../ignore.js';
 import type { Claim, Gate, Held } from './claim.js';
 
 /**
- * Seats a reader beside a reader that is its own caller, ahead of all who wait. A writer among those
- * waits for the caller, which would wait for this call in turn.
+ * Seats a reader beside a reader that is its own caller, ahead of all who wait. Behind a waiting writer
+ * it would deadlock: the writer waits for the caller, and the caller for this call.
  */
 export class BesideGate implements Gate {
   private readonly gate: Gate;

@@ -45,7 +45,7 @@ export interface InnerGate extends Gate {
   dismissWaiters(now: number): void;
 }
 
-/** Turns every claim away. */
+/** Refuses every claim. */
 export function closedGate(obstacle: Obstacle): Gate {
   const block = (claim: Claim): void => claim.block(obstacle);
   return { join: block, poll: block, leave: ignore, release: ignore, abandoned: ignore };

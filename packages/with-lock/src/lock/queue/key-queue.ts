@@ -14,10 +14,14 @@ import type { Request } from './request.js';
 import { Asking, IDLE, Parked, pauseAfter } from './request.js';
 import { FEWEST_FENCES, Turn } from './turn.js';
 
-/** Beyond this many, new readers join a lease that we have. Each one makes the key dearer to the store. */
+/** Beyond this many leases, new readers join one that we have, since each lease costs the store time. */
 const MOST_TURNS_OF_READERS = 4;
 const NOBODY: ReleaseListener = { released: ignore };
 const NO_TURNS: readonly Turn[] = [];
+
+export interface KeyQueues {
+  queueFor(key: string): KeyQueue;
+}
 
 /** This process's waiters and holders of one key, and its one request to the store for them. */
 export class KeyQueue extends Alarm implements Gate, LeaseOwner {
@@ -26,7 +30,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
   private hasPlaceInStore = false;
   /**
    * The last waiter to arrive before this process took its place in the store's queue. On a shared key
-   * the place is not for later ones, who would pass a writer that took its place in between.
+   * later waiters may not use that place: they would pass a writer who has queued in between.
    */
   private lastInPlace = 0;
   private turns = NO_TURNS;
@@ -130,10 +134,10 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
   }
 
   override ring(): void {
-    this.ask('time has passed');
+    this.ask();
   }
 
-  /** Only a claim that comes back has arrived before others. */
+  /** The waiter before which the claim belongs. There is one only if the claim comes back after a lost grant. */
   private firstAfter({ arrival }: Claim): Claim | undefined {
     if ((this.waiters.last?.arrival ?? 0) < arrival) return undefined;
     let waiter = this.waiters.first;
@@ -177,7 +181,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     this.turns = this.turns.length === 1 ? NO_TURNS : this.turns.filter((other) => other !== turn);
   }
 
-  /** Asks the store, unless the request that we have made already speaks for the first waiter. */
+  /** Asks the store, unless a request is under way, or the last refusal holds for the first waiter too. */
   private review(): void {
     const { request } = this;
     const { first } = this.waiters;
@@ -190,21 +194,20 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     }
   }
 
-  /** Asks for the first waiter, if the key can have another holder. Retires if nobody is left. */
-  private ask(reason?: 'time has passed' | 'the grant was late'): void {
-    const { key, runtime, request: before } = this;
+  /** Asks for the first waiter, if the key can have another holder. The queue ends if nobody is left. */
+  private ask(reason?: 'the grant was late'): void {
+    const { key, runtime } = this;
     const waiter = this.waiters.first;
     this.enter(IDLE);
     if (this.isHeldAlone()) return;
-    if (this.hasPlaceInStore && !(waiter && this.isInPlace(waiter))) {
+    if (!waiter || (this.hasPlaceInStore && !this.isInPlace(waiter))) {
       this.hasPlaceInStore = false;
       runtime.store.withdraw(key);
     }
     if (!waiter && this.turns.length === 0) this.queues.delete(key);
     if (!waiter) return;
-    const asking = new Asking(waiter, this.fences, runtime.keysAskedFor);
+    const asking = new Asking(waiter, this.fences);
     if (!this.hasPlaceInStore) this.lastInPlace = runtime.arrivals;
-    else if (reason === 'time has passed' && before.is === 'parked') asking.recheckOf = before.busy;
     if (asking.share) this.askForShares(waiter, asking, asking.share);
     asking.followsLateGrant = reason === 'the grant was late';
     this.enter(asking);
@@ -245,7 +248,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     if (asking.woken && answer.kind !== 'granted') this.wake();
   }
 
-  /** If the lease has ended meanwhile, its release has followed the grant, and we ask again. */
+  /** Seats the holders that a grant has added to a lease. If that has ended meanwhile, they ask again. */
   private afterJoining(asking: Asking, turn: Turn, grant: Grant | undefined, now: number): void {
     const { lease } = turn;
     const { share, leavers } = asking;
@@ -253,7 +256,7 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     const counts = grant && lease.isHeld && lease.confirmation.sentAt <= grant.sentAt;
     if (share && isLimited(share)) {
       const added = counts ? share.weight * (grant.holders ?? 1) : 0;
-      // Past the request's own version, so that the next renewal undoes a try that was never answered.
+      // The version skips that of the request. The next renewal then undoes a try that was never answered.
       lease.resize((asking.joins?.places ?? 0) + added, lease.version + 2);
     }
     if (counts) {
@@ -298,12 +301,11 @@ export class KeyQueue extends Alarm implements Gate, LeaseOwner {
     if (answer.kind === 'busy') this.hasPlaceInStore ||= asking.terms.wait > 0;
     else if (answer.final) asking.polled = this.waiters.toArray();
     this.enter(new Parked(asking.terms, answer, now));
-    this.runtime.alarms.set(this, now + Math.max(pauseAfter(answer), asking.shortestPause));
+    this.runtime.alarms.set(this, now + pauseAfter(answer));
   }
 
   private enter(request: Request): void {
     if (this.request.is === 'parked') this.runtime.alarms.clear(this);
-    this.runtime.keysAskedFor += Number(this.request === IDLE) - Number(request === IDLE);
     this.request = request;
   }
 

@@ -82,9 +82,9 @@ export class Lease extends Alarm implements LeaseId {
   secret: string | undefined = undefined;
   /** While it has one, nobody but the ticket's bearer may enter the key. */
   ticket: PendingTicket | undefined = undefined;
-  /** A ticket waits for the end of the lease that made it, so that lease serves no later holder. */
+  /** Once true, the lease serves no later holder, because a ticket is good only after its lease has ended. */
   private hasHadTicket = false;
-  /** Holders that have ended while others go on, and wait to hear that all was well. */
+  /** Holders that have ended while others go on. They wait for the store to confirm the lease. */
   private unsure: Set<ReleaseListener> | undefined = undefined;
   private state: State = CONFIRMED;
   /** The end of the longest `minHold`. */
@@ -243,7 +243,7 @@ export class Lease extends Alarm implements LeaseId {
     return this.confirmation.sentAt + trustedPart(this.ttl);
   }
 
-  /** Until then no grace can have ended, whatever has become of the store. */
+  /** Until then nobody else can have been granted the key, even if the store has lost its data. */
   private get coveredUntil(): number {
     return (
       this.confirmation.sentAt + trustedPart(this.runtime.store.longestSilence(this.confirmation))
@@ -258,7 +258,7 @@ export class Lease extends Alarm implements LeaseId {
   private answerDue(now: number): number {
     return Math.max(
       this.coveredUntil,
-      now + Math.min(this.runtime.settings.redisTimeout, this.period / 4),
+      now + Math.min(this.runtime.settings.storeTimeout, this.period / 4),
     );
   }
 

@@ -2,7 +2,6 @@ import type { Terms } from '../runtime.js';
 import type { Share } from '../share.js';
 import { isSameShare } from '../share.js';
 import type { AcquireRequest, Busy, Failure, Joined } from '../store.js';
-import { RECHECK_INTERVAL } from '../store.js';
 import type { Claim, Obstacle } from './claim.js';
 import { HELD_BY_ANOTHER } from './claim.js';
 import type { ReleaseListener } from './lease.js';
@@ -10,9 +9,8 @@ import { leaseDuration } from './lease.js';
 import type { Turn } from './turn.js';
 
 const RETRY_AFTER_FAILURE = 250;
-/** A process that waits for many keys rechecks each less often, so that it can't fill the store. */
-const RECHECKS_A_MILLISECOND = 8;
-const LONGEST_PAUSE = 10_000;
+/** Even a failure that names its end is tried again this soon, since it may end early. */
+const LATEST_RETRY = 500;
 
 /** The states of a key's one request to the store. */
 export type Request = typeof IDLE | Asking | Parked;
@@ -25,15 +23,12 @@ export class Asking implements AcquireRequest {
   readonly key: string;
   readonly terms: Terms;
   readonly duration: number;
-  readonly inList: boolean;
-  readonly shortestPause: number;
   holders = 1;
   joins: Joined | undefined = undefined;
   /** The turn whose lease it joins. */
   turn: Turn | undefined = undefined;
   /** Those who have left that turn meanwhile. Its places can't change until the store has answered. */
   leavers: ReleaseListener[] | undefined = undefined;
-  recheckOf: Busy | undefined = undefined;
   /** The grant before this request came too late to be used. */
   followsLateGrant = false;
   woken = false;
@@ -43,15 +38,10 @@ export class Asking implements AcquireRequest {
   constructor(
     { key, claimant }: Claim,
     readonly fences: number,
-    keysAskedFor: number,
   ) {
-    const pause = keysAskedFor / RECHECKS_A_MILLISECOND;
     this.key = key;
     this.terms = claimant.terms;
     this.duration = leaseDuration(claimant);
-    this.inList = claimant.keys.length > 1;
-    // It grows in steps, so that requests with one pause can travel together.
-    this.shortestPause = pause < 50 ? 0 : Math.min(2 ** Math.ceil(Math.log2(pause)), LONGEST_PAUSE);
   }
 
   get queue(): boolean {
@@ -76,7 +66,6 @@ export class Asking implements AcquireRequest {
 /** The store said no. We ask again at a wake-up or at the alarm. */
 export class Parked {
   readonly is = 'parked';
-  readonly busy: Busy | undefined;
   readonly obstacle: Obstacle;
   /** From then on the obstacle may be out of date, though no wake-up came. */
   readonly staleAt: number;
@@ -86,14 +75,16 @@ export class Parked {
     answer: Busy | Failure,
     now: number,
   ) {
-    this.busy = answer.kind === 'busy' ? answer : undefined;
     this.staleAt =
       now + (answer.kind === 'busy' ? answer.expiresIn : (answer.endsIn ?? Infinity)) + 1;
     if (answer.kind === 'failed') this.obstacle = answer;
     else this.obstacle = answer.resting ? { kind: 'busy', freeAt: this.staleAt } : HELD_BY_ANOTHER;
   }
 
-  /** A request for a call that does not wait has taken no place, and a lighter call may yet fit. */
+  /**
+   * Whether this refusal holds for that claim too. It does not for another share, which may fit, or for
+   * a call that waits, if the request took no place in the store's queue.
+   */
   answers({ claimant: { terms } }: Claim): boolean {
     return isSameShare(this.terms.share, terms.share) && (this.terms.wait > 0 || terms.wait === 0);
   }
@@ -101,5 +92,6 @@ export class Parked {
 
 export function pauseAfter(answer: Busy | Failure): number {
   if (answer.kind === 'busy') return answer.recheckIn;
-  return Math.min(answer.endsIn ?? RETRY_AFTER_FAILURE, RECHECK_INTERVAL);
+  const { endsIn = RETRY_AFTER_FAILURE, recheckIn = 0 } = answer;
+  return Math.max(Math.min(endsIn, LATEST_RETRY), recheckIn);
 }

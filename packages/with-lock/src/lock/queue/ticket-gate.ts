@@ -5,7 +5,7 @@ import { Alarm } from '../support/alarms.js';
 import { isMadeBy } from '../ticket.js';
 import type { Claim, Gate, Held, Obstacle } from './claim.js';
 import type { InnerQueue } from './inner-queue.js';
-import type { KeyQueue } from './key-queue.js';
+import type { KeyQueues } from './key-queue.js';
 import { leaseDuration } from './lease.js';
 import { pauseAfter } from './request.js';
 
@@ -18,7 +18,7 @@ const NOT_GOOD_YET: Obstacle = {
 
 /** Where a resumed key can be seated. */
 export interface TicketRoutes {
-  queueFor(key: string): KeyQueue;
+  readonly queues: KeyQueues;
   /** The gate of the caller's own scope, if that keeps the key. */
   scopeGateFor(key: string): InnerQueue | undefined;
 }
@@ -99,10 +99,10 @@ export class TicketGate extends Alarm implements Gate {
     else claim.block({ kind: 'void' });
   }
 
-  /** It gets no verdict meanwhile, so that even a call with `wait: 0` ends with the right one. */
+  /** Another call has the ticket, and may give it back. No verdict is given yet, or `wait: 0` would end as busy. */
   private awaitReturn(claim: Claim): void {
     const now = performance.now();
-    this.takenUntil ??= now + this.runtime.settings.redisTimeout / 4;
+    this.takenUntil ??= now + this.runtime.settings.storeTimeout / 4;
     if (now >= this.takenUntil) return claim.block({ kind: 'void' });
     this.state = { is: 'parked', claim };
     this.runtime.alarms.set(this, now + POLL_INTERVAL);
@@ -114,7 +114,7 @@ export class TicketGate extends Alarm implements Gate {
   }
 
   private seat(claim: Claim, grant: Grant, duration: number, ticketEndsAt: number): void {
-    const queue = (this.seatedIn = this.routes.queueFor(claim.key));
+    const queue = (this.seatedIn = this.routes.queues.queueFor(claim.key));
     const lease = queue.seat(claim, grant, duration, 1, performance.now());
     lease.leaveTo({ secret: this.secret, timeLeft: (now) => ticketEndsAt - now });
   }

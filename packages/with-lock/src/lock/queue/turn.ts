@@ -4,7 +4,7 @@ import type { Claim } from './claim.js';
 import type { Lease } from './lease.js';
 
 /**
- * A turn ends so that other processes get theirs. That idles the key for up to a millisecond, so a
+ * A turn ends so that other processes get the key. That idles the key for up to a millisecond, so a
  * turn that has served few holders may go on for longer.
  */
 const TURN_LENGTH = 5;
@@ -18,7 +18,7 @@ const FEW_HOLDERS = 16;
 export const FEWEST_FENCES = 4;
 const MOST_FENCES = 8192;
 
-/** An abandoned holder keeps its places for this part of a `ttl` or more, as if it had a lease of its own. */
+/** A holder past its `maxHold` keeps its places for this part of a `ttl` or more, as a lease of its own would. */
 const ABANDONED_FOR = 0.6;
 
 /** The local holders that share one lease, and the fences that were reserved for them. */
@@ -94,7 +94,7 @@ export class Turn extends LinkedList<Claim> {
     }
   }
 
-  /** Follows demand, because unused fences push later ones ahead of the store's clock. */
+  /** It reserves no more than seems needed, because unused fences push later ones ahead of the store's clock. */
   fencesForNextTurn(): number {
     if (this.lease.share) return FEWEST_FENCES;
     const wanted = this.served * (this.served === this.fences ? 8 : 2);

@@ -11,7 +11,7 @@ export interface Task {
 /** The real one, kept from load time: a test's fake timers must not hold calls up. */
 export const afterIo: (callback: () => void) => unknown = timers.setImmediate;
 
-/** The event loop gets a turn after two slices at most. Tasks count too, as a fake clock stands still. */
+/** The event loop gets to run after two slices at most. Tasks count too, as a fake clock stands still. */
 const SLICE_TIME = 10;
 const SLICE_TASKS = 5000;
 /**
@@ -31,7 +31,7 @@ class Agenda {
   private last: Task | null = null;
   /** In any state but `idle`, a run is sure to follow. */
   private state: 'idle' | 'due' | 'paused' = 'idle';
-  private awaitsTurn = false;
+  private awaitsIo = false;
   private sliceStart = 0;
   private sliceTasks = 0;
   private sliceTime = SLICE_TIME;
@@ -77,26 +77,26 @@ class Agenda {
     task.advance(now);
   }
 
-  /** At the end of a slice we ask for a turn. If the next slice ends without one, we wait for it. */
+  /** At the end of a slice we ask to be called after I/O. If the next slice ends before that, we pause. */
   private mustPause(now: number): boolean {
     const elapsed = Math.abs(now - this.sliceStart);
     if (++this.sliceTasks < SLICE_TASKS && elapsed < this.sliceTime) return false;
-    if (this.awaitsTurn) {
+    if (this.awaitsIo) {
       this.pausedAt = now;
       return true;
     }
     const pause = now - (this.pausedAt ?? now);
     this.sliceTime = Math.min(Math.max(pause, SLICE_TIME), LONGEST_SLICE);
     this.pausedAt = undefined;
-    this.awaitsTurn = true;
+    this.awaitsIo = true;
     this.sliceStart = now;
     this.sliceTasks = 0;
-    afterIo(this.turned);
+    afterIo(this.ioDone);
     return false;
   }
 
-  private readonly turned = (): void => {
-    this.awaitsTurn = false;
+  private readonly ioDone = (): void => {
+    this.awaitsIo = false;
     if (this.state !== 'paused') return;
     this.state = 'due';
     this.run();
@@ -107,7 +107,7 @@ class Agenda {
 export const agenda: Agenda = new Agenda();
 
 /** For a call that fails before it starts. A loop of such calls must not starve timers either. */
-export function rejectInTurn(error: unknown): Promise<never> {
+export function rejectLater(error: unknown): Promise<never> {
   return new Promise((_, reject) =>
     agenda.add({ nextTask: undefined, advance: () => reject(error) }),
   );

@@ -1,31 +1,37 @@
-type Listener = (this: WaitSignal) => void;
+import type { Task } from './agenda.js';
+import { agenda } from './agenda.js';
 
-/** What can end a wait: an `AbortSignal`, or a `Cancellation`. */
-export interface WaitSignal {
-  readonly aborted: boolean;
-  readonly reason: unknown;
-  addEventListener(type: 'abort', listener: Listener): void;
-  removeEventListener(type: 'abort', listener: Listener): void;
-}
+/** What can end a wait. */
+export type WaitSignal = AbortSignal | Cancellation;
 
 /** Each request to a route needs one, and an `AbortController` costs it several microseconds. */
-export class Cancellation implements WaitSignal {
-  aborted = false;
-  reason: unknown = undefined;
-  private listeners: readonly Listener[] = [];
+export class Cancellation {
+  private ownReason: string | undefined = undefined;
+  private tasks: readonly Task[] = [];
 
-  addEventListener(_type: 'abort', listener: Listener): void {
-    this.listeners = [...this.listeners, listener];
+  /** @param outer It is aborted with that one too. */
+  constructor(private readonly outer?: Cancellation) {}
+
+  get aborted(): boolean {
+    return this.reason !== undefined;
   }
 
-  removeEventListener(_type: 'abort', listener: Listener): void {
-    this.listeners = this.listeners.filter((other) => other !== listener);
+  get reason(): string | undefined {
+    return this.ownReason ?? this.outer?.reason;
+  }
+
+  watch(task: Task): void {
+    this.tasks = [...this.tasks, task];
+    this.outer?.watch(task);
+  }
+
+  unwatch(task: Task): void {
+    this.tasks = this.tasks.filter((other) => other !== task);
+    this.outer?.unwatch(task);
   }
 
   abort(reason: string): void {
-    if (this.aborted) return;
-    this.aborted = true;
-    this.reason = reason;
-    for (const listener of this.listeners) listener.call(this);
+    this.ownReason ??= reason;
+    for (const task of this.tasks) agenda.add(task);
   }
 }

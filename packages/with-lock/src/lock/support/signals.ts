@@ -2,10 +2,12 @@ import type { Task } from './agenda.js';
 import { agenda } from './agenda.js';
 import type { WaitSignal } from './cancellation.js';
 
-const watchers = new WeakMap<WaitSignal, Set<Task>>();
+const watchers = new WeakMap<AbortSignal, Set<Task>>();
 
-/** All tasks of a signal share one listener, because adding a listener walks all the others. */
+/** Puts the task on the agenda when the signal aborts. */
 export function watchSignal(signal: WaitSignal, task: Task): void {
+  if ('watch' in signal) return signal.watch(task);
+  // All tasks of a signal share one listener, because adding a listener walks all the others.
   const tasks = watchers.get(signal) ?? new Set();
   if (tasks.add(task).size > 1) return;
   watchers.set(signal, tasks);
@@ -13,11 +15,12 @@ export function watchSignal(signal: WaitSignal, task: Task): void {
 }
 
 export function unwatchSignal(signal: WaitSignal, task: Task): void {
+  if ('watch' in signal) return signal.unwatch(task);
   const tasks = watchers.get(signal);
   if (tasks?.delete(task) && tasks.size === 0) signal.removeEventListener('abort', tellWatchers);
 }
 
-function tellWatchers(this: WaitSignal): void {
+function tellWatchers(this: AbortSignal): void {
   for (const task of watchers.get(this) ?? []) agenda.add(task);
 }
 

@@ -3,11 +3,11 @@ import type { LockError, LockKeyError } from '../../errors.js';
 import { ignore } from '../../ignore.js';
 import type { KeyMaker } from '../../keys/key-maker.js';
 import { runningHolderOf } from '../../lock/call/current-holder.js';
-import type { Work } from '../../lock/call/request.js';
+import type { Work } from '../../lock/call/spec.js';
 import type { LockEngine } from '../../lock/engine.js';
 import type { CallSite } from '../../lock/runtime.js';
 import { covers, shareOf } from '../../lock/share.js';
-import { rejectInTurn } from '../../lock/support/agenda.js';
+import { rejectLater } from '../../lock/support/agenda.js';
 import type { WaitSignal } from '../../lock/support/cancellation.js';
 import { refuseObservable } from '../handlers/is-stream.js';
 import type { Normalised } from '../option-rules.js';
@@ -82,7 +82,7 @@ export class DeclaredLock {
     try {
       options = typeof this.options === 'function' ? this.options(instance, args) : this.options;
     } catch (error) {
-      return rejectInTurn(error);
+      return rejectLater(error);
     }
     const site = this.fixedSite ?? this.siteOf(options);
     try {

@@ -1,5 +1,6 @@
+import { atMost } from '../../at-most.js';
 import type { LockEngine } from '../../lock/engine.js';
-import { rejectInTurn } from '../../lock/support/agenda.js';
+import { rejectLater } from '../../lock/support/agenda.js';
 import { ENGINE_LINK } from '../tokens.js';
 
 /** How long a call at boot waits for `forRootAsync` to give the options. */
@@ -12,12 +13,8 @@ const OPTIONS_PATIENCE = 10_000;
 export class EngineLink {
   readonly kind = 'EngineLink';
   engine: LockEngine | undefined;
-  private readonly connected: Promise<LockEngine>;
-  private announce: ((engine: LockEngine) => void) | undefined;
-
-  constructor() {
-    this.connected = new Promise((resolve) => (this.announce = resolve));
-  }
+  private announce: ((engine: LockEngine) => void) | undefined = undefined;
+  private readonly connected = new Promise<LockEngine>((resolve) => (this.announce = resolve));
 
   connect(engine: LockEngine): this {
     this.engine = engine;
@@ -27,10 +24,7 @@ export class EngineLink {
 
   /** Gives up after a while, since the factory of the options may itself be awaiting the caller. */
   awaitEngine(): Promise<LockEngine | undefined> {
-    return new Promise((resolve) => {
-      const timer = setTimeout(() => resolve(undefined), OPTIONS_PATIENCE);
-      void this.connected.then(resolve).finally(() => clearTimeout(timer));
-    });
+    return atMost(OPTIONS_PATIENCE, this.connected);
   }
 
   bind<T extends object>(instance: T): T {
@@ -48,7 +42,7 @@ export async function engineOf(instance: unknown, subject: string): Promise<Lock
   const link = (instance as Linked | undefined)?.[ENGINE_LINK];
   const engine = link && (link.engine ?? (await link.awaitEngine()));
   if (engine) return engine;
-  return rejectInTurn(new Error(`${subject}, and did not run: ${whyNoEngine(instance, link)}`));
+  return rejectLater(new Error(`${subject}, and did not run: ${whyNoEngine(instance, link)}`));
 }
 
 function whyNoEngine(instance: unknown, link: EngineLink | undefined): string {

@@ -23,17 +23,14 @@ export function lockPerSubscription(
   isSse: boolean,
 ): Observable<unknown> {
   return new Observable((subscriber) => {
-    const unsubscribed = new Cancellation();
-    const cancel = (): void => unsubscribed.abort('The subscriber has left.');
-    if (intercepted?.cancelled?.aborted) cancel();
-    intercepted?.cancelled?.addEventListener('abort', cancel);
+    const unsubscribed = new Cancellation(intercepted?.cancelled);
     const relay = new StreamRelay(subscriber, isSse);
     const call = runLocked(async (pending, holders) => {
       const result = await pending;
       return isOwnStream(result, holders) ? relay.pass(result, holders) : result;
     }, unsubscribed);
     relay.endWith(call);
-    return cancel;
+    return () => unsubscribed.abort('The subscriber has left.');
   });
 }
 

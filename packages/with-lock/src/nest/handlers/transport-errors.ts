@@ -19,9 +19,7 @@ const MESSAGE_TRANSPORTS: Partial<Record<string, { from: string; exception: stri
 /** Node's own response, under Express or Fastify. Nothing on another transport. */
 export function httpResponse(host: ExecutionContext): ServerResponse | undefined {
   if (host.getType() !== 'http') return undefined;
-  const reply = host
-    .switchToHttp()
-    .getResponse<(ServerResponse & { raw?: ServerResponse }) | undefined>();
+  const reply = host.getArgByIndex<(ServerResponse & { raw?: ServerResponse }) | undefined>(1);
   const response = reply?.raw ?? reply;
   // Nest also says 'http' for a third party's handlers, unless that party names its transport.
   return typeof response?.setHeader === 'function' ? response : undefined;

@@ -9,6 +9,8 @@ export interface Adapter<Client = object, Runner = object> {
   readonly library: string;
   /** Goes by public names alone, so that it still says yes when the library's insides have changed. */
   isClient(value: Readonly<Record<PropertyKey, unknown>>): boolean;
+  /** Whatever else a client needs. It is called each time that the client is found. */
+  prepare?(client: Client): void;
   /** An object that has the method, or inherits it. */
   runnerOf(client: Client): Runner;
   /** Runners that can be found with no client. */

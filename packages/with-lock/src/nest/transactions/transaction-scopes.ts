@@ -52,7 +52,11 @@ export class TransactionScopes implements OnModuleInit, OnApplicationBootstrap {
   private cover(instances: readonly unknown[]): void {
     for (const value of new Set(instances.flatMap(withFields))) {
       const adapter = ADAPTERS.find((one) => isClientOf(one, value));
-      if (adapter) this.attempt(adapter, () => wrapMethod(adapter, adapter.runnerOf(value), value));
+      if (!adapter) continue;
+      this.attempt(adapter, () => {
+        adapter.prepare?.(value);
+        wrapMethod(adapter, adapter.runnerOf(value), value);
+      });
     }
   }
 

@@ -14,11 +14,13 @@ import type { Transaction } from './transaction.js';
 import type { Message, Wire } from './wire.js';
 import { REPLIES } from './wire.js';
 
-/** One query of the app, whose turn on its connection has come. */
+/** One query of the app, which is next on its connection. */
 export interface Submission {
   readonly query: Submittable;
   /** Whether it is pg's own kind. A cursor or a stream may read the socket itself. */
   readonly isPlain: boolean;
+  /** Whether the driver made it, so that the app hears only of its end. */
+  readonly isHidden: boolean;
   readonly origin: Origin;
   /** Sends it as pg would have. */
   send(): Error | null | undefined;
@@ -196,8 +198,10 @@ export class Exchange {
 
   /** Callbacks and events run where the query was made, so that the statements they make are beneath its locks. */
   private tell(event: string | symbol, message: unknown): void {
-    const { frame } = this.submission.origin;
-    if (frame) context.run(frame, this.wire.passOn, event, message);
+    const { origin, isHidden } = this.submission;
+    // Entering a context for each row is slow, and needless where the app can't listen for rows.
+    if (origin.frame && !(isHidden && REPLIES.has(event)))
+      context.run(origin.frame, this.wire.passOn, event, message);
     else this.wire.passOn(event, message);
   }
 }

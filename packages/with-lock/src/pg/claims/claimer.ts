@@ -14,7 +14,7 @@ const LONGEST_PAUSE = 50;
  */
 export class Claimer {
   private readonly firstBids: Batcher<Bid, boolean>;
-  /** Apart from the first ones, where one blocked key fails the whole batch. */
+  /** One blocked key fails its whole batch, so retries travel apart from first bids. */
   private readonly laterBids: Batcher<Bid, boolean>;
   private readonly looks: Batcher<Stake, Sighting | undefined>;
 

@@ -1,4 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
+import { atMost } from '../../at-most.js';
 import type { PgClient, PgError } from '../pg-shapes.js';
 import type { Stake } from '../stake.js';
 import type { TableName } from '../table.js';
@@ -159,7 +160,7 @@ export class Database {
     await this.line.close();
   }
 
-  /** Ours stays while one of the app's does. A new one might need a fresher login than we have. */
+  /** Our connection stays open while one of the app's does, since a new one might need a fresher login than we have. */
   private closeSoon(): void {
     const close = (): void => {
       const isInUse = [...this.users].some(({ kind }) => kind === 'client');
@@ -169,12 +170,4 @@ export class Database {
     clearTimeout(this.idleTimer);
     this.idleTimer = setTimeout(close, this.left ? 0 : IDLE_TIMEOUT).unref();
   }
-}
-
-/** Its timer keeps the process alive for the caller, which our sockets do not. */
-function atMost(time: number, work: Promise<void>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, time);
-    void work.then(() => resolve(clearTimeout(timer)));
-  });
 }

@@ -22,7 +22,7 @@ const SUSPECT_AFTER = 1000;
 /** `lock_not_available` and `deadlock_detected`. */
 const CONTENTION = new Set<string | undefined>(['55P03', '40P01']);
 
-/** Runs the fence's own statements in turn on one connection, which it opens and replaces as needed. */
+/** Runs the fence's own statements one by one on one connection, which it opens and replaces as needed. */
 export class Line {
   /** Those of the latest connection. */
   findings: Findings | undefined = undefined;
@@ -45,7 +45,7 @@ export class Line {
 
   /** Gives no rows if the server is read-only, or if it gave up waiting for a row. */
   run(statement: Statement, values: string[]): Promise<Row[]> {
-    return this.inTurn(async () => {
+    return this.enqueue(async () => {
       this.askedAt = performance.now();
       try {
         if (this.open?.connection.isBroken) this.open = undefined;
@@ -77,12 +77,12 @@ export class Line {
   /** Replaces the connection, and so the findings. */
   reconnect(): void {
     void this.close();
-    this.inTurn(async () => (this.open = await this.connect())).catch(ignore);
+    this.enqueue(async () => (this.open = await this.connect())).catch(ignore);
   }
 
   /** Closes the connection after what has been asked so far. A later statement opens another. */
   close(): Promise<void> {
-    return this.inTurn(async () => {
+    return this.enqueue(async () => {
       await this.open?.connection.close();
       this.open = undefined;
     });
@@ -99,7 +99,7 @@ export class Line {
     }
   }
 
-  private inTurn<T>(job: () => Promise<T>): Promise<T> {
+  private enqueue<T>(job: () => Promise<T>): Promise<T> {
     return (this.last = this.last.then(job, job)) as Promise<T>;
   }
 }

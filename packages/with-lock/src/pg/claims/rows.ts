@@ -40,9 +40,10 @@ const LOOK: Statement = {
     FROM ${table} AS seen WHERE key = ANY ($1::uuid[])`,
 };
 
+/** Not a join, which reads the whole table whenever the planner takes that for empty. */
 const REMOVE: Statement = {
   sql: (table) => `DELETE FROM ${table} WHERE key = ANY (ARRAY(
-    SELECT key FROM ${table} JOIN unnest($1::uuid[], $2::uuid[]) AS own (key, holder) USING (key, holder)
+    SELECT key FROM ${table} WHERE key = ANY ($1::uuid[]) AND holder = ANY ($2::uuid[])
     FOR UPDATE SKIP LOCKED))`,
 };
 

@@ -11,7 +11,7 @@ const SWEEP_PERIOD = 60_000;
 const SWEEP_TIMEOUT = 60_000;
 /** Autovacuum comes once a minute at best, and by then a busy app has left many more dead rows. */
 const SWEEP_AFTER_ROWS = 50_000;
-/** Claims get their turn between two statements. */
+/** Claims wait behind each such statement, so it is kept short. */
 const ROWS_AT_ONCE = 500;
 
 /** Keeps the table small: removes this process's old rows, and now and then those of dead processes. */

@@ -36,8 +36,9 @@ export class ClientLink {
     return this.isFollowed(frame) || this.client.pipeline === true;
   }
 
-  watch(query: Submittable, frame: Frame | undefined): void {
-    if (this.isFollowed(frame)) this.follow(query, handedOver.origin ?? new Origin(frame));
+  watch(query: Submittable, frame: Frame | undefined, madeBy: 'the app' | 'the driver'): void {
+    if (this.isFollowed(frame))
+      this.follow(query, handedOver.origin ?? new Origin(frame), madeBy === 'the driver');
     else this.count(query);
     handedOver.origin = undefined;
   }
@@ -53,7 +54,7 @@ export class ClientLink {
     return frame !== undefined || this.queued > 0 || this.session.isFollowing;
   }
 
-  private follow(query: Submittable, origin: Origin): void {
+  private follow(query: Submittable, origin: Origin, isHidden: boolean): void {
     const { submit, handleError } = query;
     const isPlain = query instanceof this.driver.pg.Query;
     let isQueued = true;
@@ -65,7 +66,13 @@ export class ClientLink {
     query.submit = (connection) => {
       query.submit = submit;
       leaveQueue();
-      this.session.submit({ query, isPlain, origin, send: () => query.submit(connection) });
+      this.session.submit({
+        query,
+        isPlain,
+        isHidden,
+        origin,
+        send: () => query.submit(connection),
+      });
       return null;
     };
     // A query that times out in the client's queue, or finds the client closed, is never submitted.

@@ -40,12 +40,12 @@ export function fencedClientClass(Plain: ClientClass, driver: Driver): ClientCla
       if (!link.mustSee(frame) || config === undefined || config === null)
         return super.query(...args);
       if (typeof (config as Submittable).submit === 'function') {
-        link.watch(config as Submittable, frame);
+        link.watch(config as Submittable, frame, 'the app');
         return super.query(...args);
       }
       const query = new driver.pg.Query(config, values, callback);
       const result = prepare(query, config);
-      link.watch(query, frame);
+      link.watch(query, frame, 'the driver');
       super.query(query);
       return result;
     }

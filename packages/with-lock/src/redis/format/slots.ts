@@ -11,10 +11,13 @@ const CRC16_OF_BYTE = Uint16Array.from({ length: 256 }, (_, byte) => {
 export function slotOf(key: string): number {
   const open = key.indexOf('{');
   const close = open === -1 ? -1 : key.indexOf('}', open);
-  const bytes = Buffer.from(close > open + 1 ? key.slice(open + 1, close) : key);
+  const text = close > open + 1 ? key.slice(open + 1, close) : key;
+  // One character for each byte. Most keys are ASCII, and need no buffer for that.
+  const isAscii = Buffer.byteLength(text) === text.length;
+  const bytes = isAscii ? text : Buffer.from(text).toString('latin1');
   let crc = 0;
-  for (const byte of bytes)
-    crc = ((crc & 0xff) << 8) ^ (CRC16_OF_BYTE[(crc >> 8) ^ byte] as number);
+  for (let at = 0; at < bytes.length; at++)
+    crc = ((crc & 0xff) << 8) ^ (CRC16_OF_BYTE[(crc >> 8) ^ bytes.charCodeAt(at)] as number);
   return crc % SLOTS;
 }
 

@@ -1,35 +1,39 @@
 import { ignore } from '../../ignore.js';
 import { isSameShare } from '../../lock/share.js';
-import type { AcquireAnswer, AcquireRequest, Busy } from '../../lock/store.js';
-import { RECHECK_INTERVAL } from '../../lock/store.js';
+import type { AcquireAnswer, AcquireRequest, Failure, Grant } from '../../lock/store.js';
 import { shareArguments } from '../format/values.js';
-import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
-import { ACQUIRE, LONGEST_PLACE, POLL_INTERVAL, SHORTEST_PLACE } from '../scripts/scripts.js';
+import {
+  ACQUIRE,
+  LONGEST_PLACE,
+  POLL_INTERVAL,
+  SHORTEST_PLACE,
+  USUAL_FENCES,
+} from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
+import type { AwaitedKeys } from './awaited-keys.js';
+import { RECHECK_INTERVAL } from './awaited-keys.js';
 import type { ReleaseLane } from './release-lane.js';
 import type { WithdrawLane } from './withdraw-lane.js';
 
-/** Until then the process has its place, and a glance at the key will do for a recheck. */
-export interface RedisBusy extends Busy {
-  readonly glanceUntil: number;
-}
-
-class Acquisition extends Request {
+class Acquisition extends Request<AcquireAnswer> {
   /** That of its latest try. */
   token = '';
+  /** The pause between rechecks for which that try asked to keep a place. */
+  pause = 0;
 
   constructor(
     { layout, settings }: Supervisor,
     readonly wanted: AcquireRequest,
-    readonly answer: (answer: AcquireAnswer) => void,
+    answer: (answer: AcquireAnswer) => void,
   ) {
-    super(layout, wanted.key, settings.redisTimeout);
+    super(layout, wanted.key, settings.redisTimeout, answer);
   }
 }
 
-type BusyKey = [index: number, recheckIn: number, ttl: number, resting: number, glanceFor: number];
+type BusyKey = [index: number, recheckIn: number, ttl: number, resting: number, goodFor: number];
 
 const VALUES_PER_BUSY_KEY = 5;
 
@@ -37,6 +41,7 @@ const VALUES_PER_BUSY_KEY = 5;
 export class AcquireLane extends Lane<Acquisition> {
   constructor(
     private readonly supervisor: Supervisor,
+    private readonly awaited: AwaitedKeys,
     private readonly withdrawals: WithdrawLane,
     private readonly releases: ReleaseLane,
   ) {
@@ -44,11 +49,11 @@ export class AcquireLane extends Lane<Acquisition> {
   }
 
   submit(wanted: AcquireRequest, answer: (answer: AcquireAnswer) => void): void {
-    const { supervisor } = this;
-    supervisor.dispatcher.submit(this, new Acquisition(supervisor, wanted, answer), wanted.inList);
+    this.awaited.unanswered++;
+    this.supervisor.dispatcher.submit(this, new Acquisition(this.supervisor, wanted, answer));
   }
 
-  override holdup(server: Server): Holdup | undefined {
+  override delayOn(server: Server): Delay | undefined {
     return this.supervisor.graces.whyGrantsWait(server);
   }
 
@@ -58,27 +63,28 @@ export class AcquireLane extends Lane<Acquisition> {
       isForOneHolder(wanted) &&
       first.duration === wanted.duration &&
       first.queue === wanted.queue &&
-      first.shortestPause === wanted.shortestPause &&
       isSameShare(first.share, wanted.share)
     );
   }
 
   /** Tokens and fences only have to differ for one key, so a batch shares them. */
   encode(batch: Batch<Acquisition>, server: Server): ScriptCall {
-    const { duration, queue, share, shortestPause } = batch[0].wanted;
+    const { duration, queue, share } = batch[0].wanted;
+    const { pause } = this.awaited;
     const { graces, confirmations } = this.supervisor;
     const token = this.layout.newToken();
-    for (const acquisition of batch) acquisition.token = token;
-    const place = queue ? Math.min(Math.max(2 * shortestPause, SHORTEST_PLACE), LONGEST_PLACE) : 0;
+    for (const acquisition of batch) {
+      acquisition.token = token;
+      acquisition.pause = pause;
+    }
+    const place = queue ? Math.min(Math.max(2 * pause, SHORTEST_PLACE), LONGEST_PLACE) : 0;
     const call = this.callOf(ACQUIRE, batch, this.supervisor.histories.needsLedger(server));
-    call.args.push(
-      token,
-      String(duration),
-      String(mostFences(batch)),
-      confirmations.lowestNextFence,
-      String(place),
-    );
+    const fences = mostFences(batch);
     const guardsLedger = graces.guardsLedgerOf(server);
+    call.args.push(token, String(duration), confirmations.lowestNextFence);
+    // Each argument costs Redis time, so the usual values are left out.
+    if (share || guardsLedger || fences > USUAL_FENCES || place !== SHORTEST_PLACE)
+      call.args.push(String(fences), String(place));
     if (share || guardsLedger) call.args.push(...shareArguments(share), wishOf(batch[0].wanted));
     if (guardsLedger) {
       const { oldCount, clearedSince } = this.supervisor.histories.of(server).eviction;
@@ -91,37 +97,28 @@ export class AcquireLane extends Lane<Acquisition> {
     if (typeof reply === 'number') {
       if (reply > 0) return this.grant(batch, reply, delivery);
       const failure = this.supervisor.refusedForGrace(delivery.server, -reply);
-      for (const { answer } of batch) answer(failure);
+      for (const acquisition of batch) this.fail(acquisition, failure);
       return;
     }
     const [fence, ...values] = reply as [number, ...number[]];
     if (values.length === 1) return this.grant(batch, fence, delivery, values[0]);
-    const longestPause = this.supervisor.wakeUps.listening ? RECHECK_INTERVAL : POLL_INTERVAL;
-    const busy = new Map<Acquisition, RedisBusy>();
+    const busy = new Map<Acquisition, BusyKey>();
     for (let at = 0; at < values.length; at += VALUES_PER_BUSY_KEY) {
-      const [index, recheckIn, ttl, resting, glanceFor] = values.slice(
-        at,
-        at + VALUES_PER_BUSY_KEY,
-      ) as BusyKey;
-      busy.set(batch[index] as Acquisition, {
-        kind: 'busy',
-        recheckIn: Math.min(recheckIn, longestPause),
-        expiresIn: ttl < 0 ? Infinity : ttl,
-        resting: resting === 1,
-        glanceUntil: delivery.sentAt + glanceFor,
-      });
+      const busyKey = values.slice(at, at + VALUES_PER_BUSY_KEY) as BusyKey;
+      busy.set(batch[busyKey[0]] as Acquisition, busyKey);
     }
     const granted = batch.filter((acquisition) => !busy.has(acquisition));
     if (granted.length > 0) this.grant(granted as Batch<Acquisition>, fence, delivery);
-    for (const [{ answer }, refusal] of busy) answer(refusal);
+    for (const [acquisition, busyKey] of busy) this.refuse(acquisition, busyKey, delivery);
   }
 
   /** Each starts over, but only once Redis has made sure that the old token holds nothing. */
   override interrupted(batch: Batch<Acquisition>, cause: Error): Acquisition[] {
     for (const acquisition of batch) {
       const giveUpAt = (acquisition.giveUpAt ??= performance.now() + acquisition.patience);
-      this.withdrawals.bar(acquisition.wanted.key, acquisition.token, (failure) => {
-        if (failure || performance.now() >= giveUpAt) this.failed(acquisition, failure ?? cause);
+      this.withdrawals.ban(acquisition.wanted.key, acquisition.token, (failure) => {
+        if (failure || performance.now() >= giveUpAt)
+          this.failed(acquisition, failure?.cause ?? cause);
         else this.supervisor.dispatcher.submit(this, acquisition);
       });
     }
@@ -137,8 +134,31 @@ export class AcquireLane extends Lane<Acquisition> {
     }
   }
 
-  failed({ answer, slot }: Acquisition, cause: Error): void {
-    answer(this.supervisor.graces.failureIn(slot) ?? { kind: 'failed', cause });
+  override failed(acquisition: Acquisition, cause: Error): void {
+    const failure = this.supervisor.graces.failureIn(acquisition.slot);
+    this.fail(acquisition, failure ?? { kind: 'failed', cause });
+  }
+
+  private fail({ wanted, answer }: Acquisition, failure: Failure): void {
+    this.awaited.unanswered--;
+    this.awaited.refused(wanted.key);
+    answer({ ...failure, recheckIn: this.awaited.pause });
+  }
+
+  private refuse(
+    { wanted, pause, answer }: Acquisition,
+    [, lookIn, ttl, resting, goodFor]: BusyKey,
+    { sentAt }: Delivery,
+  ): void {
+    const usualPause = this.supervisor.wakeUps.listening ? RECHECK_INTERVAL : POLL_INTERVAL;
+    const recheckIn = Math.max(Math.min(lookIn, usualPause), pause);
+    const expiresIn = ttl < 0 ? Infinity : ttl;
+    const busy = { kind: 'busy', recheckIn, expiresIn, resting: resting === 1 } as const;
+    const dueAt = performance.now() + recheckIn;
+    const place = { share: wanted.share, busy, pause, dueAt, goodUntil: sentAt + goodFor };
+    this.awaited.unanswered--;
+    this.awaited.refused(wanted.key, wanted.queue ? place : undefined);
+    answer(busy);
   }
 
   private grant(
@@ -150,16 +170,19 @@ export class AcquireLane extends Lane<Acquisition> {
     const { token } = granted[0];
     this.supervisor.confirmations.grant(delivery, token, fence, mostFences(granted), (grant) => {
       if (grant.kind === 'failed') return this.rejected(granted, grant.cause);
-      if (holders === undefined) for (const { answer } of granted) answer(grant);
-      else if (holders > 0) granted[0].answer({ ...grant, holders });
-      else
-        granted[0].answer({
-          ...grant,
-          token: granted[0].wanted.joins?.token ?? token,
-          holders: -holders,
-        });
+      for (const { wanted, answer } of granted) {
+        this.awaited.unanswered--;
+        this.awaited.remove(wanted.key);
+        answer(holders === undefined ? grant : forHolders(grant, holders, wanted));
+      }
     });
   }
+}
+
+/** @param count Negative if the holders have joined the lease that the request named. */
+function forHolders(grant: Grant, count: number, { joins }: AcquireRequest): Grant {
+  const token = count < 0 && joins ? joins.token : grant.token;
+  return { ...grant, token, holders: Math.abs(count) };
 }
 
 function isForOneHolder({ holders, joins }: AcquireRequest): boolean {

@@ -4,10 +4,7 @@ import type { ScriptForms } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 
-interface Query<Reply> extends Request {
-  readonly resolve: (reply: Reply) => void;
-  readonly reject: (cause: Error) => void;
-}
+type Query<Reply> = Request<{ readonly kind: 'reply'; readonly reply: Reply }>;
 
 /** An operator's script, which replies with one item for each key. */
 export class QueryLane<Reply> extends Lane<Query<Reply>> {
@@ -24,10 +21,9 @@ export class QueryLane<Reply> extends Lane<Query<Reply>> {
     const { activity, dispatcher, settings } = this.supervisor;
     activity.beatUntilNextReview();
     return new Promise((resolve, reject) => {
-      const query = Object.assign(new Request(this.layout, key, settings.redisTimeout), {
-        resolve,
-        reject,
-      });
+      const query: Query<Reply> = new Request(this.layout, key, settings.redisTimeout, (answer) =>
+        answer.kind === 'failed' ? reject(answer.cause) : resolve(answer.reply),
+      );
       dispatcher.submit(this, query);
     });
   }
@@ -41,16 +37,14 @@ export class QueryLane<Reply> extends Lane<Query<Reply>> {
   }
 
   answered(batch: Batch<Query<Reply>>, reply: unknown): void {
-    batch.forEach(({ resolve }, index) => resolve((reply as Reply[])[index] as Reply));
+    batch.forEach(({ answer }, at) =>
+      answer({ kind: 'reply', reply: (reply as Reply[])[at] as Reply }),
+    );
   }
 
   /** A second forced release could take the key from its next holder. */
   override interrupted(batch: Batch<Query<Reply>>, cause: Error): Query<Reply>[] {
     this.rejected(batch, cause);
     return [];
-  }
-
-  failed({ reject }: Query<Reply>, cause: Error): void {
-    reject(cause);
   }
 }

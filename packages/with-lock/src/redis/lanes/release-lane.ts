@@ -7,7 +7,7 @@ import { confirmationOf } from '../loss/confirmations.js';
 import { isAlwaysNoted } from '../loss/eviction.js';
 import { RecentReleases } from '../loss/recent-releases.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
-import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
 import { RELEASE, RENEW } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
@@ -16,11 +16,9 @@ import type { Supervisor } from '../session/supervisor.js';
 /** A lease, or a token that may have been granted although its request failed. */
 type Released = LeaseId | Pick<LeaseId, 'key' | 'token' | 'ttl' | 'secret'>;
 
-class Release extends Request {
+class Release extends Request<ReleaseAnswer> {
   /** Set once a try has been cut off: whether a grace would then still have covered the lease. */
   wasInTime: boolean | undefined = undefined;
-  /** Its slot is migrating. It then only shortens its lease, which needs no state, and wakes nobody. */
-  isAlone = false;
   /** It ends no lease, and only clears a note from the ledger. */
   clearsNote = false;
 
@@ -28,11 +26,11 @@ class Release extends Request {
     layout: Layout,
     readonly lease: Released,
     readonly keepFor: number,
-    readonly answer: (answer: ReleaseAnswer) => void,
+    answer: (answer: ReleaseAnswer) => void,
     /** How the script is told of the lease. */
     readonly name = lease.token,
   ) {
-    super(layout, lease.key, lease.ttl);
+    super(layout, lease.key, lease.ttl, answer);
   }
 }
 
@@ -72,17 +70,15 @@ export class ReleaseLane extends Lane<Release> {
     }
   }
 
-  override holdup(): Holdup | undefined {
-    return this.takeBacks.holdupOfReleases();
+  override delayOn(): Delay | undefined {
+    return this.takeBacks.whyReleasesWait();
   }
 
-  override canJoin(first: Release, { keepFor, lease, isAlone, clearsNote }: Release): boolean {
+  override canJoin(first: Release, { keepFor, lease, clearsNote }: Release): boolean {
     return (
       first.keepFor === keepFor &&
       first.clearsNote === clearsNote &&
-      first.lease.secret === lease.secret &&
-      !first.isAlone &&
-      !isAlone
+      first.lease.secret === lease.secret
     );
   }
 
@@ -127,19 +123,9 @@ export class ReleaseLane extends Lane<Release> {
     return batch;
   }
 
-  /** One that has a ledger to clear, or a ticket to write, waits until the slot has moved. */
-  override split(batch: Batch<Release>, server: Server): Release[] {
-    if (batch[0].isAlone || batch[0].lease.secret || this.supervisor.histories.needsLedger(server))
-      return batch;
-    for (const release of batch) {
-      release.isAlone = true;
-      this.supervisor.dispatcher.submit(this, release);
-    }
-    return [];
-  }
-
-  failed({ answer }: Release, cause: Error): void {
-    answer({ kind: 'failed', cause });
+  /** Alone, a release only shortens its lease, and wakes nobody. That can't clear a note or write a ticket. */
+  override split([{ lease }]: Batch<Release>, server: Server): 'waits' | 'goes alone' {
+    return lease.secret || this.supervisor.histories.needsLedger(server) ? 'waits' : 'goes alone';
   }
 
   private takesLedger({ keepFor, clearsNote }: Release, server: Server): boolean {

@@ -11,17 +11,14 @@ import type { Supervisor } from '../session/supervisor.js';
 
 const MOVING = new Error('The key is missing, and its slot is migrating');
 
-class Renewal extends Request {
-  /** Its slot is migrating, and the ledger may be on the other node. */
-  isAlone = false;
-
+class Renewal extends Request<RenewAnswer> {
   constructor(
     layout: Layout,
     readonly lease: LeaseId,
     readonly duration: number,
-    readonly answer: (answer: RenewAnswer) => void,
+    answer: (answer: RenewAnswer) => void,
   ) {
-    super(layout, lease.key, lease.ttl);
+    super(layout, lease.key, lease.ttl, answer);
   }
 }
 
@@ -40,7 +37,7 @@ export class RenewLane extends Lane<Renewal> {
   }
 
   override canJoin(first: Renewal, renewal: Renewal): boolean {
-    return first.duration === renewal.duration && !first.isAlone && !renewal.isAlone;
+    return first.duration === renewal.duration;
   }
 
   encode(batch: Batch<Renewal>, server: Server): ScriptCall {
@@ -56,10 +53,10 @@ export class RenewLane extends Lane<Renewal> {
   }
 
   answered(batch: Batch<Renewal>, reply: unknown, delivery: Delivery): void {
-    const [stamp, ...indexes] = reply as [number, ...number[]];
+    const [serverTime, ...indexes] = reply as [number, ...number[]];
     const gone = indexes.flatMap((index) => batch[index] ?? []);
     const renewed = gone.length === 0 ? batch : batch.filter((renewal) => !gone.includes(renewal));
-    this.supervisor.confirmations.renew(delivery, stamp, renewed);
+    this.supervisor.confirmations.renew(delivery, serverTime, renewed);
     for (const { lease, duration, answer, isAlone } of gone) {
       if (!lease.isHeld) answer(GONE);
       else if (isAlone && this.supervisor.histories.needsLedger(delivery.server))
@@ -68,17 +65,8 @@ export class RenewLane extends Lane<Renewal> {
     }
   }
 
-  /** One key is always on one node. */
-  override split(batch: Batch<Renewal>): Renewal[] {
-    if (batch[0].isAlone) return batch;
-    for (const renewal of batch) {
-      renewal.isAlone = true;
-      this.supervisor.dispatcher.submit(this, renewal);
-    }
-    return [];
-  }
-
-  failed({ answer }: Renewal, cause: Error): void {
-    answer({ kind: 'failed', cause });
+  /** Alone, a renewal leaves the ledger out, which may be on the other node. */
+  override split(): 'goes alone' {
+    return 'goes alone';
   }
 }

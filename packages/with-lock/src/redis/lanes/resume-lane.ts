@@ -2,7 +2,7 @@ import { ignore } from '../../ignore.js';
 import type { Failure, ResumeAnswer, ResumeRequest } from '../../lock/store.js';
 import { digestOf } from '../../lock/ticket.js';
 import { TICKET_MARK } from '../format/values.js';
-import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
 import { RESUME } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
@@ -15,14 +15,14 @@ interface Swap {
   readonly ticketEndsAt: number;
 }
 
-class Resumption extends Request {
+class Resumption extends Request<ResumeAnswer> {
   constructor(
     { layout, settings }: Supervisor,
     readonly wanted: ResumeRequest,
     readonly swap: Swap | undefined,
-    readonly answer: (answer: ResumeAnswer) => void,
+    answer: (answer: ResumeAnswer) => void,
   ) {
-    super(layout, wanted.key, settings.redisTimeout);
+    super(layout, wanted.key, settings.redisTimeout, answer);
   }
 }
 
@@ -39,7 +39,7 @@ export class ResumeLane extends Lane<Resumption> {
     this.supervisor.dispatcher.submit(this, new Resumption(this.supervisor, wanted, swap, answer));
   }
 
-  override holdup(server: Server): Holdup | undefined {
+  override delayOn(server: Server): Delay | undefined {
     return this.supervisor.graces.whyGrantsWait(server);
   }
 
@@ -79,7 +79,7 @@ export class ResumeLane extends Lane<Resumption> {
     });
   }
 
-  failed(resumption: Resumption, cause: Error): void {
+  override failed(resumption: Resumption, cause: Error): void {
     const failure = this.supervisor.graces.failureIn(resumption.slot);
     this.undo(resumption, failure ?? { kind: 'failed', cause });
   }

@@ -1,4 +1,5 @@
 import { ignore } from '../../ignore.js';
+import type { Failure } from '../../lock/store.js';
 import type { Layout } from '../format/layout.js';
 import type { Batch, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
@@ -6,17 +7,17 @@ import { WITHDRAW } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 
-type Done = (failure: Error | undefined) => void;
+type Done = (failure: Failure | undefined) => void;
 
-class Withdrawal extends Request {
+class Withdrawal extends Request<undefined> {
   constructor(
     layout: Layout,
     key: string,
     readonly token: string,
-    readonly done: Done,
+    done: Done,
   ) {
-    // A place in a queue lapses by itself. A token must be barred whenever Redis is back.
-    super(layout, key, token === '' ? 0 : Infinity);
+    // A place in a queue lapses by itself. A token must be banned whenever Redis is back.
+    super(layout, key, token === '' ? 0 : Infinity, done);
   }
 }
 
@@ -27,11 +28,11 @@ export class WithdrawLane extends Lane<Withdrawal> {
 
   /** Gives up this process's place in the key's queue. */
   leave(key: string): void {
-    this.bar(key, '', ignore);
+    this.ban(key, '', ignore);
   }
 
   /** Also makes sure that the token of a request that was never answered holds nothing. */
-  bar(key: string, token: string, done: Done): void {
+  ban(key: string, token: string, done: Done): void {
     this.supervisor.dispatcher.submit(this, new Withdrawal(this.layout, key, token, done));
   }
 
@@ -43,10 +44,6 @@ export class WithdrawLane extends Lane<Withdrawal> {
   }
 
   answered(batch: Batch<Withdrawal>): void {
-    for (const { done } of batch) done(undefined);
-  }
-
-  failed({ done }: Withdrawal, cause: Error): void {
-    done(cause);
+    for (const { answer } of batch) answer(undefined);
   }
 }

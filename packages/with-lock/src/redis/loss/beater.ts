@@ -1,3 +1,4 @@
+import type { Failure } from '../../lock/store.js';
 import { SHORTEST_GRACE } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Era } from './era.js';
@@ -5,7 +6,6 @@ import { POLICY_NOTICED_IN } from './eviction.js';
 import type { Graces } from './graces.js';
 import type { RollLoss, History } from './history.js';
 import type { BeatReply, WitnessReply } from './messages.js';
-import type { Answer } from './question-lane.js';
 import type { Findings, Roll } from './roll.js';
 import type { Surroundings } from './surroundings.js';
 
@@ -81,8 +81,8 @@ export class Beater {
     const leavesWitnessToOthers = !needsInfo && this.isOnLongRoll;
     const asked = leavesWitnessToOthers ? undefined : await roll.askWitness(server);
     if (isStale()) return 'at once';
-    if (asked?.is === 'failure') return this.failed(asked);
-    const witness = asked?.is === 'reply' ? asked.reply : null;
+    if (asked?.kind === 'failed') return this.failed(asked);
+    const witness = asked?.kind === 'reply' ? asked.reply : null;
     if (witness?.isByOlder && witness.isCurrent) era.hasOlder = true;
     const findings: Findings = { hasReadInfo, witness, rollLoss: await this.rollLoss(witness) };
 
@@ -90,8 +90,8 @@ export class Beater {
       if (isStale()) return 'at once';
       const answer = await roll.beat(server, slot, findings);
       if (isStale()) return 'at once';
-      if (answer.is === 'failure') return this.failed(answer);
-      if (answer.is === 'migrating') graces.slotsMoved(0);
+      if (answer.kind === 'failed') return this.failed(answer);
+      if (answer.kind === 'migrating') graces.slotsMoved(0);
       else if (answer.reply) return this.heard(answer.reply, slot, answer.sentAt);
       else return this.readInfoFirst(needsInfo);
     }
@@ -140,9 +140,9 @@ export class Beater {
     return 'when INFO is due';
   }
 
-  private failed({ cause, lasts }: Answer<never> & { is: 'failure' }): Outcome {
-    this.history.era.failedCheck(cause, lasts ? REFUSAL_LASTS : 0);
-    if (lasts) this.listener.checked();
+  private failed({ cause, final }: Failure): Outcome {
+    this.history.era.failedCheck(cause, final ? REFUSAL_LASTS : 0);
+    if (final) this.listener.checked();
     return 'soon';
   }
 

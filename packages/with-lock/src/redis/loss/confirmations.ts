@@ -14,7 +14,7 @@ export interface RedisConfirmation extends Confirmation {
   /** There is none if the app was not known on the server's roll. */
   readonly cover: Cover | undefined;
   /** The server's clock when it made it. */
-  readonly stamp: number;
+  readonly serverTime: number;
 }
 
 /** The engine hands back only confirmations that this store gave it. */
@@ -65,13 +65,13 @@ export class Confirmations {
       answer(
         cause
           ? { kind: 'failed', cause }
-          : { kind: 'granted', token, fence, sentAt, era, cover, stamp: fence },
+          : { kind: 'granted', token, fence, sentAt, era, cover, serverTime: fence },
       ),
     );
   }
 
   /** Answers the renewals that the server has made at that time of its clock. */
-  renew(delivery: Delivery, stamp: number, renewals: readonly RenewalOfLease[]): void {
+  renew(delivery: Delivery, serverTime: number, renewals: readonly RenewalOfLease[]): void {
     const { server, sentAt } = delivery;
     const {
       era,
@@ -79,7 +79,7 @@ export class Confirmations {
     } = this.histories.of(server);
     if (renewals.length === 0) return;
     this.confirm(delivery, era, (cause) => {
-      const renewed = { kind: 'renewed', sentAt, era, cover, stamp } as const;
+      const renewed = { kind: 'renewed', sentAt, era, cover, serverTime } as const;
       for (const { lease, duration, answer } of renewals) {
         if (duration > 0 && !this.mayCarryOver(lease, era)) answer(GONE);
         else answer(cause ? { kind: 'failed', cause } : renewed);

@@ -1,6 +1,6 @@
 import type { Confirmation, Failure } from '../../lock/store.js';
 import { Problem } from '../client/problems.js';
-import type { Holdup } from '../requests/lane.js';
+import type { Delay } from '../requests/lane.js';
 import { DEFAULT_GRACE, SHORTEST_GRACE } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { RedisConfirmation } from './confirmations.js';
@@ -58,7 +58,7 @@ export class Graces {
     this.slotsMovedAt = Math.max(this.slotsMovedAt, performance.now() - ago);
   }
 
-  whyGrantsWait(server: Server): Holdup | undefined {
+  whyGrantsWait(server: Server): Delay | undefined {
     const { state } = this.session.histories.eraOf(server);
     if (state.is === 'open') return undefined;
     const now = performance.now();

@@ -1,3 +1,4 @@
+import type { Failure } from '../../lock/store.js';
 import type { Layout } from '../format/layout.js';
 import type { Dispatcher } from '../requests/dispatcher.js';
 import type { Batch, Delivery, ScriptCall } from '../requests/lane.js';
@@ -6,15 +7,13 @@ import type { Script } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 
 export type Answer<Reply> =
-  | { readonly is: 'reply'; readonly reply: Reply | null; readonly sentAt: number }
-  | { readonly is: 'migrating' }
-  /** `lasts` says that asking again would fail in the same way. */
-  | { readonly is: 'failure'; readonly cause: Error; readonly lasts: boolean };
+  | { readonly kind: 'reply'; readonly reply: Reply | null; readonly sentAt: number }
+  | { readonly kind: 'migrating' }
+  | Failure;
 
-interface Question extends Request {
+interface Question extends Request<Answer<unknown>> {
   readonly server: Server;
   readonly call: ScriptCall;
-  readonly answer: (answer: Answer<unknown>) => void;
 }
 
 /** Asks one server about itself, with a script that takes and gives JSON. Nothing is sent twice. */
@@ -38,11 +37,8 @@ export class QuestionLane extends Lane<Question> {
   ): Promise<Answer<Reply>> {
     const args = ['', String(keys.length), ...keys, JSON.stringify(question)];
     return new Promise<Answer<unknown>>((answer) => {
-      const request = new Request(this.layout, '', 0, slot);
-      this.dispatcher.submit(
-        this,
-        Object.assign(request, { server, call: { script, args }, answer }),
-      );
+      const request = new Request(this.layout, '', 0, answer, slot);
+      this.dispatcher.submit(this, Object.assign(request, { server, call: { script, args } }));
     }) as Promise<Answer<Reply>>;
   }
 
@@ -56,19 +52,15 @@ export class QuestionLane extends Lane<Question> {
 
   answered([question]: Batch<Question>, reply: unknown, { server, sentAt }: Delivery): void {
     if (server !== question.server) return this.failed(question, new Error('The slot has moved'));
-    question.answer({ is: 'reply', reply: JSON.parse(String(reply)), sentAt });
+    question.answer({ kind: 'reply', reply: JSON.parse(String(reply)), sentAt });
   }
 
-  override split([{ answer }]: Batch<Question>): Question[] {
-    answer({ is: 'migrating' });
-    return [];
+  override split([{ answer }]: Batch<Question>): 'answered' {
+    answer({ kind: 'migrating' });
+    return 'answered';
   }
 
   override rejected([{ answer }]: Batch<Question>, cause: Error): void {
-    answer({ is: 'failure', cause, lasts: true });
-  }
-
-  failed({ answer }: Question, cause: Error): void {
-    answer({ is: 'failure', cause, lasts: false });
+    answer({ kind: 'failed', cause, final: true });
   }
 }

@@ -69,9 +69,9 @@ export class Roll {
     for (const slot of onlySlot === undefined ? topology.slotsOf(server) : [onlySlot]) {
       const keys = [layout.ledgerKey(slot)];
       const answer = await this.lane.ask<WitnessReply>(server, slot, WITNESS, keys, question);
-      if (answer.is !== 'migrating') return answer;
+      if (answer.kind !== 'migrating') return answer;
     }
-    return { is: 'migrating' };
+    return { kind: 'migrating' };
   }
 
   private send(server: Server, slot: number, beat: Beat): Promise<Answer<BeatReply>> {

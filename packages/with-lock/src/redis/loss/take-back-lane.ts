@@ -2,7 +2,7 @@ import type { LeaseId, RenewAnswer } from '../../lock/store.js';
 import { GONE } from '../../lock/store.js';
 import type { Layout } from '../format/layout.js';
 import { shareArguments } from '../format/values.js';
-import type { Batch, Delivery, Holdup, ScriptCall } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, ScriptCall } from '../requests/lane.js';
 import { Lane, Request } from '../requests/lane.js';
 import { TAKE_BACK } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
@@ -13,9 +13,9 @@ import { isAlwaysNoted } from './eviction.js';
 import type { Graces } from './graces.js';
 import type { Surroundings } from './surroundings.js';
 
-const IN_DOUBT: Holdup = { cause: new Error('Redis has just failed over'), lasts: false };
+const IN_DOUBT: Delay = { cause: new Error('Redis has just failed over'), lasts: false };
 
-class TakeBack extends Request {
+class TakeBack extends Request<RenewAnswer> {
   /**
    * @param value What the key should hold: the token, a resting token or a ticket.
    * @param isLive Whether work runs under it. It may then overwrite another token, which must be older.
@@ -26,10 +26,10 @@ class TakeBack extends Request {
     readonly value: string,
     readonly duration: number,
     readonly isLive: boolean,
-    readonly answer: (answer: RenewAnswer) => void,
+    answer: (answer: RenewAnswer) => void,
   ) {
     // It is sent at once or not at all, since the time in which it is safe is running out.
-    super(layout, lease.key, 0);
+    super(layout, lease.key, 0, answer);
   }
 }
 
@@ -77,7 +77,7 @@ export class TakeBackLane extends Lane<TakeBack> {
     );
   }
 
-  /** A grace that began since its last confirmation can't have ended yet, so nobody has held the key. */
+  /** Whether the lease's last confirmation is so recent that no grace since then can have ended. */
   isInTime(lease: LeaseId): boolean {
     return (
       performance.now() < lease.confirmation.sentAt + this.graces.longestSilence(lease.confirmation)
@@ -85,10 +85,10 @@ export class TakeBackLane extends Lane<TakeBack> {
   }
 
   /**
-   * A request that went unanswered may still land. Were its key released on the old primary meanwhile,
-   * it could overwrite a rival who got the key there.
+   * Releases wait while a request of this lane has gone unanswered, since that may still arrive. If the
+   * key had been released and granted to another by then, it would overwrite that holder.
    */
-  holdupOfReleases(): Holdup | undefined {
+  whyReleasesWait(): Delay | undefined {
     return this.inDoubtUntil > 0 && performance.now() < this.inDoubtUntil ? IN_DOUBT : undefined;
   }
 
@@ -103,12 +103,12 @@ export class TakeBackLane extends Lane<TakeBack> {
       this.graces.guardsLedgerOf(server) ? histories.of(server).eviction.oldCount : '',
     );
     for (const { lease, value, duration, isLive } of batch) {
-      const { era, stamp } = confirmationOf(lease);
+      const { era, serverTime } = confirmationOf(lease);
       const flags = [era !== histories.eraOf(server), isLive].map((flag) => (flag ? '1' : '0'));
       call.args.push(
         value,
         String(duration),
-        String(stamp),
+        String(serverTime),
         ...flags,
         ...shareArguments(lease.share),
       );
@@ -117,25 +117,21 @@ export class TakeBackLane extends Lane<TakeBack> {
   }
 
   answered(batch: Batch<TakeBack>, reply: unknown, delivery: Delivery): void {
-    const [stamp, ...refused] = reply as [number, ...number[]];
+    const [serverTime, ...refused] = reply as [number, ...number[]];
     const history = this.session.histories.of(delivery.server);
     const taken = batch.filter((_, index) => !refused.includes(index));
-    // Where `INFO` may hide a loss, a lease that was missing is the news of one.
+    // Where `INFO` may hide a loss, a lease that was missing shows that there has been one.
     if (!history.era.info.showsEveryEra) {
       for (const { lease, isLive } of taken) if (isLive) history.suspect(lease.confirmation.sentAt);
       this.beats.review();
     }
-    this.confirmations.renew(delivery, stamp, taken);
+    this.confirmations.renew(delivery, serverTime, taken);
     for (const index of refused) batch[index]?.answer(GONE);
   }
 
   override interrupted(batch: Batch<TakeBack>): TakeBack[] {
     this.inDoubtUntil = performance.now() + this.session.topology.overlap;
     return batch;
-  }
-
-  failed({ answer }: TakeBack, cause: Error): void {
-    answer({ kind: 'failed', cause });
   }
 }
 

@@ -10,7 +10,8 @@ export function toBatches(lane: Lane<Request>, requests: Request[]): Batch<Reque
   const open = new Map<number, Batch<Request>>();
   for (const request of requests) {
     const batch = open.get(request.slot);
-    if (batch && batch.length < BATCH_SIZE && lane.canJoin(batch[0], request)) {
+    const hasRoom = batch && batch.length < BATCH_SIZE && !batch[0].isAlone && !request.isAlone;
+    if (hasRoom && lane.canJoin(batch[0], request)) {
       batch.push(request);
     } else {
       const next: Batch<Request> = [request];

@@ -1,10 +1,11 @@
+import { afterIo } from '../../lock/support/agenda.js';
 import { isReply, plainError, replyCode, replyKind } from '../client/errors.js';
 import { Problem } from '../client/problems.js';
 import type { Script } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
 import { BATCH_SIZE, toBatches } from './batches.js';
-import type { Batch, Delivery, Holdup, Lane, Request } from './lane.js';
+import type { Batch, Delay, Delivery, Lane, Request } from './lane.js';
 
 const RETRY_INTERVAL = 50;
 const AWAY = new Error('Redis was away for too long');
@@ -15,14 +16,12 @@ const SHARDED =
   'If it is a Cluster node, pass a Cluster instance as the option redis';
 
 /**
- * Gathers the requests of one event-loop turn into script calls, and takes each to its server.
+ * Gathers the requests of one pass of the event loop into script calls, and takes each to its server.
  * It holds requests back while a server is away, and follows Cluster's redirections.
  */
 export class Dispatcher {
   private lanes: readonly Lane<Request>[] = [];
   private pending = 0;
-  /** For each key with pending requests, the rank of the lane that has the latest. */
-  private readonly ranks = new Map<string, number>();
   private submitted = 0;
   private unanswered = 0;
   private followUps = 0;
@@ -42,18 +41,15 @@ export class Dispatcher {
     for (const [rank, lane] of lanes.entries()) lane.rank = rank;
   }
 
-  /** @param expectsCompany More requests will follow before this tick ends. */
-  submit<R extends Request>(lane: Lane<R>, request: R, expectsCompany = false): void {
+  submit<R extends Request>(lane: Lane<R>, request: R): void {
     request.number ||= ++this.submitted;
-    // A lone request goes at once. Under load, the rest of this turn's I/O brings it company.
-    const goesAlone =
-      !this.flushIsDue && this.unanswered === 0 && this.lastFlushWasLone && !expectsCompany;
-    this.enqueue(lane, request, goesAlone);
+    // A lone request goes at once. Under load, the rest of this pass's I/O brings more.
+    const goesAlone = !this.flushIsDue && this.unanswered === 0 && this.lastFlushWasLone;
+    this.enqueue(lane, request);
     if (goesAlone || this.pending >= BATCH_SIZE) return this.flush();
     if (this.flushIsDue) return;
     this.flushIsDue = true;
-    if (this.unanswered === 0) process.nextTick(this.flushWhenDue);
-    else setImmediate(this.flushWhenDue);
+    afterIo(this.flushWhenDue);
   }
 
   /** Tries again all that was held back, and fails what has been held back for too long. */
@@ -64,23 +60,22 @@ export class Dispatcher {
     const waiting: [Lane<Request>, Request][] = [];
     const overdue: (() => void)[] = [];
     for (const lane of this.lanes) {
-      const holdups = new Map<Server, Holdup | undefined>();
+      const delays = new Map<Server, Delay | undefined>();
       for (const request of lane.heldBack.splice(0)) {
         const server = this.topology.serverFor(request.slot);
-        if (server && !server.outage && !holdups.has(server))
-          holdups.set(server, lane.holdup(server));
-        const holdup = server && holdups.get(server);
-        if (this.closedBy || holdup?.lasts || now >= (request.giveUpAt ?? now)) {
-          const cause = holdup?.cause ?? this.outage(request.slot) ?? AWAY;
+        if (server && !server.outage && !delays.has(server))
+          delays.set(server, lane.delayOn(server));
+        const delay = server && delays.get(server);
+        if (this.closedBy || delay?.lasts || now >= (request.giveUpAt ?? now)) {
+          const cause = delay?.cause ?? this.outage(request.slot) ?? AWAY;
           overdue.push(() => lane.failed(request, cause));
         } else waiting.push([lane, request]);
       }
-      for (const request of lane.pending.splice(0)) waiting.push([lane, request]);
+      for (const request of lane.takePending()) waiting.push([lane, request]);
     }
     this.pending = 0;
-    this.ranks.clear();
     waiting.sort(([, one], [, other]) => one.number - other.number);
-    for (const [lane, request] of waiting) this.enqueue(lane, request, false);
+    for (const [lane, request] of waiting) this.enqueue(lane, request);
     for (const fail of overdue) fail();
     this.flush();
   };
@@ -112,12 +107,14 @@ export class Dispatcher {
   }
 
   /** Sends what is pending first, if this request would overtake one for the same key. */
-  private enqueue<R extends Request>(lane: Lane<R>, request: R, isSentNext: boolean): void {
-    const { ranks } = this;
-    if (this.pending > 0 && (ranks.get(request.lockKey) ?? 0) > lane.rank) this.flush();
-    if (!isSentNext) ranks.set(request.lockKey, lane.rank);
+  private enqueue<R extends Request>(lane: Lane<R>, request: R): void {
+    if (this.pending > lane.pending.length && this.wouldOvertake(lane, request)) this.flush();
     lane.pending.push(request);
     this.pending++;
+  }
+
+  private wouldOvertake({ rank }: Lane<Request>, { lockKey }: Request): boolean {
+    return this.lanes.some((other) => other.rank > rank && other.hasPending(lockKey));
   }
 
   private readonly flushWhenDue = (): void => {
@@ -129,14 +126,11 @@ export class Dispatcher {
     const gathering = this.pending > 1 ? new Set<Server>() : undefined;
     if (this.pending > 0) this.lastFlushWasLone = this.pending === 1;
     this.pending = 0;
-    if (this.ranks.size > 0) this.ranks.clear();
     for (const lane of this.lanes) {
-      const requests = lane.pending;
-      if (requests.length === 0) continue;
-      lane.pending = [];
-      for (const batch of toBatches(lane, requests)) {
+      if (lane.pending.length === 0) continue;
+      for (const batch of toBatches(lane, lane.takePending())) {
         const server = this.topology.serverFor(batch[0].slot);
-        if (!server || server.outage || lane.holdup(server)) {
+        if (!server || server.outage || lane.delayOn(server)) {
           this.holdBack(lane, batch);
           continue;
         }
@@ -190,7 +184,7 @@ export class Dispatcher {
         return this.holdBack(lane, batch, error);
       }
       case 'split':
-        return this.holdBack(lane, lane.split(batch, server), error);
+        return this.split(lane, batch, error, server);
       case 'moved':
         if (this.topology.slots === 1 && replyCode(error) === 'MOVED') {
           return lane.rejected(batch, new Error(CLUSTER_NODE));
@@ -215,6 +209,16 @@ export class Dispatcher {
     }
   }
 
+  private split(lane: Lane<Request>, batch: Batch<Request>, error: Error, server: Server): void {
+    const fate = batch[0].isAlone ? 'waits' : lane.split(batch, server);
+    if (fate === 'waits') this.holdBack(lane, batch, error);
+    if (fate !== 'goes alone') return;
+    for (const request of batch) {
+      request.isAlone = true;
+      this.submit(lane, request);
+    }
+  }
+
   /** A node that has been replaced under its address redirects to that very address. */
   private isMovedAway(error: Error, server: Server): boolean {
     return replyCode(error) === 'MOVED' && (this.targetOf(error) ?? server) !== server;
@@ -224,7 +228,7 @@ export class Dispatcher {
     return this.topology.serverAt(redirection.message.split(' ')[2] as string);
   }
 
-  holdBack(lane: Lane<Request>, requests: readonly Request[], reply?: Error): void {
+  private holdBack(lane: Lane<Request>, requests: readonly Request[], reply?: Error): void {
     if (requests.length === 0) return;
     if (reply) this.lastRefusal = reply;
     const now = performance.now();

@@ -1,9 +1,10 @@
+import type { Failure } from '../../lock/store.js';
 import type { Layout } from '../format/layout.js';
 import type { Script, ScriptForms } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 
 /** A request about one key. Each lane adds what it needs. */
-export class Request {
+export class Request<Answer = never> {
   /** The Redis key. */
   readonly key: string;
   readonly slot: number;
@@ -11,12 +12,15 @@ export class Request {
   giveUpAt: number | undefined = undefined;
   /** Its number in the order in which requests were made. */
   number = 0;
+  /** Its slot is migrating, so its script gets no key but this one. */
+  isAlone = false;
 
   /** @param patience How long it may be held back while its server can't take it. */
   constructor(
     layout: Layout,
     readonly lockKey: string,
     readonly patience: number,
+    readonly answer: (answer: Answer | Failure) => void,
     slot?: number,
   ) {
     this.key = layout.redisKey(lockKey);
@@ -39,7 +43,7 @@ export interface Delivery {
 }
 
 /** Why requests must wait, although their server is up. */
-export interface Holdup {
+export interface Delay {
   readonly cause: Error;
   /** It is not about to pass, so the requests fail without using their patience. */
   readonly lasts: boolean;
@@ -53,23 +57,43 @@ export abstract class Lane<R extends Request> {
   readonly followsKeys: boolean = true;
   /** Within one flush, lanes of a lower rank are sent first. */
   rank = 0;
-  /** Requests of this event-loop turn. */
+  /** Requests that wait for the next flush. */
   pending: R[] = [];
   /** Requests that wait for their server. */
   heldBack: R[] = [];
+  /** The keys of the first `indexed` pending requests. It is filled only when somebody asks. */
+  private readonly pendingKeys = new Set<string>();
+  private indexed = 0;
 
   constructor(protected readonly layout: Layout) {}
 
   abstract encode(batch: Batch<R>, server: Server): ScriptCall;
   abstract answered(batch: Batch<R>, reply: unknown, delivery: Delivery): void;
-  abstract failed(request: R, cause: Error): void;
+
+  failed({ answer }: R, cause: Error): void {
+    answer({ kind: 'failed', cause });
+  }
+
+  hasPending(lockKey: string): boolean {
+    const { pending, pendingKeys } = this;
+    while (this.indexed < pending.length) pendingKeys.add((pending[this.indexed++] as R).lockKey);
+    return pending.length > 0 && pendingKeys.has(lockKey);
+  }
+
+  takePending(): R[] {
+    const { pending } = this;
+    if (this.indexed > 0) this.pendingKeys.clear();
+    this.indexed = 0;
+    this.pending = [];
+    return pending;
+  }
 
   /** Whether two requests of one slot can share a script call. */
   canJoin(_first: R, _request: R): boolean {
     return true;
   }
 
-  holdup(_server: Server): Holdup | undefined {
+  delayOn(_server: Server): Delay | undefined {
     return undefined;
   }
 
@@ -78,9 +102,12 @@ export abstract class Lane<R extends Request> {
     return batch;
   }
 
-  /** The slot is migrating, and the script's keys are not on one node. Returns what to send again. */
-  split(batch: Batch<R>, _server: Server): R[] {
-    return batch;
+  /**
+   * What becomes of a batch whose slot is migrating, and whose script's keys are not on one node.
+   * It waits until the slot has moved, or each request goes alone, or the lane has answered them.
+   */
+  split(_batch: Batch<R>, _server: Server): 'waits' | 'goes alone' | 'answered' {
+    return 'waits';
   }
 
   /** Redis answered with an error, perhaps halfway through the script. */

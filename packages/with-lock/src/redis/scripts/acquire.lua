@@ -6,11 +6,11 @@
 --        { fence, -count }, if they have joined the lease that was named
 --        minus the milliseconds left, during a grace
 --        else { fence, then for each busy key: its index from 0, recheck in, PTTL, 1 if resting,
---               how long a glance will do for a recheck }
-local token, duration = ARGV[1], ARGV[2]
-local fences, lowestFence = ARGV[3], ARGV[4]
--- How long to keep a place in the queue, or 0 to take none.
-local place = ARGV[5]
+--               for how long its place lasts without being asked for again }
+--#include constants
+local token, duration, lowestFence = ARGV[1], ARGV[2], ARGV[3]
+-- Optional. How many fences to reserve, and how long to keep a place in the queue, or 0 to take none.
+local fences, place = ARGV[4] or USUAL_FENCES, ARGV[5] or SHORTEST_PLACE
 -- Optional. The limit is 0 for readers, and "" if the key is not shared.
 local limit, weight = ARGV[6] ~= '' and ARGV[6], ARGV[7]
 -- How many holders, and the lease that they may join: see readWish.
@@ -77,8 +77,8 @@ for _, index in ipairs(contended or {}) do
   local key, queue = KEYS[index], withoutVoidFront(state[index - FIRST + 3] or '')
   local value, ttl, hasRoom, room = lookForRoom(key, limit, weight, wish)
   local placesLeft
-  local isBarred = (select(3, entryOf(queue, '!' .. token)) or 0) > now
-  if hasRoom and not isBarred and (firstWaiter(queue) or process) == process then
+  local isBanned = (select(3, entryOf(queue, '!' .. token)) or 0) > now
+  if hasRoom and not isBanned and (firstWaiter(queue) or process) == process then
     if limit then
       placesLeft, holders = share(key, value, room, token, duration, limit, weight)
     else
@@ -89,10 +89,10 @@ for _, index in ipairs(contended or {}) do
     if limit and placesLeft > 0 then wakeFirstWaiter(key, queue) end
   else
     granted, value = granted - 1, value or ''
-    local recheckIn, glanceFor = turnDown(key, queue, process, isBarred and 0 or place + 0, value, ttl, hasRoom)
+    local recheckIn, goodFor = turnDown(key, queue, process, isBanned and 0 or place + 0, value, ttl, hasRoom)
     local at = #reply
     reply[at + 1], reply[at + 2], reply[at + 3] = index - FIRST, recheckIn, ttl
-    reply[at + 4], reply[at + 5] = isResting(value) and 1 or 0, glanceFor
+    reply[at + 4], reply[at + 5] = isResting(value) and 1 or 0, goodFor
   end
 end
 

@@ -10,7 +10,7 @@
 local app = cjson.decode(ARGV[1])
 local ROLL = KEYS[FIRST]
 
---#include times
+--#include constants
 --#include clock
 -- The roll's times are milliseconds, since cjson keeps only 14 digits.
 local ms = math.floor(now / 1000)

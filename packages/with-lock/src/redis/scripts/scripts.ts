@@ -8,6 +8,7 @@ export {
   POLL_INTERVAL,
   SHORTEST_GRACE,
   SHORTEST_PLACE,
+  USUAL_FENCES,
 } from './lua.generated.js';
 
 export const ACQUIRE = script('with state', SOURCES.acquire);
@@ -17,8 +18,8 @@ export const BEAT = {
   forManySlots: script('without state', SOURCES.beat).plain,
 };
 export const FORCE_RELEASE = script('with state', SOURCES['force-release']);
-export const GLANCE = script('without state', SOURCES.glance);
 export const INSPECT = script('with state', SOURCES.inspect);
+export const RECHECK = script('without state', SOURCES.recheck);
 export const RELEASE = script('with state', SOURCES.release);
 export const RENEW = script('without state', SOURCES.renew);
 export const RESUME = script('with state', SOURCES.resume);

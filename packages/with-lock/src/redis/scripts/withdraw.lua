@@ -1,11 +1,11 @@
--- Takes a process out of the keys' queues. A token's lease is ended, or barred if it has not begun.
+-- Takes a process out of the keys' queues. A token's lease is ended, or banned if it has not begun.
 --
 -- KEYS   the state, perhaps the ledger, then lock keys
 -- ARGV   the process, then for each key "" or the token of a request that was never answered
 -- reply  0
 local process = ARGV[1]
 -- How long a request that was given up may still arrive over an old socket.
-local BAR_LIFETIME = 30000
+local BAN_LIFETIME = 30000
 
 --#include change
 --#include queue
@@ -14,7 +14,7 @@ local BAR_LIFETIME = 30000
 local function tokenFor(index) return ARGV[index - FIRST + 2] end
 
 -- Ending comes first, because a Redis that is full may refuse the rest.
-local ended, barred = {}, false
+local ended, banned = {}, false
 for index = FIRST, #KEYS do
   ended[index] = tokenFor(index) ~= '' and change(KEYS[index], tokenFor(index), 0)
 end
@@ -24,10 +24,10 @@ for index = FIRST, #KEYS do
   local wasFirst = firstWaiter(queue) == process
   queue = withoutEntry(queue, process)
   if token ~= '' and not ended[index] then
-    queue, barred = withEntry(queue, '!' .. token, now + BAR_LIFETIME * 1000), true
+    queue, banned = withEntry(queue, '!' .. token, now + BAN_LIFETIME * 1000), true
   end
   writeQueue(key, queue)
   if wasFirst or ended[index] then wakeFirstWaiter(key, queue) end
 end
-if barred then keepState() end
+if banned then keepState() end
 return 0

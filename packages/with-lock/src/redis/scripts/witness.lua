@@ -10,7 +10,7 @@
 local app = cjson.decode(ARGV[1])
 local era = app.era
 
---#include times
+--#include constants
 --#include clock
 --#include digits
 

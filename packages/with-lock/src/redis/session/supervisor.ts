@@ -1,3 +1,4 @@
+import { atMost } from '../../at-most.js';
 import type { Failure, StoreListener, Weakness } from '../../lock/store.js';
 import { BriefDisconnect } from '../client/connection.js';
 import type { Login } from '../client/login.js';
@@ -144,7 +145,7 @@ export class Supervisor {
    */
   private async open(): Promise<void> {
     const { redisTimeout } = this.settings;
-    await atMost(redisTimeout, new Promise((resolve) => (this.markOpened = resolve)));
+    await atMost(redisTimeout, new Promise<void>((resolve) => (this.markOpened = resolve)));
     if (!this.graces.isSettling) return;
     const settled = new Promise<void>((resolve) => (this.markSettled = resolve));
     await atMost(SHORTEST_GRACE + redisTimeout, settled);
@@ -227,10 +228,4 @@ export class Supervisor {
     this.statusLog.up();
     if (this.wakeUps.settled) this.markOpened?.();
   }
-}
-
-async function atMost(time: number, promise: Promise<void>): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  await Promise.race([promise, new Promise((resolve) => (timer = setTimeout(resolve, time)))]);
-  clearTimeout(timer);
 }

@@ -256,7 +256,7 @@ export function crossingsInRedis(stage: RedisStage): void {
     const store = new RedisLockStore(toStoreSettings(options)).open(listener);
     stage.afterTest(() => store.close());
     await store.opened;
-    const wanted = { key: 'key', duration: 9000, fences: 1, holders: 1, shortestPause: 0 } as any;
+    const wanted = { key: 'key', duration: 9000, fences: 1, holders: 1 } as any;
     const grant: any = await new Promise((answer) => store.acquire(wanted, answer));
     const lease = { key: 'key', token: grant.token, ttl: 9000, confirmation: grant };
     const answers = await Promise.all([

@@ -41,10 +41,12 @@ export function callbacks(stage: FenceStage): void {
         client.query('SELECT 1', () => resolve(write(client, 1))),
       );
       await failureOf(inCallback, LockLostError);
-      const inEvent = new Promise((resolve) => {
-        client.query(new pg.Query('SELECT 1')).on('end', () => resolve(write(client, 1)));
-      });
-      await failureOf(inEvent, LockLostError);
+      for (const event of ['row', 'end']) {
+        const inEvent = new Promise((resolve) => {
+          client.query(new pg.Query('SELECT 1')).on(event, () => resolve(write(client, 1)));
+        });
+        await failureOf(inEvent, LockLostError);
+      }
     });
   });
 

@@ -1,7 +1,9 @@
 import type { Adapter } from '../adapter.js';
 import { hasMethods } from '../adapter.js';
+import type { QuerySender } from '../prisma-contexts.js';
+import { keepPrismaContexts } from '../prisma-contexts.js';
 
-interface PrismaClient {
+interface PrismaClient extends QuerySender {
   /** A client is a Proxy that hides its prototype, and `$extends` makes another. This is the object behind them. */
   readonly _originalClient: PrismaClient;
   readonly $connect?: unknown;
@@ -10,6 +12,7 @@ interface PrismaClient {
 export const prisma: Adapter<PrismaClient, PrismaClient> = {
   library: 'Prisma',
   isClient: (value) => hasMethods(value, '$connect', '$disconnect', '$extends'),
+  prepare: keepPrismaContexts,
   runnerOf: (client) => client._originalClient,
   method: '$transaction',
   // The client that a body is given lacks `$connect`. A transaction on that is a savepoint.

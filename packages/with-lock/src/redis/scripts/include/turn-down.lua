@@ -3,7 +3,7 @@
 -- A key may have room while others are ahead. Any number of them may be dead, with places that last
 -- long. So the first one's place is cut. If it has not come 300 ms later, all places are cut, and all
 -- processes are told to report. 500 ms after that, the dead ones are passed over.
---#include times
+--#include constants
 --#include keys
 --#include queue
 
@@ -45,12 +45,12 @@ local function hurryOthers(key, queue, process, isHeld)
 end
 
 -- `place` is how long to keep the process's place, or 0 to take none.
--- Returns when to ask again at the latest, and for how long a glance will do for that.
+-- Returns when to ask again at the latest, and for how long the place is good without that.
 local function turnDown(key, queue, process, place, value, ttl, hasRoom)
-  local before, recheckIn, glanceFor = queue, LONGEST_PLACE, 0
+  local before, recheckIn, goodFor = queue, LONGEST_PLACE, 0
   if place > 0 then
-    glanceFor = math.max(math.min(entryOf(queue, process) or #queue, LONGEST_PLACE) - place, 0)
-    queue = withEntry(queue, process, now + (place + glanceFor) * 1000)
+    goodFor = math.max(math.min(entryOf(queue, process) or #queue, LONGEST_PLACE) - place, 0)
+    queue = withEntry(queue, process, now + (place + goodFor) * 1000)
   end
   if hasRoom then
     local lookAt
@@ -58,9 +58,9 @@ local function turnDown(key, queue, process, place, value, ttl, hasRoom)
     recheckIn = (lookAt - now) / 1000 + 1
   elseif firstWaiter(queue) == process then
     -- It may stay first for days, so it clears out those that have died behind it.
-    queue, glanceFor = string.gsub(queue, ' %S+=(%d+)', function(ends) return ends - now <= 0 and '' end), 0
+    queue, goodFor = string.gsub(queue, ' %S+=(%d+)', function(ends) return ends - now <= 0 and '' end), 0
     if not isOurs(value) then recheckIn = POLL_INTERVAL elseif ttl >= 0 then recheckIn = ttl + 1 end
   end
   if queue ~= before then writeQueue(key, queue) end
-  return math.min(recheckIn, LONGEST_PLACE), glanceFor
+  return math.min(recheckIn, LONGEST_PLACE), goodFor
 end

@@ -1,9 +1,7 @@
-import type { Frame } from '../lock/call/context.js';
-import { context } from '../lock/call/context.js';
-import { guards } from '../lock/guard/guard.js';
-import type { ProviderWrapper } from './discovery.js';
-import { withFields } from './discovery.js';
-import { logger } from './logger.js';
+import type { Frame } from '../../lock/call/context.js';
+import { context } from '../../lock/call/context.js';
+import { guards } from '../../lock/guard/guard.js';
+import { logger } from '../logger.js';
 
 /** The part of a Prisma client that gathers the queries of one tick. */
 interface Loader {
@@ -15,33 +13,28 @@ interface Loader {
   };
 }
 
-interface PrismaClient {
+export interface QuerySender {
   readonly _clientVersion?: unknown;
   readonly _requestHandler?: { readonly dataloader?: Partial<Loader> };
 }
 
 const KEEPS_CONTEXTS = Symbol.for('nestjs-with-lock:keeps-contexts');
-const warnedOf = new WeakSet<PrismaClient>();
+const warnedOf = new WeakSet<QuerySender>();
 
 /**
- * Makes a Prisma client that is this provider, or a field of it, send each query in the async
- * context that made it. By itself, Prisma sends the queries of one tick, from all transactions, in
- * the context of the first caller. A guard would then check one holder's write against another's
- * lock.
+ * Makes a Prisma client send each query in the async context that made it. By itself, Prisma sends
+ * the queries of one tick, from all transactions, in the context of the first caller. A guard would
+ * then check one holder's write against another's lock.
  */
-export function keepPrismaContexts({ instance }: ProviderWrapper): void {
-  if (guards.length === 0) return;
-  for (const client of withFields(instance).filter(isPrismaClient)) {
-    const loader = client._requestHandler?.dataloader;
-    if (isLoader(loader)) keepContexts(loader);
-    else if (!warnedOf.has(client)) {
-      warnedOf.add(client);
-      logger.warn(
-        `The fence does not know Prisma ${String(client._clientVersion)}, and may miss the writes of $transaction([...]). ` +
-          'Use the form that takes a callback, and report this.',
-      );
-    }
-  }
+export function keepPrismaContexts(client: QuerySender): void {
+  if (guards.length === 0 || warnedOf.has(client)) return;
+  const loader = client._requestHandler?.dataloader;
+  if (isLoader(loader)) return keepContexts(loader);
+  warnedOf.add(client);
+  logger.warn(
+    `The fence does not know Prisma ${String(client._clientVersion)}, and may miss the writes of $transaction([...]). ` +
+      'Use the form that takes a callback, and report this.',
+  );
 }
 
 function keepContexts(loader: Loader): void {
@@ -64,13 +57,4 @@ function keepContexts(loader: Loader): void {
 function isLoader(loader: Partial<Loader> | undefined): loader is Loader {
   const parts = [loader?.request, loader?.options?.singleLoader, loader?.options?.batchLoader];
   return parts.every((part) => typeof part === 'function');
-}
-
-function isPrismaClient(value: unknown): value is PrismaClient {
-  try {
-    return typeof (value as PrismaClient | undefined)?._clientVersion === 'string';
-  } catch {
-    // Some proxies throw at any name that they don't know.
-    return false;
-  }
 }

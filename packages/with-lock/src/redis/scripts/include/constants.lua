@@ -1,5 +1,7 @@
--- Durations, in milliseconds, that both the scripts and the TypeScript need. The build exports each.
+-- What both the scripts and the TypeScript need. The build exports each. Durations are milliseconds.
 
+-- How many fences a grant reserves, unless it is told otherwise.
+local USUAL_FENCES = 4
 -- How often the first waiter asks when the release won't wake it.
 local POLL_INTERVAL = 50
 -- A process near the front of a queue is passed over when it has not asked for this long.

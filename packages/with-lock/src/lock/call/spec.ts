@@ -5,7 +5,8 @@ import type { Holder } from './holder.js';
 
 export type Work = (lock: Holder) => unknown;
 
-export interface CallRequest {
+/** All that a caller gives the engine. */
+export interface CallSpec {
   /** As written: valid, sorted and distinct. */
   readonly keys: readonly string[];
   readonly site: CallSite;
