@@ -33,6 +33,7 @@ export class LockEngine implements CallHost {
   private readonly flights: Flights;
   private draining: Drain | undefined;
   private shutdownTimeLeft: number;
+  private latestTerms: Terms | undefined;
 
   constructor(store: LockStore, settings: EngineSettings, log: Log) {
     const { queues } = this;
@@ -136,10 +137,12 @@ export class LockEngine implements CallHost {
     });
   }
 
+  /** Calls mostly come in runs from one site, and can share their terms. */
   private termsOf(site: CallSite): Terms {
+    if (this.latestTerms?.site === site) return this.latestTerms;
     const { settings } = this.runtime;
     const { ttl = settings.ttl, wait = settings.wait, minHold = 0 } = site;
-    return { site, ttl, wait, minHold, share: shareOf(site) };
+    return (this.latestTerms = { site, ttl, wait, minHold, share: shareOf(site) });
   }
 
   /** While we wait for the last holders, they may still need locks of their own. */

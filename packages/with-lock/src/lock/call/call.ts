@@ -1,4 +1,4 @@
-import type { AsyncResource } from 'node:async_hooks';
+import { AsyncResource } from 'node:async_hooks';
 import { LockUnavailableError } from '../../errors.js';
 import { keysToTake } from '../../keys/spellings.js';
 import { quoteKeys } from '../../text.js';
@@ -206,17 +206,22 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
       wait.scope?.onFailure(restoreTicket);
       if (wait.spec.spendsOnSuccess) this.restoreTicket = restoreTicket;
     }
-    // Only listeners need the caller's async context from here on. Without any, let it be collected.
-    if (runtime.reporter.observed) this.emit('acquired', 'waited', now - wait.since);
-    else this.context = runtime.ownContext;
+    this.emit('acquired', 'waited', now - wait.since);
     wait.context.runInAsyncScope(() => this.run(work, holder));
   }
 
+  /** To be called in a scope of the wait's async context, which becomes the work's. */
   private run(work: Work, holder: Holder): void {
+    const { reporter, ownContext } = this.host.runtime;
     const threw = (reason: unknown): void => this.finish(holder, { status: 'rejected', reason });
     const returned = (value: unknown): void => this.finish(holder, outcomeOf(value, holder.site));
+    // Only listeners need the caller's async context from here on. Without any, let it be collected.
+    this.context = reporter.observed ? new AsyncResource('LockEvents') : ownContext;
+    // It lasts only until that scope ends. `context.run` would restore it again, at a tenth of a call's cost.
+    context.enterWith(holder);
     try {
-      const running = context.run(holder, startWork, work, holder);
+      // An ORM's query starts only when its `then` is called, so that must happen beneath the holder too.
+      const running = Promise.resolve(work(holder));
       // Not its own `then`, which may have been replaced by one that throws or calls back twice.
       void Promise.prototype.then.call(running, returned, threw);
     } catch (error) {
@@ -361,9 +366,4 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
 /** When work that still runs, and has not lost its keys yet, will be past its `maxHold`. */
 function overrunAt({ running, lossReason, heldUntil }: Holder): number {
   return running && lossReason === undefined ? (heldUntil ?? Infinity) : Infinity;
-}
-
-/** An ORM's query starts only when its `then` is called, so that must happen beneath the holder too. */
-function startWork(work: Work, holder: Holder): Promise<unknown> {
-  return Promise.resolve(work(holder));
 }

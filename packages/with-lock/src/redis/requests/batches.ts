@@ -9,7 +9,8 @@ export function toBatches(lane: Lane<Request>, requests: Request[]): Batch<Reque
   const batches: Batch<Request>[] = [];
   const open = new Map<number, Batch<Request>>();
   for (const request of requests) {
-    const batch = open.get(request.slot);
+    const latest = batches[batches.length - 1];
+    const batch = latest?.[0].slot === request.slot ? latest : open.get(request.slot);
     const hasRoom = batch && batch.length < BATCH_SIZE && !batch[0].isAlone && !request.isAlone;
     if (hasRoom && lane.canJoin(batch[0], request)) {
       batch.push(request);

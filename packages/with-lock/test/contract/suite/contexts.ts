@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { expect, it } from '@jest/globals';
 import type { HeldLock } from 'nestjs-with-lock';
 import { currentLock } from 'nestjs-with-lock';
-import { collectGarbage, latch, nextTurn, times } from '../../support/observe.js';
+import { abortOf, collectGarbage, latch, nextTurn, times } from '../../support/observe.js';
 import type { Stage } from '../../support/stage.js';
 
 export function contexts(stage: Stage): void {
@@ -51,6 +51,19 @@ export function contexts(stage: Stage): void {
     const options = { wait: 20, onBusy: () => request.getStore() };
     const calls = times(3, (id) => request.run(id, () => ours.withLock('key', () => -1, options)));
     expect(await Promise.all(calls)).toEqual([0, 1, 2]);
+  });
+
+  it("tells listeners in the caller's context, and outside the call's own lock", async () => {
+    const locks = await stage.app();
+    const request = requestStorage();
+    const seen: unknown[] = [];
+    locks.events.subscribe(({ type, keys }) => {
+      if (keys[0] === 'inner') seen.push([type, request.getStore(), currentLock().keys]);
+    });
+    const lose = ({ signal }: HeldLock) => locks.forceRelease('inner').then(() => abortOf(signal));
+    const inner = () => locks.withLock('inner', lose, { onLost: 'return' });
+    await request.run(1, () => locks.withLock('outer', inner));
+    expect(seen).toEqual(['acquired', 'lost'].map((type) => [type, 1, ['outer']]));
   });
 
   it('gives the innermost running lock as the current one, and none outside', async () => {
