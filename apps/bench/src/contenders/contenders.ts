@@ -54,6 +54,11 @@ const contenders = {
     autoPipelines: 'anywhere',
     load: async () => (await import('./set-nx.js')).connect,
   },
+  floor: {
+    label: 'our commands alone',
+    role: 'reference',
+    load: async () => (await import('./floor.js')).connect,
+  },
   'no-lock': {
     label: 'no lock',
     role: 'reference',

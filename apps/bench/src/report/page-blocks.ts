@@ -76,9 +76,10 @@ function headlineTable(all: ResultsByNode, workloads: readonly Workload[]): Tabl
 }
 
 function ratesTable(results: Results, workloads: readonly Workload[]): Table {
-  const labels = FIELD.map((name) => CONTENDERS[name].label);
+  const columns = [...FIELD, 'floor' as const];
+  const labels = columns.map((name) => CONTENDERS[name].label);
   const rows = rowsOf(results, workloads, (scores) => [
-    ...FIELD.map((name) => {
+    ...columns.map((name) => {
       const score = scores.find(({ contender }) => contender === name);
       return score ? figure(rateOf(score)) : '';
     }),

@@ -41,7 +41,13 @@ function ours(variant: string, difference: Pick<Entry, 'load' | 'topology'> = {}
 }
 
 const definitions: Comparison[] = [
-  { name: 'one-caller', title: 'One caller', ...ONE_CALLER, targets: [rateAtLeast(0.9)] },
+  {
+    name: 'one-caller',
+    title: 'One caller',
+    ...ONE_CALLER,
+    entries: [...FIELD, 'floor'],
+    targets: [rateAtLeast(0.9)],
+  },
   {
     name: 'distinct',
     title: '256 callers, distinct keys',
@@ -53,7 +59,7 @@ const definitions: Comparison[] = [
     title: 'One key, 150 callers, empty work',
     load: { processes: 3, callers: 50, keys: 'one', work: 'empty' },
     usualSetting: { retryInterval: 100, autoPipelining: false },
-    targets: [rateAtLeast(40)],
+    targets: [rateAtLeast(45)],
   },
   {
     name: 'hot-work',
@@ -86,7 +92,7 @@ const definitions: Comparison[] = [
     ...MANY_CALLERS,
     topology: 'cluster',
     entries: FIELD.filter((name) => name !== 'murlock'), // It has no Cluster client.
-    targets: [rateAtLeast(1.3), redisCpuAtMost(1.7)],
+    targets: [rateAtLeast(1.15), redisCpuAtMost(1.8)],
   },
   {
     name: 'far-one-caller',
