@@ -1,3 +1,5 @@
+import { fetchAnew } from '@app/dev-servers';
+
 export interface Reply<Body = unknown> {
   status: number;
   body: Body;
@@ -10,7 +12,7 @@ export class Fleet {
   constructor(readonly urls: readonly string[]) {}
 
   async send<Body>(method: string, path: string, json?: object): Promise<Reply<Body>> {
-    const response = await fetch(this.urls[this.sent++ % this.urls.length] + path, {
+    const response = await fetchAnew(this.urls[this.sent++ % this.urls.length] + path, {
       method,
       ...(json && { headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(json) }),
     });

@@ -1,4 +1,10 @@
-import { type NodeProcess, startNodeProcess, startPostgres, startRedis } from '@app/dev-servers';
+import {
+  fetchAnew,
+  type NodeProcess,
+  startNodeProcess,
+  startPostgres,
+  startRedis,
+} from '@app/dev-servers';
 import { Fleet } from './fleet.js';
 import type { Side } from './races/race.js';
 
@@ -55,7 +61,7 @@ export async function startStage(settings: NodeJS.ProcessEnv = {}): Promise<Stag
 export async function fenceRefusals(service: Fleet): Promise<number> {
   let total = 0;
   for (const url of service.urls) {
-    const metrics = await (await fetch(`${url}/metrics`)).text();
+    const metrics = await (await fetchAnew(`${url}/metrics`)).text();
     total += Number(/^points_fence_refusals_total\S* (\d+)/m.exec(metrics)?.[1]);
   }
   return total;

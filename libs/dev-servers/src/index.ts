@@ -1,3 +1,4 @@
+export { fetchAnew } from './fetch-anew.js';
 export { freePort } from './free-port.js';
 export { postgresCanReach } from './postgres/account.js';
 export { startPgBouncer } from './postgres/pgbouncer.js';

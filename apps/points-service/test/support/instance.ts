@@ -1,4 +1,4 @@
-import { type NodeProcess, startNodeProcess } from '@app/dev-servers';
+import { fetchAnew, type NodeProcess, startNodeProcess } from '@app/dev-servers';
 
 const ENTRY = 'dist/apps/points-service/apps/points-service/src/main.js';
 
@@ -27,7 +27,7 @@ export class Instance {
   /** `route` is a method and a path. A string body is sent as it is. */
   async send(route: string, body?: object | string, key?: string): Promise<Reply> {
     const [method, path] = route.split(' ');
-    const response = await fetch(this.url + path, {
+    const response = await fetchAnew(this.url + path, {
       method,
       headers: {
         'Content-Type': 'application/json',
@@ -56,7 +56,7 @@ export class Instance {
   }
 
   async text(path: string) {
-    return (await fetch(this.url + path)).text();
+    return (await fetchAnew(this.url + path)).text();
   }
 
   async fenceRefusals() {

@@ -1,5 +1,5 @@
 import type { NodeProcess } from '@app/dev-servers';
-import { startNodeProcess, startPostgres, startRedis } from '@app/dev-servers';
+import { fetchAnew, startNodeProcess, startPostgres, startRedis } from '@app/dev-servers';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import pg from 'pg';
 import { bundle } from '../support/bundle.js';
@@ -38,7 +38,7 @@ describe.each([
   ])('count all of 50 credits in transactions opened by %s', async (_, route) => {
     await database.query(RESET_WALLET);
     const statuses = Array.from({ length: 50 }, async (_, index) => {
-      return (await fetch(`${urls[index % 2]}/${route}`, { method: 'POST' })).status;
+      return (await fetchAnew(`${urls[index % 2]}/${route}`, { method: 'POST' })).status;
     });
     expect(await Promise.all(statuses)).toEqual(Array(50).fill(201));
     expect((await database.query('select balance from wallet')).rows).toEqual([{ balance: 50 }]);
