@@ -94,10 +94,12 @@ export function wholeGraces(stage: MixedStage): void {
     const pauses = [];
     for (let restarts = 0; restarts < 2; restarts++) {
       const age = stopwatch();
-      await (await stage.primaryOf('key')).restart();
+      const primary = await stage.primaryOf('key');
+      await primary.restart();
       pauses.push(await locks.withLock('key', age));
       // Grants may begin a moment before the roll opens, and only an open one is remembered.
-      const head = () => stage.command('HGET', '\0roll', '\0head');
+      const [roll] = (await primary.call('KEYS', `${stage.prefix}?*roll`)) as string[];
+      const head = () => primary.call('HGET', roll!, '\0head');
       await waitFor(async () => String(await head()).includes('"isOpen":true'), 'an open roll');
       await locks.inspect('key');
     }

@@ -1,18 +1,15 @@
-import type { RedisServer } from '@app/dev-servers';
 import { startProxies, waitFor } from '@app/dev-servers';
 import { afterAll, beforeAll, beforeEach } from '@jest/globals';
 import type { RedisOptions } from 'ioredis';
 import { RedisLockModule } from 'nestjs-with-lock';
 import { isLockScript } from './commands.js';
 import { LockProcess } from './lock-process.js';
-import { latch } from './observe.js';
+import { monitor } from './monitor.js';
 import type { AppOptions } from './stage.js';
 import { Stage } from './stage.js';
 import type { Target } from './target.js';
 import { clientOf, sourceOf, withOptions } from './target.js';
 import type { Topology } from './topologies.js';
-
-const END = 'the action has ended';
 
 /** Starts its servers once, and keeps tests apart by giving each a prefix of its own. */
 export class RedisStage<T extends Topology = Topology> extends Stage {
@@ -71,28 +68,12 @@ export class RedisStage<T extends Topology = Topology> extends Stage {
     return Promise.all(primaries.map((server) => server.call(name, ...args)));
   }
 
-  /** The commands that clients send to these servers while the action lasts. */
-  async commandsDuring(
-    action: () => Promise<unknown>,
-    servers?: RedisServer[],
-  ): Promise<string[][]> {
-    const commands: string[][] = [];
-    const watch = async (server: RedisServer) => {
-      const { port, password } = server;
-      const monitor = await this.client({ host: '127.0.0.1', port, password }).monitor();
-      const ended = latch();
-      monitor.on('monitor', (_time: string, command: string[], source: string) => {
-        if (command[1] === END) ended.open();
-        else if (source !== 'lua') commands.push(command);
-      });
-      return async () => {
-        await Promise.all([server.call('ECHO', END), ended.opened]);
-        monitor.disconnect();
-      };
-    };
-    const stops = await Promise.all((servers ?? (await this.topology.primaries())).map(watch));
-    await action().finally(() => Promise.all(stops.map((stop) => stop())));
-    return commands;
+  /** The commands that clients send to the primaries while the action lasts. */
+  async commandsDuring(action: () => Promise<unknown>): Promise<string[][]> {
+    const stops = await Promise.all((await this.topology.primaries()).map(monitor));
+    let commands: string[][][] = [];
+    await action().finally(async () => (commands = await Promise.all(stops.map((stop) => stop()))));
+    return commands.flat();
   }
 
   /** How many scripts the primaries run for locks while the action lasts. Beats are not counted. */

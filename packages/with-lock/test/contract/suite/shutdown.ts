@@ -22,10 +22,13 @@ export function shutdown(stage: Stage): void {
   it('lets a holder finish that waits for a second key, however long its wait', async () => {
     const [ours, theirs] = await stage.pair({ ...patient, wait: Infinity });
     const held = await theirs.acquire('credit');
-    const transfer = ours.withLock('debit', () => ours.withLock('credit', () => 'done'));
+    const debited = latch();
+    const transfer = ours.withLock('debit', () => {
+      debited.open();
+      return ours.withLock('credit', () => 'done');
+    });
     const endless = ours.acquire('credit');
-    await queued(theirs, 'credit');
-    await queued(theirs, 'debit', 0);
+    await debited.opened;
     const closed = ours.close();
     await failureOf(endless, LockCancelledError);
     await held.release();
