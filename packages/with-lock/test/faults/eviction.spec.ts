@@ -83,6 +83,32 @@ describe.each<[string, () => Promise<Topology>]>([
     );
   });
 
+  it('takes a minHold back within a short grace, when its ledger was evicted and the roll was not', async () => {
+    await setPolicy('allkeys-lru');
+    const [ours, theirs] = await stage.pair({ restartGrace: 1000 });
+    const inSlot = (name: string) => `{${stage.prefix}key}${name}`;
+    await ours.withLock(inSlot('rests'), () => {}, { minHold: 600_000 });
+    const primary = await stage.primaryOf(inSlot('rests'));
+    const ledgers = (await primary.call('KEYS', `${stage.prefix}*ledger`)) as string[];
+    const notes = await Promise.all(
+      ledgers.map((one) => primary.call('HEXISTS', one, stage.prefix + inSlot('rests'))),
+    );
+    const ledger = ledgers[notes.indexOf(1)];
+    // In one packet, so that no app sees the policy that spares the roll.
+    await stage
+      .client({ host: '127.0.0.1', port: primary.port })
+      .pipeline()
+      .config('SET', 'maxmemory-policy', 'volatile-lru')
+      .config('SET', 'maxmemory', 1)
+      .config('SET', 'maxmemory', 0)
+      .config('SET', 'maxmemory-policy', 'allkeys-lru')
+      .del(stage.prefix + inSlot('rests'))
+      .del(ledger!)
+      .exec();
+    await theirs.withLock(inSlot('other'), () => {}, { wait: Infinity });
+    expect(await isFree(theirs, inSlot('rests'))).toBe(false);
+  });
+
   it('leaves no note in the ledger of a minHold that has ended', async () => {
     await setPolicy('volatile-lru');
     const locks = await stage.app({ restartGrace: 1000 });

@@ -26,6 +26,8 @@ export interface BeatListener {
   graceEnded(): void;
   /** Leases must be renewed now: the server may have lost them, or they can now get a cover. */
   reconfirm(): void;
+  /** The server has evicted keys lately. Nothing renews a `minHold`, so only this tells of its loss. */
+  evicted(): void;
   /** There may be a new `Weakness` to report. */
   weakened(): void;
 }
@@ -109,6 +111,7 @@ export class Beater {
     this.infoDueAt = performance.now() + usual + more;
     const wasRead = await this.server.readInfo();
     if (era !== history.era || needsLedger !== history.eviction.needsLedger) listener.reconfirm();
+    else if (!history.eviction.isCalm) listener.evicted();
     listener.weakened();
     return wasRead;
   }

@@ -100,6 +100,7 @@ export class Supervisor {
       graceBegan: (left) => this.statusLog.graceBegan(left),
       graceEnded: () => listener.wakeAll(),
       reconfirm: () => this.reconfirm(),
+      evicted: () => listener.reviewMinHolds(),
       weakened: () => this.report(),
     });
     this.activity = new Activity({
