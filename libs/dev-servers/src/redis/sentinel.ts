@@ -12,9 +12,11 @@ const DOWN_AFTER_STEP = 500;
 const FAILOVER_TIMEOUT = 3_000;
 
 // After a manual failover the old primary goes on taking writes for four publish periods.
+// A replica whose INFO is five ping periods old is not promoted, and the next election is seconds away.
+// One that has lost its primary is asked only once a second, so five periods must be well above that.
 const PERIODS = {
   'info-period': 300,
-  'ping-period': 200,
+  'ping-period': 320,
   'publish-period': 300,
   'tilt-period': 1_000,
 };
