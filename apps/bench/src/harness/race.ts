@@ -9,7 +9,7 @@ import { applicable, findBestSetting } from './trials.js';
 
 /** As multiples of `--seconds`. */
 const TRIAL_LENGTH = 0.6;
-const WARM_UP_LENGTH = 1.5;
+const WARM_UP_LENGTH = 6;
 
 export interface Race {
   readonly name: string;

@@ -10,6 +10,7 @@ import type { Workload } from './workload.js';
 
 const CONNECTIONS = 32;
 const REQUESTS_A_SECOND = 8000;
+const WARM_UP_ROUNDS = 10;
 const ENTRANTS: readonly Omit<RouteOrder, 'redis'>[] = [
   { contender: 'with-lock', setting: {} },
   { contender: 'redis-semaphore', setting: { autoPipelining: false } },
@@ -42,7 +43,7 @@ export const route: Workload = {
         const server: RouteServer = await ChildApp.start('route', [order], flags);
         entrants.push({ ...entrant, server, measured: [] as Round[] });
         if (entrant.contender !== 'no-lock') await proveExclusion(server);
-        await measure(server, 3 * amount);
+        await measure(server, WARM_UP_ROUNDS * amount);
       }
       for (let round = 0; round < rounds; round++) {
         const first = round % entrants.length;
