@@ -2,8 +2,8 @@ import { ignore } from '../../ignore.js';
 import { isSameShare } from '../../lock/share.js';
 import type { AcquireAnswer, AcquireRequest, Failure, Grant } from '../../lock/store.js';
 import { shareArguments } from '../format/values.js';
-import type { Batch, Delay, Delivery, ScriptCall } from '../requests/lane.js';
-import { Lane, Request } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
+import { Lane } from '../requests/lane.js';
 import {
   ACQUIRE,
   LONGEST_PLACE,
@@ -18,46 +18,47 @@ import { RECHECK_INTERVAL } from './awaited-keys.js';
 import type { ReleaseLane } from './release-lane.js';
 import type { WithdrawLane } from './withdraw-lane.js';
 
-class Acquisition extends Request<AcquireAnswer> {
-  /** That of its latest try. */
-  token = '';
-  /** The pause between rechecks for which that try asked to keep a place. */
-  pause = 0;
-
-  constructor(
-    { layout, settings }: Supervisor,
-    readonly wanted: AcquireRequest,
-    answer: (answer: AcquireAnswer) => void,
-  ) {
-    super(layout, wanted.key, settings.redisTimeout, answer);
-  }
+interface Attempt {
+  readonly wanted: AcquireRequest;
+  /** A new one each time that it is sent. */
+  token: string;
+  /** The pause between rechecks for which it asked to keep a place. */
+  pause: number;
 }
 
+type Acquisition = Request<Attempt, AcquireAnswer>;
 type BusyKey = [index: number, recheckIn: number, ttl: number, resting: number, goodFor: number];
 
 const VALUES_PER_BUSY_KEY = 5;
 
 /** A request is never sent twice with one token, so no reply can be mistaken for another. */
-export class AcquireLane extends Lane<Acquisition> {
+export class AcquireLane extends Lane<Acquisition, Supervisor> {
   constructor(
-    private readonly supervisor: Supervisor,
+    session: Supervisor,
     private readonly awaited: AwaitedKeys,
     private readonly withdrawals: WithdrawLane,
     private readonly releases: ReleaseLane,
   ) {
-    super(supervisor.layout);
+    super(session);
   }
 
   submit(wanted: AcquireRequest, answer: (answer: AcquireAnswer) => void): void {
     this.awaited.unanswered++;
-    this.supervisor.dispatcher.submit(this, new Acquisition(this.supervisor, wanted, answer));
+    this.send(
+      wanted.key,
+      { wanted, token: '', pause: 0 },
+      this.session.settings.redisTimeout,
+      answer,
+    );
   }
 
   override delayOn(server: Server): Delay | undefined {
-    return this.supervisor.graces.whyGrantsWait(server);
+    return this.session.graces.whyGrantsWait(server);
   }
 
-  override canJoin({ wanted: first }: Acquisition, { wanted }: Acquisition): boolean {
+  override canJoin(one: Acquisition, other: Acquisition): boolean {
+    const first = one.ask.wanted;
+    const { wanted } = other.ask;
     return (
       isForOneHolder(first) &&
       isForOneHolder(wanted) &&
@@ -69,25 +70,26 @@ export class AcquireLane extends Lane<Acquisition> {
 
   /** Tokens and fences only have to differ for one key, so a batch shares them. */
   encode(batch: Batch<Acquisition>, server: Server): ScriptCall {
-    const { duration, queue, share } = batch[0].wanted;
+    const { wanted } = batch[0].ask;
+    const { duration, queue, share } = wanted;
     const { pause } = this.awaited;
-    const { graces, confirmations } = this.supervisor;
-    const token = this.layout.newToken();
-    for (const acquisition of batch) {
-      acquisition.token = token;
-      acquisition.pause = pause;
+    const { layout, histories, graces, confirmations } = this.session;
+    const token = layout.newToken();
+    for (const { ask } of batch) {
+      ask.token = token;
+      ask.pause = pause;
     }
     const place = queue ? Math.min(Math.max(2 * pause, SHORTEST_PLACE), LONGEST_PLACE) : 0;
-    const call = this.callOf(ACQUIRE, batch, this.supervisor.histories.needsLedger(server));
+    const call = this.callOf(ACQUIRE, batch, histories.needsLedger(server));
     const fences = mostFences(batch);
     const guardsLedger = graces.guardsLedgerOf(server);
     call.args.push(token, String(duration), confirmations.lowestNextFence);
     // Each argument costs Redis time, so the usual values are left out.
     if (share || guardsLedger || fences > USUAL_FENCES || place !== SHORTEST_PLACE)
       call.args.push(String(fences), String(place));
-    if (share || guardsLedger) call.args.push(...shareArguments(share), wishOf(batch[0].wanted));
+    if (share || guardsLedger) call.args.push(...shareArguments(share), wishOf(wanted));
     if (guardsLedger) {
-      const { oldCount, clearedSince } = this.supervisor.histories.of(server).eviction;
+      const { oldCount, clearedSince } = histories.of(server).eviction;
       call.args.push(String(graces.wholeLength(server)), oldCount, clearedSince);
     }
     return call;
@@ -96,7 +98,7 @@ export class AcquireLane extends Lane<Acquisition> {
   answered(batch: Batch<Acquisition>, reply: unknown, delivery: Delivery): void {
     if (typeof reply === 'number') {
       if (reply > 0) return this.grant(batch, reply, delivery);
-      const failure = this.supervisor.refusedForGrace(delivery.server, -reply);
+      const failure = this.session.refusedForGrace(delivery.server, -reply);
       for (const acquisition of batch) this.fail(acquisition, failure);
       return;
     }
@@ -116,10 +118,10 @@ export class AcquireLane extends Lane<Acquisition> {
   override interrupted(batch: Batch<Acquisition>, cause: Error): Acquisition[] {
     for (const acquisition of batch) {
       const giveUpAt = (acquisition.giveUpAt ??= performance.now() + acquisition.patience);
-      this.withdrawals.ban(acquisition.wanted.key, acquisition.token, (failure) => {
+      this.withdrawals.ban(acquisition.lockKey, acquisition.ask.token, (failure) => {
         if (failure || performance.now() >= giveUpAt)
           this.failed(acquisition, failure?.cause ?? cause);
-        else this.supervisor.dispatcher.submit(this, acquisition);
+        else this.session.dispatcher.submit(this, acquisition);
       });
     }
     return [];
@@ -128,29 +130,30 @@ export class AcquireLane extends Lane<Acquisition> {
   /** Some keys may have been granted, so each is released. */
   override rejected(batch: Batch<Acquisition>, cause: Error): void {
     for (const acquisition of batch) {
-      const { wanted, token } = acquisition;
+      const { wanted, token } = acquisition.ask;
       this.releases.submit({ key: wanted.key, token, ttl: wanted.duration }, 0, ignore);
       this.failed(acquisition, cause);
     }
   }
 
   override failed(acquisition: Acquisition, cause: Error): void {
-    const failure = this.supervisor.graces.failureIn(acquisition.slot);
+    const failure = this.session.graces.failureIn(acquisition.slot);
     this.fail(acquisition, failure ?? { kind: 'failed', cause });
   }
 
-  private fail({ wanted, answer }: Acquisition, failure: Failure): void {
+  private fail({ lockKey, answer }: Acquisition, failure: Failure): void {
     this.awaited.unanswered--;
-    this.awaited.refused(wanted.key);
+    this.awaited.refused(lockKey);
     answer({ ...failure, recheckIn: this.awaited.pause });
   }
 
   private refuse(
-    { wanted, pause, answer }: Acquisition,
+    { ask, answer }: Acquisition,
     [, lookIn, ttl, resting, goodFor]: BusyKey,
     { sentAt }: Delivery,
   ): void {
-    const usualPause = this.supervisor.wakeUps.listening ? RECHECK_INTERVAL : POLL_INTERVAL;
+    const { wanted, pause } = ask;
+    const usualPause = this.session.wakeUps.listening ? RECHECK_INTERVAL : POLL_INTERVAL;
     const recheckIn = Math.max(Math.min(lookIn, usualPause), pause);
     const expiresIn = ttl < 0 ? Infinity : ttl;
     const busy = { kind: 'busy', recheckIn, expiresIn, resting: resting === 1 } as const;
@@ -167,13 +170,13 @@ export class AcquireLane extends Lane<Acquisition> {
     delivery: Delivery,
     holders?: number,
   ): void {
-    const { token } = granted[0];
-    this.supervisor.confirmations.grant(delivery, token, fence, mostFences(granted), (grant) => {
+    const { token } = granted[0].ask;
+    this.session.confirmations.grant(delivery, token, fence, mostFences(granted), (grant) => {
       if (grant.kind === 'failed') return this.rejected(granted, grant.cause);
-      for (const { wanted, answer } of granted) {
+      for (const { lockKey, ask, answer } of granted) {
         this.awaited.unanswered--;
-        this.awaited.remove(wanted.key);
-        answer(holders === undefined ? grant : forHolders(grant, holders, wanted));
+        this.awaited.remove(lockKey);
+        answer(holders === undefined ? grant : forHolders(grant, holders, ask.wanted));
       }
     });
   }
@@ -195,6 +198,6 @@ function wishOf({ holders, joins }: AcquireRequest): string {
 
 function mostFences(batch: readonly Acquisition[]): number {
   let most = 1;
-  for (const { wanted } of batch) if (wanted.fences > most) most = wanted.fences;
+  for (const { ask } of batch) most = Math.max(most, ask.wanted.fences);
   return most;
 }

@@ -1,39 +1,35 @@
-import type { Batch, ScriptCall } from '../requests/lane.js';
-import { Lane, Request } from '../requests/lane.js';
+import type { Batch, ScriptCall, Request } from '../requests/lane.js';
+import { Lane } from '../requests/lane.js';
 import type { ScriptForms } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 
-type Query<Reply> = Request<{ readonly kind: 'reply'; readonly reply: Reply }>;
+type Query<Reply> = Request<undefined, { readonly kind: 'reply'; readonly reply: Reply }>;
 
 /** An operator's script, which replies with one item for each key. */
-export class QueryLane<Reply> extends Lane<Query<Reply>> {
+export class QueryLane<Reply> extends Lane<Query<Reply>, Supervisor> {
   constructor(
     private readonly script: ScriptForms,
-    private readonly supervisor: Supervisor,
+    session: Supervisor,
     /** A `minHold` or a ticket may have a note on any server. */
     private readonly ledger: 'always' | 'if it may evict',
   ) {
-    super(supervisor.layout);
+    super(session);
   }
 
   ask(key: string): Promise<Reply> {
-    const { activity, dispatcher, settings } = this.supervisor;
+    const { activity, settings } = this.session;
     activity.beatUntilNextReview();
-    return new Promise((resolve, reject) => {
-      const query: Query<Reply> = new Request(this.layout, key, settings.redisTimeout, (answer) =>
+    return new Promise((resolve, reject) =>
+      this.send(key, undefined, settings.redisTimeout, (answer) =>
         answer.kind === 'failed' ? reject(answer.cause) : resolve(answer.reply),
-      );
-      dispatcher.submit(this, query);
-    });
+      ),
+    );
   }
 
   encode(batch: Batch<Query<Reply>>, server: Server): ScriptCall {
-    return this.callOf(
-      this.script,
-      batch,
-      this.ledger === 'always' || this.supervisor.histories.needsLedger(server),
-    );
+    const withLedger = this.ledger === 'always' || this.session.histories.needsLedger(server);
+    return this.callOf(this.script, batch, withLedger);
   }
 
   answered(batch: Batch<Query<Reply>>, reply: unknown): void {

@@ -1,6 +1,6 @@
 import type { AcquireAnswer, AcquireRequest } from '../../lock/store.js';
-import type { Batch, ScriptCall } from '../requests/lane.js';
-import { Lane, Request } from '../requests/lane.js';
+import type { Batch, ScriptCall, Request } from '../requests/lane.js';
+import { Lane } from '../requests/lane.js';
 import { POLL_INTERVAL, RECHECK } from '../scripts/scripts.js';
 import type { Supervisor } from '../session/supervisor.js';
 import type { AcquireLane } from './acquire-lane.js';
@@ -9,31 +9,22 @@ import { RECHECK_INTERVAL } from './awaited-keys.js';
 
 const SLOW_RECHECK = 2 * RECHECK_INTERVAL;
 
-class Recheck extends Request<AcquireAnswer> {
-  constructor(
-    { layout, settings }: Supervisor,
-    readonly wanted: AcquireRequest,
-    readonly place: Place,
-    answer: (answer: AcquireAnswer) => void,
-  ) {
-    super(layout, wanted.key, settings.redisTimeout, answer);
-  }
-}
+type Recheck = Request<{ wanted: AcquireRequest; place: Place }, AcquireAnswer>;
 
 /**
  * The rechecks of a process that is far back in a queue. It only looks whether the key is still held,
  * which costs Redis the same however long the queue is. If it is not, it asks in full.
  */
-export class RecheckLane extends Lane<Recheck> {
+export class RecheckLane extends Lane<Recheck, Supervisor> {
   constructor(
-    private readonly supervisor: Supervisor,
+    session: Supervisor,
     private readonly acquisitions: AcquireLane,
   ) {
-    super(supervisor.layout);
+    super(session);
   }
 
   submit(wanted: AcquireRequest, place: Place, answer: (answer: AcquireAnswer) => void): void {
-    this.supervisor.dispatcher.submit(this, new Recheck(this.supervisor, wanted, place, answer));
+    this.send(wanted.key, { wanted, place }, this.session.settings.redisTimeout, answer);
   }
 
   encode(batch: Batch<Recheck>): ScriptCall {
@@ -42,7 +33,8 @@ export class RecheckLane extends Lane<Recheck> {
 
   answered(batch: Batch<Recheck>, reply: unknown): void {
     const now = performance.now();
-    for (const [index, { wanted, place, answer }] of batch.entries()) {
+    for (const [index, { ask, answer }] of batch.entries()) {
+      const { wanted, place } = ask;
       const expiresIn = (reply as number[])[index] ?? -1;
       if (expiresIn < 0) {
         this.acquisitions.submit(wanted, answer);
@@ -54,14 +46,14 @@ export class RecheckLane extends Lane<Recheck> {
     }
   }
 
-  override failed({ place, answer }: Recheck, cause: Error): void {
+  override failed({ ask: { place }, answer }: Recheck, cause: Error): void {
     place.goodUntil = 0;
     answer({ kind: 'failed', cause, recheckIn: place.pause });
   }
 
   /** The longer a place lasts, the more processes are ahead, of which one will notice a stall first. */
   private usualPause(placeLasts: number): number {
-    if (!this.supervisor.wakeUps.listening) return POLL_INTERVAL;
+    if (!this.session.wakeUps.listening) return POLL_INTERVAL;
     return placeLasts > 2 * SLOW_RECHECK ? SLOW_RECHECK : RECHECK_INTERVAL;
   }
 }

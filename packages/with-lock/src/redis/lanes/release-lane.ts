@@ -1,14 +1,13 @@
 import { ignore } from '../../ignore.js';
 import type { LeaseId, ReleaseAnswer } from '../../lock/store.js';
 import { RELEASED } from '../../lock/store.js';
-import type { Layout } from '../format/layout.js';
 import { restingValue, withPlaces } from '../format/values.js';
 import { confirmationOf } from '../loss/confirmations.js';
 import { isAlwaysNoted } from '../loss/eviction.js';
 import { RecentReleases } from '../loss/recent-releases.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
-import type { Batch, Delay, Delivery, ScriptCall } from '../requests/lane.js';
-import { Lane, Request } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
+import { Lane } from '../requests/lane.js';
 import { RELEASE, RENEW } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
@@ -16,54 +15,47 @@ import type { Supervisor } from '../session/supervisor.js';
 /** A lease, or a token that may have been granted although its request failed. */
 type Released = LeaseId | Pick<LeaseId, 'key' | 'token' | 'ttl' | 'secret'>;
 
-class Release extends Request<ReleaseAnswer> {
-  /** Set once a try has been cut off: whether a grace would then still have covered the lease. */
-  wasInTime: boolean | undefined = undefined;
+interface Ending {
+  readonly lease: Released;
+  readonly keepFor: number;
+  /** How the script is told of the lease. */
+  readonly name: string;
   /** It ends no lease, and only clears a note from the ledger. */
-  clearsNote = false;
-
-  constructor(
-    layout: Layout,
-    readonly lease: Released,
-    readonly keepFor: number,
-    answer: (answer: ReleaseAnswer) => void,
-    /** How the script is told of the lease. */
-    readonly name = lease.token,
-  ) {
-    super(layout, lease.key, lease.ttl, answer);
-  }
+  readonly clearsNote?: true;
+  /** Set once a try has been cut off: whether a grace would then still have covered the lease. */
+  wasInTime?: boolean;
 }
 
-export class ReleaseLane extends Lane<Release> {
+type Release = Request<Ending, ReleaseAnswer>;
+
+export class ReleaseLane extends Lane<Release, Supervisor> {
   override readonly waitsForWrites = true;
   private readonly recent = new RecentReleases();
 
   constructor(
-    private readonly supervisor: Supervisor,
+    session: Supervisor,
     private readonly takeBacks: TakeBackLane,
   ) {
-    super(supervisor.layout);
+    super(session);
   }
 
   submit(lease: Released, keepFor: number, answer: (answer: ReleaseAnswer) => void): void {
-    this.supervisor.dispatcher.submit(this, new Release(this.layout, lease, keepFor, answer));
+    this.send(lease.key, { lease, keepFor, name: lease.token }, lease.ttl, answer);
   }
 
   /** The script ends no lease that is named with its places. It sets those, and wakes a waiter. */
   shrink(lease: LeaseId, answer: (answer: ReleaseAnswer) => void): void {
-    const release = new Release(this.layout, lease, 0, answer, withPlaces(lease));
-    this.supervisor.dispatcher.submit(this, release);
+    this.send(lease.key, { lease, keepFor: 0, name: withPlaces(lease) }, lease.ttl, answer);
   }
 
   /** For a `minHold` that has ended. */
   clearNote(key: string, value: string): void {
-    const release = new Release(this.layout, { key, token: value, ttl: 0 }, 0, ignore);
-    release.clearsNote = true;
-    this.supervisor.dispatcher.submit(this, release);
+    const lease = { key, token: value, ttl: 0 };
+    this.send(key, { lease, keepFor: 0, name: value, clearsNote: true }, 0, ignore);
   }
 
   repeatLatest(server: Server): void {
-    const { layout, settings, topology } = this.supervisor;
+    const { layout, settings, topology } = this.session;
     for (const { key, token } of this.recent.latest()) {
       if (topology.serverFor(layout.slot(layout.redisKey(key))) === server)
         this.submit({ key, token, ttl: settings.redisTimeout }, 0, ignore);
@@ -74,24 +66,23 @@ export class ReleaseLane extends Lane<Release> {
     return this.takeBacks.whyReleasesWait();
   }
 
-  override canJoin(first: Release, { keepFor, lease, clearsNote }: Release): boolean {
+  override canJoin({ ask: first }: Release, { ask }: Release): boolean {
     return (
-      first.keepFor === keepFor &&
-      first.clearsNote === clearsNote &&
-      first.lease.secret === lease.secret
+      first.keepFor === ask.keepFor &&
+      first.clearsNote === ask.clearsNote &&
+      first.lease.secret === ask.lease.secret
     );
   }
 
   encode(batch: Batch<Release>, server: Server): ScriptCall {
-    const { keepFor, lease, name, isAlone } = batch[0];
-    const call = this.callOf(
-      isAlone ? RENEW : RELEASE,
-      batch,
-      this.takesLedger(batch[0], server) && !isAlone,
-    );
+    const { ask, isAlone } = batch[0];
+    const { keepFor, lease, name, clearsNote } = ask;
+    const isNoted =
+      clearsNote || isAlwaysNoted(keepFor) || this.session.histories.needsLedger(server);
+    const call = this.callOf(isAlone ? RENEW : RELEASE, batch, isNoted && !isAlone);
     if (isAlone) call.args.push(String(keepFor));
-    const hasOneToken = batch.every((one) => one.name === name);
-    call.args.push(hasOneToken ? name : batch.map((one) => one.name).join(' '));
+    const hasOneToken = batch.every((one) => one.ask.name === name);
+    call.args.push(hasOneToken ? name : batch.map((one) => one.ask.name).join(' '));
     if (keepFor > 0 && !isAlone) call.args.push(String(keepFor));
     if (lease.secret) call.args.push(restingValue(lease));
     return call;
@@ -100,13 +91,12 @@ export class ReleaseLane extends Lane<Release> {
   answered(batch: Batch<Release>, reply: unknown, delivery: Delivery): void {
     const indexes = typeof reply === 'number' ? undefined : (reply as number[]);
     const gone = batch[0].isAlone ? indexes?.slice(1) : indexes;
-    batch.forEach(({ lease, keepFor, answer, wasInTime, name }, index) => {
+    batch.forEach(({ ask: { lease, keepFor, wasInTime, name }, answer }, index) => {
       if (keepFor === 0 && name === lease.token) this.recent.add(lease.key, name, delivery.sentAt);
       if (!gone?.includes(index) || !('confirmation' in lease)) return answer(RELEASED);
       // The key is missing. If this release was sent twice, the first try may have deleted it, and all
       // is well. That holds only if Redis can't have lost the lease, and granted it anew, before then.
-      const isSameEra =
-        confirmationOf(lease).era === this.supervisor.histories.eraOf(delivery.server);
+      const isSameEra = confirmationOf(lease).era === this.session.histories.eraOf(delivery.server);
       if (wasInTime !== undefined && (wasInTime || isSameEra)) return answer(RELEASED);
       // If it could be taken back, nobody else has had the key, and the work was alone to its end.
       this.takeBacks.forHolder(lease, restingValue(lease), keepFor, delivery, (taken) =>
@@ -116,19 +106,13 @@ export class ReleaseLane extends Lane<Release> {
   }
 
   override interrupted(batch: Batch<Release>): Release[] {
-    for (const release of batch) {
-      release.wasInTime ??=
-        'confirmation' in release.lease && this.takeBacks.isInTime(release.lease);
-    }
+    for (const { ask } of batch)
+      ask.wasInTime ??= 'confirmation' in ask.lease && this.takeBacks.isInTime(ask.lease);
     return batch;
   }
 
   /** Alone, a release only shortens its lease, and wakes nobody. That can't clear a note or write a ticket. */
-  override split([{ lease }]: Batch<Release>, server: Server): 'waits' | 'goes alone' {
-    return lease.secret || this.supervisor.histories.needsLedger(server) ? 'waits' : 'goes alone';
-  }
-
-  private takesLedger({ keepFor, clearsNote }: Release, server: Server): boolean {
-    return clearsNote || isAlwaysNoted(keepFor) || this.supervisor.histories.needsLedger(server);
+  override split([{ ask }]: Batch<Release>, server: Server): 'waits' | 'goes alone' {
+    return ask.lease.secret || this.session.histories.needsLedger(server) ? 'waits' : 'goes alone';
   }
 }

@@ -2,8 +2,8 @@ import { ignore } from '../../ignore.js';
 import type { Failure, ResumeAnswer, ResumeRequest } from '../../lock/store.js';
 import { digestOf } from '../../lock/ticket.js';
 import { TICKET_MARK } from '../format/values.js';
-import type { Batch, Delay, Delivery, ScriptCall } from '../requests/lane.js';
-import { Lane, Request } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
+import { Lane } from '../requests/lane.js';
 import { RESUME } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
@@ -15,32 +15,23 @@ interface Swap {
   readonly ticketEndsAt: number;
 }
 
-class Resumption extends Request<ResumeAnswer> {
-  constructor(
-    { layout, settings }: Supervisor,
-    readonly wanted: ResumeRequest,
-    readonly swap: Swap | undefined,
-    answer: (answer: ResumeAnswer) => void,
-  ) {
-    super(layout, wanted.key, settings.redisTimeout, answer);
-  }
-}
+type Resumption = Request<{ wanted: ResumeRequest; swap: Swap | undefined }, ResumeAnswer>;
 
 /** Swaps tickets for leases. It is a grant, and so waits for a grace. */
-export class ResumeLane extends Lane<Resumption> {
+export class ResumeLane extends Lane<Resumption, Supervisor> {
   constructor(
-    private readonly supervisor: Supervisor,
+    session: Supervisor,
     private readonly releases: ReleaseLane,
   ) {
-    super(supervisor.layout);
+    super(session);
   }
 
   submit(wanted: ResumeRequest, answer: (answer: ResumeAnswer) => void, swap?: Swap): void {
-    this.supervisor.dispatcher.submit(this, new Resumption(this.supervisor, wanted, swap, answer));
+    this.send(wanted.key, { wanted, swap }, this.session.settings.redisTimeout, answer);
   }
 
   override delayOn(server: Server): Delay | undefined {
-    return this.supervisor.graces.whyGrantsWait(server);
+    return this.session.graces.whyGrantsWait(server);
   }
 
   override canJoin(): boolean {
@@ -48,17 +39,18 @@ export class ResumeLane extends Lane<Resumption> {
   }
 
   encode(batch: Batch<Resumption>, server: Server): ScriptCall {
-    const { wanted, swap } = batch[0];
+    const { wanted, swap } = batch[0].ask;
     const token = swap?.token ?? '';
-    const { lowestNextFence } = this.supervisor.confirmations;
+    const { lowestNextFence } = this.session.confirmations;
     const call = this.callOf(RESUME, batch, true);
     call.args.push(TICKET_MARK + wanted.secret, token, String(wanted.duration), lowestNextFence);
-    call.args.push(this.supervisor.histories.needsLedger(server) ? '1' : '0');
+    call.args.push(this.session.histories.needsLedger(server) ? '1' : '0');
     return call;
   }
 
   answered([resumption]: Batch<Resumption>, reply: unknown, delivery: Delivery): void {
-    const { wanted, swap, answer } = resumption;
+    const { ask, answer } = resumption;
+    const { wanted, swap } = ask;
     // The token of a swap ends in this, so that a rival can tell it from any other holder.
     const mark = `.${digestOf(wanted.secret)}`;
     if (typeof reply === 'string') {
@@ -68,24 +60,28 @@ export class ResumeLane extends Lane<Resumption> {
     }
     if (Array.isArray(reply)) {
       const ticketEndsAt = delivery.sentAt + Number(reply[0]);
-      return this.submit(wanted, answer, { token: this.layout.newToken() + mark, ticketEndsAt });
+      return this.submit(wanted, answer, {
+        token: this.session.layout.newToken() + mark,
+        ticketEndsAt,
+      });
     }
     const fence = Number(reply);
     if (fence < 0 || !swap)
-      return this.undo(resumption, this.supervisor.refusedForGrace(delivery.server, -fence));
-    this.supervisor.confirmations.grant(delivery, swap.token, fence, 1, (grant) => {
+      return this.undo(resumption, this.session.refusedForGrace(delivery.server, -fence));
+    this.session.confirmations.grant(delivery, swap.token, fence, 1, (grant) => {
       if (grant.kind === 'failed') this.undo(resumption, grant);
       else answer({ ...grant, ticketEndsAt: swap.ticketEndsAt });
     });
   }
 
   override failed(resumption: Resumption, cause: Error): void {
-    const failure = this.supervisor.graces.failureIn(resumption.slot);
+    const failure = this.session.graces.failureIn(resumption.slot);
     this.undo(resumption, failure ?? { kind: 'failed', cause });
   }
 
   /** A swap that seems to fail may have spent the ticket, so its token leaves the key to that again. */
-  private undo({ wanted: { key, secret }, swap, answer }: Resumption, failure: Failure): void {
+  private undo({ ask: { wanted, swap }, answer }: Resumption, failure: Failure): void {
+    const { key, secret } = wanted;
     const timeLeft = swap ? Math.ceil(swap.ticketEndsAt - performance.now()) : 0;
     if (swap && timeLeft > 0)
       this.releases.submit({ key, token: swap.token, ttl: timeLeft, secret }, timeLeft, ignore);

@@ -1,7 +1,7 @@
 import type { Confirmation, Failure, Grant, LeaseId, RenewAnswer } from '../../lock/store.js';
 import { GONE } from '../../lock/store.js';
 import type { Dispatcher } from '../requests/dispatcher.js';
-import type { Delivery } from '../requests/lane.js';
+import type { Delivery, Request } from '../requests/lane.js';
 import type { Confirmed } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
 import type { Era } from './era.js';
@@ -26,8 +26,9 @@ export interface RenewalOfLease {
   readonly lease: LeaseId;
   /** 0 for a lease that ends here. */
   readonly duration: number;
-  readonly answer: (answer: RenewAnswer) => void;
 }
+
+type Renewal = Request<RenewalOfLease, RenewAnswer>;
 
 /** Decides whether what a server has just granted or renewed counts. */
 export class Confirmations {
@@ -56,10 +57,8 @@ export class Confirmations {
     answer: (answer: (Grant & RedisConfirmation) | Failure) => void,
   ): void {
     const { server, sentAt } = delivery;
-    const {
-      era,
-      membership: { cover },
-    } = this.histories.of(server);
+    const { era, membership } = this.histories.of(server);
+    const { cover } = membership;
     this.nextFence = Math.max(this.nextFence, fence + fences);
     this.confirm(delivery, era, (cause) =>
       answer(
@@ -71,17 +70,15 @@ export class Confirmations {
   }
 
   /** Answers the renewals that the server has made at that time of its clock. */
-  renew(delivery: Delivery, serverTime: number, renewals: readonly RenewalOfLease[]): void {
+  renew(delivery: Delivery, serverTime: number, renewals: readonly Renewal[]): void {
     const { server, sentAt } = delivery;
-    const {
-      era,
-      membership: { cover },
-    } = this.histories.of(server);
+    const { era, membership } = this.histories.of(server);
+    const { cover } = membership;
     if (renewals.length === 0) return;
     this.confirm(delivery, era, (cause) => {
       const renewed = { kind: 'renewed', sentAt, era, cover, serverTime } as const;
-      for (const { lease, duration, answer } of renewals) {
-        if (duration > 0 && !this.mayCarryOver(lease, era)) answer(GONE);
+      for (const { ask, answer } of renewals) {
+        if (ask.duration > 0 && !this.mayCarryOver(ask.lease, era)) answer(GONE);
         else answer(cause ? { kind: 'failed', cause } : renewed);
       }
     });

@@ -70,7 +70,7 @@ export class RestingLeases {
           this.release(lease.key, restingValue(lease));
         }
       } else if (server && !server.outage && this.mayBeLost(lease, server)) {
-        this.takeBacks.forMinHold(lease, restingValue(lease), Math.ceil(until - now), (answer) => {
+        this.takeBacks.forMinHold(lease, Math.ceil(until - now), (answer) => {
           if (answer.kind === 'renewed') resting.lease = { ...lease, confirmation: answer };
           if (answer.kind === 'gone') this.byValueAndKey.delete(name);
         });

@@ -32,7 +32,7 @@ export class Roll {
     private readonly olderGrace: number,
     private readonly coversInUse: () => Set<Cover | undefined>,
   ) {
-    this.lane = new QuestionLane(session.layout, session.dispatcher);
+    this.lane = new QuestionLane(session);
   }
 
   /** The slot of the server's roll, and a second one that is used while the first migrates. */

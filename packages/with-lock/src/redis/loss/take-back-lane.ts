@@ -1,13 +1,12 @@
 import type { LeaseId, RenewAnswer } from '../../lock/store.js';
 import { GONE } from '../../lock/store.js';
-import type { Layout } from '../format/layout.js';
-import { shareArguments } from '../format/values.js';
-import type { Batch, Delay, Delivery, ScriptCall } from '../requests/lane.js';
-import { Lane, Request } from '../requests/lane.js';
+import { restingValue, shareArguments } from '../format/values.js';
+import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
+import { Lane } from '../requests/lane.js';
 import { TAKE_BACK } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Beats } from './beats.js';
-import type { Confirmations } from './confirmations.js';
+import type { Confirmations, RenewalOfLease } from './confirmations.js';
 import { confirmationOf } from './confirmations.js';
 import { isAlwaysNoted } from './eviction.js';
 import type { Graces } from './graces.js';
@@ -15,35 +14,29 @@ import type { Surroundings } from './surroundings.js';
 
 const IN_DOUBT: Delay = { cause: new Error('Redis has just failed over'), lasts: false };
 
-class TakeBack extends Request<RenewAnswer> {
-  /**
-   * @param value What the key should hold: the token, a resting token or a ticket.
-   * @param isLive Whether work runs under it. It may then overwrite another token, which must be older.
-   */
-  constructor(
-    layout: Layout,
-    readonly lease: LeaseId,
-    readonly value: string,
-    readonly duration: number,
-    readonly isLive: boolean,
-    answer: (answer: RenewAnswer) => void,
-  ) {
-    // It is sent at once or not at all, since the time in which it is safe is running out.
-    super(layout, lease.key, 0, answer);
-  }
+/** A request is sent at once or not at all, since the time in which it is safe is running out. */
+const NO_PATIENCE = 0;
+
+interface LostLease extends RenewalOfLease {
+  /** What the key should hold: the token, a resting token or a ticket. */
+  readonly value: string;
+  /** Whether work runs under it. It may then overwrite another token, which must be older. */
+  readonly isLive: boolean;
 }
 
+type TakeBack = Request<LostLease, RenewAnswer>;
+
 /** Sets leases again that a restart, a failover or an eviction has lost. */
-export class TakeBackLane extends Lane<TakeBack> {
+export class TakeBackLane extends Lane<TakeBack, Surroundings> {
   private inDoubtUntil = 0;
 
   constructor(
-    private readonly session: Surroundings,
+    session: Surroundings,
     private readonly graces: Graces,
     private readonly confirmations: Confirmations,
     private readonly beats: Beats,
   ) {
-    super(session.layout);
+    super(session);
   }
 
   /** For a lease that a script has just found missing. Answers `gone` unless data loss can explain that. */
@@ -54,34 +47,22 @@ export class TakeBackLane extends Lane<TakeBack> {
     { server }: Delivery,
     answer: (answer: RenewAnswer) => void,
   ): void {
-    const { confirmations, graces } = this;
-    const { dispatcher, histories } = this.session;
+    const era = this.session.histories.eraOf(server);
     const isSafe =
-      this.isInTime(lease) &&
-      (duration === 0 || confirmations.mayCarryOver(lease, histories.eraOf(server)));
-    const mayBeLost =
-      confirmationOf(lease).era !== histories.eraOf(server) || graces.guardsLedgerOf(server);
+      this.isInTime(lease) && (duration === 0 || this.confirmations.mayCarryOver(lease, era));
+    const mayBeLost = confirmationOf(lease).era !== era || this.graces.guardsLedgerOf(server);
     if (!isSafe || !mayBeLost) return answer(GONE);
-    dispatcher.submit(this, new TakeBack(this.layout, lease, value, duration, true, answer));
+    this.send(lease.key, { lease, value, duration, isLive: true }, NO_PATIENCE, answer);
   }
 
-  forMinHold(
-    lease: LeaseId,
-    value: string,
-    duration: number,
-    answer: (answer: RenewAnswer) => void,
-  ): void {
-    this.session.dispatcher.submit(
-      this,
-      new TakeBack(this.layout, lease, value, duration, false, answer),
-    );
+  forMinHold(lease: LeaseId, duration: number, answer: TakeBack['answer']): void {
+    const value = restingValue(lease);
+    this.send(lease.key, { lease, value, duration, isLive: false }, NO_PATIENCE, answer);
   }
 
   /** Whether the lease's last confirmation is so recent that no grace since then can have ended. */
-  isInTime(lease: LeaseId): boolean {
-    return (
-      performance.now() < lease.confirmation.sentAt + this.graces.longestSilence(lease.confirmation)
-    );
+  isInTime({ confirmation }: LeaseId): boolean {
+    return performance.now() < confirmation.sentAt + this.graces.longestSilence(confirmation);
   }
 
   /**
@@ -102,13 +83,13 @@ export class TakeBackLane extends Lane<TakeBack> {
     call.args.push(
       this.graces.guardsLedgerOf(server) ? histories.of(server).eviction.oldCount : '',
     );
-    for (const { lease, value, duration, isLive } of batch) {
+    for (const { lease, value, duration, isLive } of batch.map(({ ask }) => ask)) {
       const { era, serverTime } = confirmationOf(lease);
       const flags = [era !== histories.eraOf(server), isLive].map((flag) => (flag ? '1' : '0'));
       call.args.push(
         value,
-        String(duration),
-        String(serverTime),
+        `${duration}`,
+        `${serverTime}`,
         ...flags,
         ...shareArguments(lease.share),
       );
@@ -122,7 +103,7 @@ export class TakeBackLane extends Lane<TakeBack> {
     const taken = batch.filter((_, index) => !refused.includes(index));
     // Where `INFO` may hide a loss, a lease that was missing shows that there has been one.
     if (!history.era.info.showsEveryEra) {
-      for (const { lease, isLive } of taken) if (isLive) history.suspect(lease.confirmation.sentAt);
+      for (const { ask } of taken) if (ask.isLive) history.suspect(ask.lease.confirmation.sentAt);
       this.beats.review();
     }
     this.confirmations.renew(delivery, serverTime, taken);
@@ -135,6 +116,6 @@ export class TakeBackLane extends Lane<TakeBack> {
   }
 }
 
-function isNoted({ lease, value, duration }: TakeBack): boolean {
+function isNoted({ ask: { lease, value, duration } }: TakeBack): boolean {
   return value !== lease.token && isAlwaysNoted(duration);
 }

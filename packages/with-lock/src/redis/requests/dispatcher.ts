@@ -41,7 +41,7 @@ export class Dispatcher {
     for (const [rank, lane] of lanes.entries()) lane.rank = rank;
   }
 
-  submit<R extends Request>(lane: Lane<R>, request: R): void {
+  submit(lane: Lane<Request>, request: Request): void {
     request.number ||= ++this.submitted;
     // A lone request goes at once. Under load, the rest of this pass's I/O brings more.
     const goesAlone = !this.flushIsDue && this.unanswered === 0 && this.lastFlushWasLone;
@@ -107,7 +107,7 @@ export class Dispatcher {
   }
 
   /** Sends what is pending first, if this request would overtake one for the same key. */
-  private enqueue<R extends Request>(lane: Lane<R>, request: R): void {
+  private enqueue(lane: Lane<Request>, request: Request): void {
     if (this.pending > lane.pending.length && this.wouldOvertake(lane, request)) this.flush();
     lane.pending.push(request);
     this.pending++;

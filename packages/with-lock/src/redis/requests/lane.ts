@@ -3,8 +3,8 @@ import type { Layout } from '../format/layout.js';
 import type { Script, ScriptForms } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 
-/** A request about one key. Each lane adds what it needs. */
-export class Request<Answer = never> {
+/** A request about one key. */
+export class Request<Ask = unknown, Answer = never> {
   /** The Redis key. */
   readonly key: string;
   readonly slot: number;
@@ -15,10 +15,14 @@ export class Request<Answer = never> {
   /** Its slot is migrating, so its script gets no key but this one. */
   isAlone = false;
 
-  /** @param patience How long it may be held back while its server can't take it. */
+  /**
+   * @param ask What its lane needs to know.
+   * @param patience How long it may be held back while its server can't take it.
+   */
   constructor(
     layout: Layout,
     readonly lockKey: string,
+    readonly ask: Ask,
     readonly patience: number,
     readonly answer: (answer: Answer | Failure) => void,
     slot?: number,
@@ -49,8 +53,13 @@ export interface Delay {
   readonly lasts: boolean;
 }
 
+export interface LaneSession {
+  readonly layout: Layout;
+  readonly dispatcher: { submit(lane: Lane<Request>, request: Request): void };
+}
+
 /** One kind of request: its script, and what each way of ending means for it. */
-export abstract class Lane<R extends Request> {
+export abstract class Lane<R extends Request, Session extends LaneSession = LaneSession> {
   /** While Redis takes no writes, its requests are sent again until their patience ends. */
   readonly waitsForWrites: boolean = false;
   /** Whether its requests follow their keys to the node that a slot is migrating to. */
@@ -65,7 +74,7 @@ export abstract class Lane<R extends Request> {
   private readonly pendingKeys = new Set<string>();
   private indexed = 0;
 
-  constructor(protected readonly layout: Layout) {}
+  constructor(protected readonly session: Session) {}
 
   abstract encode(batch: Batch<R>, server: Server): ScriptCall;
   abstract answered(batch: Batch<R>, reply: unknown, delivery: Delivery): void;
@@ -115,11 +124,23 @@ export abstract class Lane<R extends Request> {
     for (const request of batch) this.failed(request, cause);
   }
 
+  protected send(
+    key: string,
+    ask: R['ask'],
+    patience: number,
+    answer: R['answer'],
+    slot?: number,
+  ): void {
+    const { layout, dispatcher } = this.session;
+    dispatcher.submit(this, new Request(layout, key, ask, patience, answer, slot));
+  }
+
   /** A call of the script with its KEYS, to which the lane adds the ARGV. */
   protected callOf(forms: ScriptForms, batch: Batch<R>, withLedger: boolean): ScriptCall {
+    const { layout } = this.session;
     const { slot } = batch[0];
-    const args = forms.takesState ? ['', '', this.layout.stateKey(slot)] : ['', ''];
-    if (withLedger) args.push(this.layout.ledgerKey(slot));
+    const args = forms.takesState ? ['', '', layout.stateKey(slot)] : ['', ''];
+    if (withLedger) args.push(layout.ledgerKey(slot));
     for (const { key } of batch) args.push(key);
     args[1] = String(args.length - 2);
     return { script: withLedger ? forms.withLedger : forms.plain, args };
