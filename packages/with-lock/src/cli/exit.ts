@@ -1,3 +1,5 @@
+import { OptionError } from '../option-error.js';
+
 export const EXIT = { done: 0, notHeld: 1, weakened: 1, usage: 2, failed: 3 } as const;
 
 /** The command was given wrongly, so that trying again would not help. */
@@ -12,13 +14,9 @@ export function fromUser<T>(read: () => T): T {
   }
 }
 
-/** Also rewords the module's messages, which say "lock option" for what is a flag or the URL here. */
+/** What the module calls an option is a flag here, or a part of the URL. */
 export function toUsageError(error: unknown): UsageError {
-  const { message } = error as Error;
-  return new UsageError(
-    message
-      .replace(/^The lock option URL\./, "The URL's ")
-      .replace(/^The lock option/, 'The')
-      .replaceAll('\n', ' '),
-  );
+  if (!(error instanceof OptionError))
+    return new UsageError((error as Error).message.replaceAll('\n', ' '));
+  return new UsageError(`The ${error.option.replace('.', "'s ")} ${error.problem}`);
 }

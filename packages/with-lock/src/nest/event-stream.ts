@@ -7,7 +7,7 @@ export function eventStream(reporter: Reporter): Observable<LockEvent> {
   const events = new Observable<LockEvent>((subscriber) =>
     reporter.observe((event) => subscriber.next(event)),
   );
-  return new GuardedObservable(events, (error) => reporter.listenerFailed(error));
+  return new GuardedObservable(events, reporter.listenerFailed);
 }
 
 /**

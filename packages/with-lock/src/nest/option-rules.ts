@@ -70,7 +70,6 @@ export const ACQUIRE_RULES = rules(
   },
 );
 export const LEADER_RULES = rules({ ...LEASE, maxHold: CALL.maxHold });
-export const RESUME_RULES = LEADER_RULES;
 export const TICKET_RULES = rules({
   ...LEASE,
   maxHold: CALL.maxHold,

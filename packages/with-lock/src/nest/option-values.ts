@@ -1,4 +1,5 @@
 import ms from 'ms';
+import { OptionError } from '../option-error.js';
 import { describeValue, quote } from '../text.js';
 
 /** Gives an option's value as the lock uses it, or throws a `TypeError` that names the option. */
@@ -79,7 +80,7 @@ function wrongTime(name: string, value: unknown, range: string): TypeError {
 }
 
 function wrong(name: string, expected: string, found: string): TypeError {
-  return new TypeError(`The lock option ${name} must be ${expected}, but is ${found}.`);
+  return new OptionError(name, `must be ${expected}, but is ${found}.`);
 }
 
 /** Short text is shown, so that the typing mistake is seen. Longer text may be a misplaced URL. */

@@ -23,7 +23,6 @@ import {
   ACQUIRE_RULES,
   LEADER_RULES,
   readOptions,
-  RESUME_RULES,
   TICKET_RULES,
   WITH_LOCK_RULES,
 } from './option-rules.js';
@@ -104,7 +103,7 @@ export class RedisLockService {
   /** Swaps the ticket of a detached lock for a new handle. Gives `null` if it was used or has expired. */
   resume(ticket: string, options: ResumeOptions = {}): Promise<LockHandle | null> {
     return checked(() => {
-      const site = siteOf('resume', readOptions(options, RESUME_RULES));
+      const site = siteOf('resume', readOptions(options, LEADER_RULES));
       const spec = { ...readTicket(ticket), site, signal: undefined };
       const run = (work: Work): Promise<unknown> =>
         this.engine.run({ ...spec, work }).catch(nullIfGone);

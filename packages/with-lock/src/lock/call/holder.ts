@@ -192,9 +192,7 @@ export class Holder implements HeldLock, Frame {
   }
 
   private getController(): AbortController {
-    return (this.controller ??= guardedController((error) =>
-      this.runtime.reporter.listenerFailed(error),
-    ));
+    return (this.controller ??= guardedController(this.runtime.reporter.listenerFailed));
   }
 }
 

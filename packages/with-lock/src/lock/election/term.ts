@@ -108,7 +108,7 @@ class DutyLock implements HeldLock {
   constructor(holder: Holder) {
     this.keys = holder.keys;
     this.#holder = holder;
-    this.#controller = guardedController((error) => holder.runtime.reporter.listenerFailed(error));
+    this.#controller = guardedController(holder.runtime.reporter.listenerFailed);
     holder.signal.addEventListener('abort', this.#follow);
   }
 

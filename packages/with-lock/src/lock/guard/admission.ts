@@ -74,7 +74,7 @@ export class Admission implements Pass {
     this.appSince = runtime.since;
     // Whoever holds any spelling of a key holds its common one too.
     this.keys = claims.keys
-      .map((key, index) => new HeldKey(key, held[index] as Held, this, runtime.store))
+      .map((key, index) => new HeldKey(key, held[index] as Held, this, runtime.store.namespace))
       .filter(({ key }) => commonSpelling(key) === key);
     for (const guard of guards) this.awaited.set(guard, undefined);
     runtime.ownContext.runInAsyncScope(() => {

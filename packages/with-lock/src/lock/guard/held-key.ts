@@ -1,7 +1,6 @@
 import type { Held } from '../queue/claim.js';
 import type { Lease } from '../queue/lease.js';
 import { LEASE_GONE } from '../queue/lease.js';
-import type { StoreSession } from '../store.js';
 import type { GuardedKey, Pass } from './guard.js';
 
 /** What a guard may know of one key of a pass, and do with it. */
@@ -14,9 +13,9 @@ export class HeldKey implements GuardedKey {
     readonly key: string,
     held: Held,
     private readonly pass: Pass,
-    private readonly store: StoreSession,
+    namespace = '',
   ) {
-    this.name = (store.namespace ?? '') + key;
+    this.name = namespace + key;
     this.fence = held.fence;
     this.lease = held.lease;
   }
@@ -26,9 +25,8 @@ export class HeldKey implements GuardedKey {
     const now = performance.now();
     if (this.pass.state === 'over' || lease.lossAt(now) !== undefined || !lease.isHeld)
       return Promise.resolve(false);
-    const duration = Math.max(Math.ceil(lease.ttl), lease.keptFor(now));
     return new Promise((resolve, reject) => {
-      this.store.renew(lease, duration, (answer) => {
+      lease.verify(now, (answer) => {
         if (answer.kind === 'failed') return reject(answer.cause);
         if (answer.kind === 'gone') this.lose(LEASE_GONE);
         resolve(answer.kind === 'renewed');

@@ -65,16 +65,12 @@ export class InnerQueue extends Alarm implements InnerGate, Seats {
   }
 
   dismissWaiters(now: number): void {
-    const waiters = this.waiters.toArray();
-    while (this.waiters.shift());
-    for (const { claimant, key } of waiters) claimant.claimAgain(key, now);
+    for (const { claimant, key } of this.waiters.takeAll()) claimant.claimAgain(key, now);
   }
 
   lose(reason: string): void {
     for (const claim of this.holders.toArray()) claim.lose(reason);
-    for (let claim = this.waiters.shift(); claim; claim = this.waiters.shift()) {
-      claim.block({ kind: 'lost', reason });
-    }
+    for (const claim of this.waiters.takeAll()) claim.block({ kind: 'lost', reason });
   }
 
   /** Lets in as many waiters as fit. */

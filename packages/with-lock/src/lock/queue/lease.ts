@@ -171,10 +171,13 @@ export class Lease extends Alarm implements LeaseId {
   leave(now: number, listener: ReleaseListener): void {
     if (!this.isUnconfirmed(now)) return listener.released(RELEASED);
     this.awaitWord(listener, (answered) =>
-      this.runtime.store.renew(this, this.durationAt(now), (answer) =>
-        answered(answer.kind === 'renewed' ? RELEASED : answer),
-      ),
+      this.verify(now, (answer) => answered(answer.kind === 'renewed' ? RELEASED : answer)),
     );
+  }
+
+  /** Asks the store whether it still has the lease. The answer changes nothing here. */
+  verify(now: number, answer: (answer: RenewAnswer) => void): void {
+    this.runtime.store.renew(this, this.durationAt(now), answer);
   }
 
   /** Gives back all places but that many. */

@@ -41,10 +41,8 @@ export class LinkedList<T extends Linked<T>> {
     return true;
   }
 
-  shift(): T | undefined {
-    const { first } = this;
-    if (first) this.remove(first);
-    return first;
+  takeAll(): T[] {
+    return this.toArray().filter((item) => this.remove(item));
   }
 
   toArray(): T[] {

@@ -62,9 +62,8 @@ export class Reporter {
     }
   }
 
-  listenerFailed(error: unknown): void {
+  readonly listenerFailed = (error: unknown): void =>
     this.write('listenerFailed', `A listener of lock events threw: ${describeError(error)}`);
-  }
 
   write(topic: Topic, message: string): void {
     const { level, lines } = TOPICS[topic];

@@ -32,16 +32,16 @@ export function createWrapper(wrapping: Wrapping, replaced: Method): Method {
     // A decorator may call a superseded wrapper later, or with other arguments. Then it locks too.
     if (wrapping.superseded && locks.every((lock) => lock.isHeldFor(this, args))) {
       const holders = whole.locks.flatMap((lock) => runningHolderOf(lock) ?? []);
-      return keepKeysFor(method.apply(this, args), holders, whole.isSse);
+      return keepKeysFor(method.apply(this, args), holders, whole);
     }
     const intercepted = takeInterceptedCall(wrapper);
     const invoke = (): unknown => method.apply(this, args);
     if (!observable && !intercepted && locks.length === 1)
       return first.run(this, args, invoke, undefined);
     const runLocked = underAll(locks, this, args, invoke);
-    if (observable) return lockPerSubscription(runLocked, intercepted, whole.isSse);
+    if (observable) return lockPerSubscription(runLocked, intercepted, whole);
     return intercepted
-      ? lockHandler(runLocked, intercepted, whole.isSse)
+      ? lockHandler(runLocked, intercepted, whole)
       : runLocked((result) => result, undefined);
   }
 

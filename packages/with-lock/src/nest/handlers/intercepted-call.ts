@@ -1,9 +1,10 @@
+import type { ServerResponse } from 'node:http';
 import type { Frame } from '../../lock/call/context.js';
 import { context } from '../../lock/call/context.js';
 import { enclosingHolder } from '../../lock/call/current-holder.js';
-import type { Cancellation } from '../../lock/support/cancellation.js';
+import { Cancellation } from '../../lock/support/cancellation.js';
 
-export const CLIENT_GONE = 'The client went away, or the request was ended.';
+const CLIENT_GONE = 'The client went away, or the request was ended.';
 
 /**
  * One call of a route or message handler by Nest. `LockInterceptor` puts it in the async context,
@@ -14,24 +15,38 @@ export class InterceptedCall implements Frame {
   /** The lock that a middleware or an outer interceptor holds around the handler. */
   readonly enclosing = enclosingHolder();
   readonly scope = context.getStore()?.scope;
-  private markFinalized: (() => void) | undefined = undefined;
-  /** Resolves when Nest has stopped listening to the handler. */
-  readonly finalized = new Promise<void>((resolve) => (this.markFinalized = resolve));
+  /** Ends the wait for the handler's own lock. Only HTTP has one. */
+  readonly cancelled: Cancellation | undefined;
+  private isFinalized = false;
+  private onFinalized: (() => void) | undefined = undefined;
 
-  /**
-   * @param handler The function that Nest is about to call. It is cleared then, so that it matches only once.
-   * @param cancelled Ends the wait for the handler's own lock.
-   */
+  /** @param handler The function that Nest is about to call. It is cleared then, so that it matches only once. */
   constructor(
     public handler: unknown,
-    readonly cancelled: Cancellation | undefined,
-  ) {}
+    private readonly response: ServerResponse | undefined,
+  ) {
+    this.cancelled = response && new Cancellation();
+    if (response?.destroyed) this.onClose();
+    else response?.on('close', this.onClose);
+  }
+
+  /** Resolves when Nest has stopped listening to the handler. It serves one caller. */
+  finalized(): Promise<void> {
+    return new Promise((resolve) => (this.isFinalized ? resolve() : (this.onFinalized = resolve)));
+  }
 
   /** rxjs calls this when Nest stops listening. */
   unsubscribe(): void {
+    this.response?.off('close', this.onClose);
     this.cancelled?.abort(CLIENT_GONE);
-    this.markFinalized?.();
+    this.isFinalized = true;
+    this.onFinalized?.();
   }
+
+  /** An app may answer first, and let the handler run on. */
+  private readonly onClose = (): void => {
+    if (!this.response?.writableEnded) this.cancelled?.abort(CLIENT_GONE);
+  };
 }
 
 /** Gives the call if Nest is calling this wrapper as a handler. Calls beneath it get nothing. */

@@ -18,6 +18,11 @@ import { LockLostError } from '../../errors.js';
 import type { Holder } from '../../lock/call/holder.js';
 import { isStream } from './is-stream.js';
 
+export interface Route {
+  /** An `@Sse()` route's stream only waits for news. It is slow to find out, so only a stream asks. */
+  readonly isSse: boolean;
+}
+
 /**
  * Carries the values of a locked Observable to one subscriber. A value that comes together with the
  * end of the stream is its result, and like any result it leaves after the release.
@@ -31,10 +36,9 @@ export class StreamRelay {
   /** Set once a stream has been passed: the value that ended it, or none. */
   private last: unknown[] | undefined;
 
-  /** @param isSse Whether the stream is that of an `@Sse()` route, which only waits for news. */
   constructor(
     private readonly subscriber: Subscriber<unknown>,
-    private readonly isSse: boolean,
+    private readonly route: Route,
   ) {}
 
   /** Passes values on. Settles when the source has ended or has been unsubscribed from. */
@@ -83,7 +87,7 @@ export class StreamRelay {
    */
   private unwanted(holders: readonly Holder[]): Observable<unknown> {
     const left = new Observable((observer) => this.subscriber.add(() => observer.next(undefined)));
-    if (this.isSse) return left;
+    if (this.route.isSse) return left;
     const patience = Math.min(...holders.map(({ ttl }) => ttl));
     return left.pipe(switchMap(() => merge(this.emitted, timer(patience))));
   }

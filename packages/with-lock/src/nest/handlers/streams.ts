@@ -5,6 +5,7 @@ import type { WaitSignal } from '../../lock/support/cancellation.js';
 import { Cancellation } from '../../lock/support/cancellation.js';
 import type { InterceptedCall } from './intercepted-call.js';
 import { isStream } from './is-stream.js';
+import type { Route } from './stream-relay.js';
 import { StreamRelay } from './stream-relay.js';
 
 /**
@@ -20,11 +21,11 @@ export type RunLocked = (
 export function lockPerSubscription(
   runLocked: RunLocked,
   intercepted: InterceptedCall | undefined,
-  isSse: boolean,
+  route: Route,
 ): Observable<unknown> {
   return new Observable((subscriber) => {
     const unsubscribed = new Cancellation(intercepted?.cancelled);
-    const relay = new StreamRelay(subscriber, isSse);
+    const relay = new StreamRelay(subscriber, route);
     const call = runLocked(async (pending, holders) => {
       const result = await pending;
       return isOwnStream(result, holders) ? relay.pass(result, holders) : result;
@@ -41,7 +42,7 @@ export function lockPerSubscription(
 export function lockHandler(
   runLocked: RunLocked,
   intercepted: InterceptedCall,
-  isSse: boolean,
+  route: Route,
 ): Promise<unknown> {
   return new Promise((resolve, reject) => {
     const call: Promise<unknown> = runLocked(async (pending, holders) => {
@@ -49,13 +50,13 @@ export function lockHandler(
       if (!isOwnStream(result, holders)) return result;
       const subscribed = new Promise<StreamRelay>((onSubscribe) => {
         const stream = new Observable((subscriber) => {
-          const relay = new StreamRelay(subscriber, isSse);
+          const relay = new StreamRelay(subscriber, route);
           relay.endWith(call);
           onSubscribe(relay);
         });
         resolve(stream);
       });
-      const relay = await Promise.race([subscribed, intercepted.finalized]);
+      const relay = await Promise.race([subscribed, intercepted.finalized()]);
       return relay?.pass(result, holders);
     }, intercepted.cancelled);
     call.then(resolve, reject);
@@ -71,14 +72,14 @@ function isOwnStream(result: unknown, holders: readonly Holder[]): result is Obs
  * For a method that another decorator calls inside the locks. That decorator may answer early, as a
  * timeout does, so the keys are kept for as long as the method's own promise or stream runs.
  */
-export function keepKeysFor(result: unknown, holders: readonly Holder[], isSse: boolean): unknown {
+export function keepKeysFor(result: unknown, holders: readonly Holder[], route: Route): unknown {
   const keepWhile = (running: Promise<unknown>): void =>
     holders.forEach((holder) => holder.keepWhile(running));
   // Not any thenable: the `then` of a lazy query would run it a second time.
   if (types.isPromise(result)) keepWhile(result);
   if (!isStream(result)) return result;
   return new Observable((subscriber) => {
-    const relay = new StreamRelay(subscriber, isSse);
+    const relay = new StreamRelay(subscriber, route);
     const passing = relay.pass(result, holders);
     keepWhile(passing);
     relay.endWith(passing);

@@ -1,8 +1,8 @@
 import { Redis } from 'ioredis';
+import { OptionError } from '../../../option-error.js';
 import { givenNames, readProperties } from '../../../properties.js';
 import { describeValue, quote } from '../../../text.js';
 import type { Fields } from './fields.js';
-import { wrongSource } from './fields.js';
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
@@ -46,7 +46,7 @@ export function plainFields(settings: object): Fields {
 export function readFields(value: unknown, field: string): Fields {
   if (typeof value === 'object' && value !== null && !Array.isArray(value))
     return plainFields(value);
-  throw wrongSource(field, `must be an object, but is ${describeValue(value)}.`);
+  throw new OptionError(field, `must be an object, but is ${describeValue(value)}.`);
 }
 
 function knownKeys(): string[] {
@@ -59,7 +59,7 @@ export function refuseUnknownKeys(options: Fields, field: string): void {
   for (const [key, value] of Object.entries(options)) {
     if (value === undefined || known.includes(key)) continue;
     const advice = adviceOn(key, value, known);
-    throw wrongSource(field, `has ${quote(key)}, which no Redis client knows. ${advice}`);
+    throw new OptionError(field, `has ${quote(key)}, which no Redis client knows. ${advice}`);
   }
 }
 

@@ -1,17 +1,10 @@
 import type { RedisOptions } from 'ioredis';
+import { OptionError } from '../../../option-error.js';
 import type { ConnectionOptions } from '../client-options.js';
 import type { CredentialsProvider } from './credentials-provider.js';
 import { loginOf } from './credentials-provider.js';
 import type { Fields } from './fields.js';
-import {
-  isUnset,
-  readHost,
-  readList,
-  readPort,
-  readTls,
-  readWholeNumber,
-  wrongSource,
-} from './fields.js';
+import { isUnset, readHost, readList, readPort, readTls, readWholeNumber } from './fields.js';
 import { readFields, refuseUnknownKeys } from './known-keys.js';
 import { readUrl } from './url.js';
 
@@ -44,7 +37,8 @@ export function readSettings(given: Fields, field: string): ConnectionOptions {
 }
 
 function readSentinels({ name, sentinels }: RedisOptions, field: string): RedisOptions {
-  if (!name) throw wrongSource(`${field}.name`, 'must name the primary that the Sentinels watch.');
+  if (!name)
+    throw new OptionError(`${field}.name`, 'must name the primary that the Sentinels watch.');
   return {
     sentinels: readList(sentinels, `${field}.sentinels`).map((given, index) => {
       const at = `${field}.sentinels[${index}]`;

@@ -1,10 +1,10 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
+import { OptionError } from '../../../option-error.js';
 import { describeValue } from '../../../text.js';
 import type { ConnectionOptions } from '../client-options.js';
 import type { Login, RedisCredentials } from '../login.js';
 import { guardLogin } from '../login.js';
 import type { Fields } from './fields.js';
-import { wrongSource } from './fields.js';
 import { plainFields, refuseUnknownKeys } from './known-keys.js';
 import { readCluster, readSentinelSet } from './node-redis-groups.js';
 import { readServerOptions } from './server-options.js';
@@ -51,12 +51,12 @@ export function readTarget(source: unknown, credentials?: Login): Target {
 function readSource(source: unknown): Target {
   if (typeof source === 'string' || source instanceof URL) return readOptions({ url: source });
   if (typeof source !== 'object' || source === null || Array.isArray(source)) {
-    throw wrongSource(
+    throw new OptionError(
       'redis',
       `must be a URL, or the options or a client of ioredis or node-redis, but is ${describeValue(source)}.`,
     );
   }
-  if ('then' in source) throw wrongSource('redis', 'is a promise. Await it, in forRootAsync.');
+  if ('then' in source) throw new OptionError('redis', 'is a promise. Await it, in forRootAsync.');
   if ('connect' in source) return readClient(source as Fields);
   const options = plainFields(source);
   refuseUnknownKeys(options, 'redis');
@@ -79,7 +79,7 @@ function readClient(client: Fields): Target {
   // A node-redis cluster has its options under the second name.
   const options = (client.options ?? client['_options']) as Fields | undefined;
   if (!options) {
-    throw wrongSource(
+    throw new OptionError(
       'redis',
       'is a client that shows no settings. Pass its options in its place.',
     );

@@ -1,4 +1,4 @@
-import { wrongSource } from './fields.js';
+import { OptionError } from '../../../option-error.js';
 
 const FORM = 'redis[s]://[[user]:password@]host[:port][/db]';
 const SCHEME = /^(?:redis|valkey)(s?):\/\//i;
@@ -13,19 +13,22 @@ export function readUrl(given: unknown, field: string): Record<string, unknown> 
   const text = typeof given === 'string' || given instanceof URL ? String(given).trim() : '';
   const scheme = SCHEME.exec(text);
   if (!scheme)
-    throw wrongSource(field, `must have the form ${FORM}. The scheme may also be valkey[s].`);
+    throw new OptionError(field, `must have the form ${FORM}. The scheme may also be valkey[s].`);
   if (!URL.canParse(text)) {
-    throw wrongSource(field, `is no URL of the form ${FORM}, with a number as its port. ${ENCODE}`);
+    throw new OptionError(
+      field,
+      `is no URL of the form ${FORM}, with a number as its port. ${ENCODE}`,
+    );
   }
   const { username, password, hostname, port, pathname, search, searchParams, hash } = new URL(
     text,
   );
   if (hash || (pathname + search).includes('@')) {
-    throw wrongSource(field, `has a "#" or an "@" after its host. ${ENCODE}`);
+    throw new OptionError(field, `has a "#" or an "@" after its host. ${ENCODE}`);
   }
-  if (!hostname) throw wrongSource(field, `names no host. Its form is ${FORM}.`);
+  if (!hostname) throw new OptionError(field, `names no host. Its form is ${FORM}.`);
   if (!/^(\/\d*)?\/?$/.test(pathname)) {
-    throw wrongSource(field, 'must have a number as its database (db), as in redis://host/1.');
+    throw new OptionError(field, 'must have a number as its database (db), as in redis://host/1.');
   }
   const db = pathname.replaceAll('/', '');
   return {
@@ -43,6 +46,6 @@ function decode(text: string, field: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
-    throw wrongSource(field, `has a "%" that begins no escape. ${ENCODE}`);
+    throw new OptionError(field, `has a "%" that begins no escape. ${ENCODE}`);
   }
 }
