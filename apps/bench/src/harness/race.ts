@@ -9,6 +9,7 @@ import { applicable, findBestSetting } from './trials.js';
 
 /** As multiples of `--seconds`. */
 const TRIAL_LENGTH = 0.6;
+/** V8 needs about 25,000 locks to optimise a call's path, and a lone caller takes two seconds for them. */
 const WARM_UP_LENGTH = 6;
 
 export interface Race {

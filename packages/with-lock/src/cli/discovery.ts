@@ -1,5 +1,4 @@
-import type { RedisOptions } from 'ioredis';
-import { Cluster } from 'ioredis';
+import { Cluster, type RedisOptions } from 'ioredis';
 import { keepName } from '../redis/client/source/node-redis-groups.js';
 import { quote } from '../text.js';
 import { UsageError } from './exit.js';

@@ -1,5 +1,4 @@
-import type { RedisOptions } from 'ioredis';
-import { Redis } from 'ioredis';
+import { Redis, type RedisOptions } from 'ioredis';
 import { ownOptions } from '../redis/client/client-options.js';
 import { isReply, plainError, problemIn, replyCode } from '../redis/client/errors.js';
 import type { RedisCredentials } from '../redis/client/login.js';

@@ -1,7 +1,6 @@
 import type { Call } from './call/call.js';
 import { Wait } from './call/wait.js';
-import type { Alarms } from './support/alarms.js';
-import { CallbackAlarm } from './support/alarms.js';
+import { CallbackAlarm, type Alarms } from './support/alarms.js';
 
 export const SHUTTING_DOWN = 'the app is shutting down.';
 

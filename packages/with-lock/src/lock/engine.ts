@@ -1,7 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { LockKeyError } from '../errors.js';
-import type { CallHost } from './call/call.js';
-import { Call } from './call/call.js';
+import { Call, type CallHost } from './call/call.js';
 import { context } from './call/context.js';
 import type { CallSpec } from './call/spec.js';
 import { Scope } from './call/scope.js';

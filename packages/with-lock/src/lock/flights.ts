@@ -1,8 +1,7 @@
 import { commonKeys, keysToTake } from '../keys/spellings.js';
 import { context } from './call/context.js';
 import { holderIn } from './call/current-holder.js';
-import type { Holder } from './call/holder.js';
-import { firstRunning } from './call/holder.js';
+import { firstRunning, type Holder } from './call/holder.js';
 import { cancelled } from './call/refusals.js';
 import type { CallSpec } from './call/spec.js';
 import type { Scope } from './call/scope.js';

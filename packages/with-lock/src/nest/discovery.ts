@@ -1,5 +1,4 @@
-import type { ModulesContainer } from '@nestjs/core';
-import { DiscoveryService } from '@nestjs/core';
+import { DiscoveryService, type ModulesContainer } from '@nestjs/core';
 
 export type ProviderWrapper = ReturnType<DiscoveryService['getProviders']>[number];
 

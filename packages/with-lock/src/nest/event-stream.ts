@@ -1,5 +1,4 @@
-import type { Observer, Operator, Subscription } from 'rxjs';
-import { Observable, Subscriber } from 'rxjs';
+import { Observable, Subscriber, type Observer, type Operator, type Subscription } from 'rxjs';
 import type { LockEvent } from '../lock/events.js';
 import type { Reporter } from '../lock/support/reporter.js';
 

@@ -2,8 +2,7 @@ import { describeValue } from '../text.js';
 import { fencedClientClass } from './driver/client.js';
 import { fencedPoolClass } from './driver/pool.js';
 import type { Pg } from './pg-shapes.js';
-import type { FenceOptions } from './table.js';
-import { readTable } from './table.js';
+import { readTable, type FenceOptions } from './table.js';
 
 /** What `import pg from 'pg'` gives. */
 export interface PgModule {

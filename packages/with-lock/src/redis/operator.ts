@@ -1,5 +1,4 @@
-import type { LockInfo, StoreListener } from '../lock/store.js';
-import { lockInfo } from '../lock/store.js';
+import { lockInfo, type LockInfo, type StoreListener } from '../lock/store.js';
 import { plainError } from './client/errors.js';
 import { readHolders } from './format/values.js';
 import { QueryLane } from './lanes/query-lane.js';

@@ -1,5 +1,4 @@
-import type { Share } from '../lock/share.js';
-import { isAlike } from '../lock/share.js';
+import { isAlike, type Share } from '../lock/share.js';
 import type { StoreListener } from '../lock/store.js';
 
 export interface MemoryLease {

@@ -1,5 +1,4 @@
-import type { DynamicModule, Provider } from '@nestjs/common';
-import { Global, Module } from '@nestjs/common';
+import { Global, Module, type DynamicModule, type Provider } from '@nestjs/common';
 import { lockMetadata } from '../nest/lock.providers.js';
 import type { RedisLockModuleOptions } from '../nest/options.js';
 import { LOCK_OPTIONS, LOCK_STORE } from '../nest/tokens.js';

@@ -2,8 +2,7 @@ import { problemIn } from '../../redis/client/errors.js';
 import type { ProblemKind } from '../../redis/client/problems.js';
 import { RECHECK_INTERVAL } from '../../redis/lanes/awaited-keys.js';
 import { note } from '../output.js';
-import type { CheckResult } from './finding.js';
-import { failed, ok, weak } from './finding.js';
+import { failed, ok, weak, type CheckResult } from './finding.js';
 import type { Trial } from './trial.js';
 
 const ACL_RULE = 'the ACL rule in docs/deployment.md';

@@ -1,10 +1,8 @@
-import type { RedisOptions } from 'ioredis';
-import { Cluster } from 'ioredis';
+import { Cluster, type RedisOptions } from 'ioredis';
 import type { ConnectionOptions } from '../../redis/client/client-options.js';
 import { SlotReader } from '../../redis/client/slot-reader.js';
 import { Connection } from '../../redis/client/connection.js';
-import type { InfoField } from '../../redis/client/replies.js';
-import { readInfoFields } from '../../redis/client/replies.js';
+import { readInfoFields, type InfoField } from '../../redis/client/replies.js';
 import { unusable } from '../discovery.js';
 
 /** Reads the `INFO` of each primary. Throws if one can't be reached. */

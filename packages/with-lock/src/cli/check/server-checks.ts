@@ -1,6 +1,5 @@
 import type { InfoField } from '../../redis/client/replies.js';
-import type { CheckResult } from './finding.js';
-import { failed, ok, weak } from './finding.js';
+import { failed, ok, weak, type CheckResult } from './finding.js';
 
 const OLDEST_VERSION = '6.0';
 

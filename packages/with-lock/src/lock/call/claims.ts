@@ -1,11 +1,8 @@
-import type { Claimant, Gate, Obstacle } from '../queue/claim.js';
-import { Claim, UNDECIDED } from '../queue/claim.js';
+import { Claim, UNDECIDED, type Claimant, type Gate, type Obstacle } from '../queue/claim.js';
 import type { Lease, PendingTicket } from '../queue/lease.js';
 import type { Terms } from '../runtime.js';
-import type { ReleaseAnswer } from '../store.js';
-import { GONE, noAnswer, RELEASED } from '../store.js';
-import type { Task } from '../support/agenda.js';
-import { agenda } from '../support/agenda.js';
+import { GONE, noAnswer, RELEASED, type ReleaseAnswer } from '../store.js';
+import { agenda, type Task } from '../support/agenda.js';
 
 /** How a call goes about getting its keys at this moment. */
 export interface Approach {

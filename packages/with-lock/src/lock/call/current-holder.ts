@@ -1,8 +1,6 @@
 import type { HeldLock } from '../held-lock.js';
-import type { Frame } from './context.js';
-import { context } from './context.js';
-import type { Holder } from './holder.js';
-import { firstRunning, innermost } from './holder.js';
+import { context, type Frame } from './context.js';
+import { firstRunning, innermost, type Holder } from './holder.js';
 
 /** The innermost holder of this call chain, though it may have ended. */
 export function enclosingHolder(): Holder | undefined {

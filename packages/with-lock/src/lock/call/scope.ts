@@ -4,12 +4,10 @@ import type { Pass } from '../guard/guard.js';
 import type { Runtime } from '../runtime.js';
 import { isLimited } from '../share.js';
 import type { Claims } from './claims.js';
-import type { Frame } from './context.js';
-import { context } from './context.js';
+import { context, type Frame } from './context.js';
 import { enclosingHolder } from './current-holder.js';
 import type { Holder } from './holder.js';
-import type { KeptCall, KeptKey } from './kept-keys.js';
-import { KeptKeys } from './kept-keys.js';
+import { KeptKeys, type KeptCall, type KeptKey } from './kept-keys.js';
 
 type Outcome = PromiseSettledResult<unknown>;
 

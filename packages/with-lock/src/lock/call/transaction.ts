@@ -1,10 +1,8 @@
 import { types } from 'node:util';
 import { ignore } from '../../ignore.js';
-import type { Frame } from './context.js';
-import { context } from './context.js';
+import { context, type Frame } from './context.js';
 import { enclosingHolder, holderIn } from './current-holder.js';
-import type { Holder } from './holder.js';
-import { firstRunning } from './holder.js';
+import { firstRunning, type Holder } from './holder.js';
 import { Scope } from './scope.js';
 
 /** What a library knows that keeps its current transaction in the async context. */

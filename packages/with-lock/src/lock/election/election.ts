@@ -5,8 +5,7 @@ import type { CallSpec } from '../call/spec.js';
 import type { Leadership } from '../held-lock.js';
 import type { CallSite, Runtime } from '../runtime.js';
 import { Pauses } from './pauses.js';
-import type { Duty } from './term.js';
-import { Term } from './term.js';
+import { Term, type Duty } from './term.js';
 
 export interface ElectionHost {
   readonly runtime: Runtime;

@@ -1,5 +1,4 @@
-import type { ElectionHost } from './election.js';
-import { Election } from './election.js';
+import { Election, type ElectionHost } from './election.js';
 
 /** All elections of one app. */
 export class Elections {

@@ -1,6 +1,5 @@
 import { ignore } from '../../ignore.js';
-import type { Alarms } from '../support/alarms.js';
-import { CallbackAlarm } from '../support/alarms.js';
+import { CallbackAlarm, type Alarms } from '../support/alarms.js';
 
 const FIRST = 100;
 const LONGEST = 30_000;

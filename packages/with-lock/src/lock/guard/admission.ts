@@ -3,8 +3,7 @@ import type { Claims, Progress, Refusal } from '../call/claims.js';
 import type { Held } from '../queue/claim.js';
 import type { Runtime, Terms } from '../runtime.js';
 import { CallbackAlarm } from '../support/alarms.js';
-import type { Guard, GuardAnswer, Pass } from './guard.js';
-import { guards } from './guard.js';
+import { guards, type Guard, type GuardAnswer, type Pass } from './guard.js';
 import { HeldKey } from './held-key.js';
 
 /** A guard's own upkeep can block a key for a moment, and that must not refuse a try. */

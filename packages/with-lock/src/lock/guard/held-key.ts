@@ -1,6 +1,5 @@
 import type { Held } from '../queue/claim.js';
-import type { Lease } from '../queue/lease.js';
-import { LEASE_GONE } from '../queue/lease.js';
+import { LEASE_GONE, type Lease } from '../queue/lease.js';
 import type { GuardedKey, Pass } from './guard.js';
 
 /** What a guard may know of one key of a pass, and do with it. */

@@ -1,17 +1,13 @@
 import { ignore } from '../../ignore.js';
 import type { Runtime } from '../runtime.js';
-import type { Share } from '../share.js';
-import { isLimited } from '../share.js';
-import type { AcquireAnswer, Busy, Failure, Grant } from '../store.js';
-import { RELEASED } from '../store.js';
+import { isLimited, type Share } from '../share.js';
+import { RELEASED, type AcquireAnswer, type Busy, type Failure, type Grant } from '../store.js';
 import { Alarm } from '../support/alarms.js';
 import { LinkedList } from '../support/linked-list.js';
 import type { Claim, Gate, Held, Obstacle } from './claim.js';
 import { HELD_BY_ANOTHER, lossOfAll } from './claim.js';
-import type { LeaseOwner, ReleaseListener } from './lease.js';
-import { Lease } from './lease.js';
-import type { Request } from './request.js';
-import { Asking, IDLE, Parked, pauseAfter } from './request.js';
+import { Lease, type LeaseOwner, type ReleaseListener } from './lease.js';
+import { Asking, IDLE, Parked, pauseAfter, type Request } from './request.js';
 import { FEWEST_FENCES, Turn } from './turn.js';
 
 /** Beyond this many leases, new readers join one that we have, since each lease costs the store time. */

@@ -1,6 +1,5 @@
 import type { Runtime, Terms } from '../runtime.js';
-import type { Share } from '../share.js';
-import { isLimited } from '../share.js';
+import { isLimited, type Share } from '../share.js';
 import type { Confirmation, Grant, LeaseId, ReleaseAnswer, RenewAnswer } from '../store.js';
 import { RELEASED } from '../store.js';
 import { Alarm } from '../support/alarms.js';

@@ -1,11 +1,8 @@
 import type { Terms } from '../runtime.js';
-import type { Share } from '../share.js';
-import { isSameShare } from '../share.js';
+import { isSameShare, type Share } from '../share.js';
 import type { AcquireRequest, Busy, Failure, Joined } from '../store.js';
-import type { Claim, Obstacle } from './claim.js';
-import { HELD_BY_ANOTHER } from './claim.js';
-import type { ReleaseListener } from './lease.js';
-import { leaseDuration } from './lease.js';
+import { HELD_BY_ANOTHER, type Claim, type Obstacle } from './claim.js';
+import { leaseDuration, type ReleaseListener } from './lease.js';
 import type { Turn } from './turn.js';
 
 const RETRY_AFTER_FAILURE = 250;

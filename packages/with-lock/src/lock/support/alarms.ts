@@ -1,7 +1,6 @@
 import type { AsyncResource } from 'node:async_hooks';
 import { afterIo } from './agenda.js';
-import type { Timed } from './time-heap.js';
-import { TimeHeap } from './time-heap.js';
+import { TimeHeap, type Timed } from './time-heap.js';
 
 /** The alarms of one millisecond. Under load each holds thousands, so the heap stays small. */
 interface Bucket extends Timed {

@@ -1,5 +1,4 @@
-import type { Task } from './agenda.js';
-import { agenda } from './agenda.js';
+import { agenda, type Task } from './agenda.js';
 
 /** What can end a wait. */
 export type WaitSignal = AbortSignal | Cancellation;

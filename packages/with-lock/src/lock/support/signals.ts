@@ -1,5 +1,4 @@
-import type { Task } from './agenda.js';
-import { agenda } from './agenda.js';
+import { agenda, type Task } from './agenda.js';
 import type { WaitSignal } from './cancellation.js';
 
 const watchers = new WeakMap<AbortSignal, Set<Task>>();

@@ -13,8 +13,7 @@ import { refuseObservable } from '../handlers/is-stream.js';
 import type { Normalised } from '../option-rules.js';
 import type { WithLockOptions } from '../options.js';
 import { ENGINE_LINK } from '../tokens.js';
-import type { Linked } from './engine-link.js';
-import { engineOf } from './engine-link.js';
+import { engineOf, type Linked } from './engine-link.js';
 
 export type Options = Normalised<WithLockOptions>;
 /** Gives a call's options, checked. */

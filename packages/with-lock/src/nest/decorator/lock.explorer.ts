@@ -1,5 +1,4 @@
-import type { OnModuleInit } from '@nestjs/common';
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { prototypesOf, providersOf } from '../discovery.js';
 import { logger } from '../logger.js';

@@ -3,8 +3,7 @@ import { LockInterceptor } from '../handlers/lock.interceptor.js';
 import { ENGINE_LINK } from '../tokens.js';
 import type { DeclaredLock } from './declared-lock.js';
 import { isEngineLink } from './engine-link.js';
-import type { Method, WholeMethod, Wrapping } from './wrapper.js';
-import { createWrapper } from './wrapper.js';
+import { createWrapper, type Method, type WholeMethod, type Wrapping } from './wrapper.js';
 
 const LOCKED_METHODS = Symbol.for('nestjs-with-lock:methods');
 const INTERCEPTORS_METADATA = '__interceptors__';

@@ -1,6 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import type { Frame } from '../../lock/call/context.js';
-import { context } from '../../lock/call/context.js';
+import { context, type Frame } from '../../lock/call/context.js';
 import { enclosingHolder } from '../../lock/call/current-holder.js';
 import { Cancellation } from '../../lock/support/cancellation.js';
 

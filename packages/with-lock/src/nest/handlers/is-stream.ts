@@ -1,5 +1,4 @@
-import type { Observable } from 'rxjs';
-import { isObservable } from 'rxjs';
+import { isObservable, type Observable } from 'rxjs';
 
 /** rxjs's `isObservable`, for a user's result: a Proxy may throw for a property that it lacks. */
 export function isStream(value: unknown): value is Observable<unknown> {

@@ -1,12 +1,10 @@
 import { types } from 'node:util';
 import { Observable } from 'rxjs';
 import type { Holder } from '../../lock/call/holder.js';
-import type { WaitSignal } from '../../lock/support/cancellation.js';
-import { Cancellation } from '../../lock/support/cancellation.js';
+import { Cancellation, type WaitSignal } from '../../lock/support/cancellation.js';
 import type { InterceptedCall } from './intercepted-call.js';
 import { isStream } from './is-stream.js';
-import type { Route } from './stream-relay.js';
-import { StreamRelay } from './stream-relay.js';
+import { StreamRelay, type Route } from './stream-relay.js';
 
 /**
  * Calls a method under all of its locks. Inside each lock, `consume` gets what came from beneath

@@ -1,8 +1,7 @@
 import { Inject } from '@nestjs/common';
 import type { HeldLock } from '../../lock/held-lock.js';
 import { decorateMethod, returnsObservable } from '../decorator/decorate-method.js';
-import type { Method } from '../decorator/wrapper.js';
-import { asReplacementOf } from '../decorator/wrapper.js';
+import { asReplacementOf, type Method } from '../decorator/wrapper.js';
 import type { LeaderOptions } from '../options.js';
 import { LEADERS } from '../tokens.js';
 import { declareLeader, readDeclaration } from './leader-methods.js';

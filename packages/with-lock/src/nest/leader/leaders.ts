@@ -1,11 +1,9 @@
-import type { OnApplicationBootstrap, OnModuleInit } from '@nestjs/common';
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
 import { ModuleRef, ModulesContainer } from '@nestjs/core';
 import type { LockEngine } from '../../lock/engine.js';
 import type { HeldLock } from '../../lock/held-lock.js';
 import { lockedMethodsOf } from '../decorator/locked-method.js';
-import type { ProviderWrapper } from '../discovery.js';
-import { prototypesOf, providersOf } from '../discovery.js';
+import { prototypesOf, providersOf, type ProviderWrapper } from '../discovery.js';
 import { LOCK_ENGINE } from '../tokens.js';
 import { leaderMethodsOf } from './leader-methods.js';
 

@@ -1,8 +1,7 @@
 import { decorateMethod, returnsObservable } from '../decorator/decorate-method.js';
 import { engineOf } from '../decorator/engine-link.js';
 import { linkClass } from '../decorator/locked-method.js';
-import type { Method } from '../decorator/wrapper.js';
-import { asReplacementOf } from '../decorator/wrapper.js';
+import { asReplacementOf, type Method } from '../decorator/wrapper.js';
 import type { LeaderOptions } from '../options.js';
 import { declareLeader, readDeclaration } from './leader-methods.js';
 

@@ -1,5 +1,4 @@
-import type { Frame } from '../../lock/call/context.js';
-import { context } from '../../lock/call/context.js';
+import { context, type Frame } from '../../lock/call/context.js';
 import { guards } from '../../lock/guard/guard.js';
 import { logger } from '../logger.js';
 

@@ -1,5 +1,4 @@
-import type { OnApplicationBootstrap, OnModuleInit } from '@nestjs/common';
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { describeError } from '../../text.js';
 import { providersOf, withFields } from '../discovery.js';

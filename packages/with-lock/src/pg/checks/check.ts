@@ -1,11 +1,9 @@
 import { LockLostError } from '../../errors.js';
 import type { Pass } from '../../lock/guard/guard.js';
 import { quoteKeys } from '../../text.js';
-import type { Part } from '../guard.js';
-import { guard } from '../guard.js';
+import { guard, type Part } from '../guard.js';
 import type { PgError } from '../pg-shapes.js';
-import type { Expectation } from './check-sql.js';
-import { checkSql, verdictOf } from './check-sql.js';
+import { checkSql, verdictOf, type Expectation } from './check-sql.js';
 import type { Kind } from './kinds.js';
 import type { Transaction } from './transaction.js';
 import type { Wire } from './wire.js';

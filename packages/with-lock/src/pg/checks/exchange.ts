@@ -1,18 +1,15 @@
 import { context } from '../../lock/call/context.js';
 import type { Pass } from '../../lock/guard/guard.js';
-import type { Passes } from '../../lock/guard/passes-over.js';
-import { passesOver } from '../../lock/guard/passes-over.js';
+import { passesOver, type Passes } from '../../lock/guard/passes-over.js';
 import type { PgError, PgQuery, Submittable } from '../pg-shapes.js';
 import { Check } from './check.js';
 import { clearanceFor } from './clearance.js';
 import { touchesData } from './kinds.js';
 import type { Origin } from './origin.js';
-import type { Checkpoint, Statement } from './plan.js';
-import { checkpointsOf, statementsOf } from './plan.js';
+import { checkpointsOf, statementsOf, type Checkpoint, type Statement } from './plan.js';
 import { SplicedText } from './spliced-text.js';
 import type { Transaction } from './transaction.js';
-import type { Message, Wire } from './wire.js';
-import { REPLIES } from './wire.js';
+import { REPLIES, type Message, type Wire } from './wire.js';
 
 /** One query of the app, which is next on its connection. */
 export interface Submission {

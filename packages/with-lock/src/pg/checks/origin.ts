@@ -1,6 +1,5 @@
 import type { Frame } from '../../lock/call/context.js';
-import type { Passes } from '../../lock/guard/passes-over.js';
-import { passesOver } from '../../lock/guard/passes-over.js';
+import { passesOver, type Passes } from '../../lock/guard/passes-over.js';
 import { guard } from '../guard.js';
 
 /** Where the app made a statement. Its locks are noted at once, since it may have to wait for a connection. */

@@ -1,6 +1,5 @@
 import type { Submittable } from '../pg-shapes.js';
-import type { Kind } from './kinds.js';
-import { kindOf, touchesData } from './kinds.js';
+import { kindOf, touchesData, type Kind } from './kinds.js';
 import { splitStatements } from './lexer.js';
 import type { Wire } from './wire.js';
 

@@ -1,6 +1,5 @@
 import type { PgConnection } from '../pg-shapes.js';
-import type { Expectation } from './check-sql.js';
-import { preparedCheckSql } from './check-sql.js';
+import { preparedCheckSql, type Expectation } from './check-sql.js';
 
 const NAME = 'with_lock_check';
 /** A plan that was made while the table was nearly empty reads all of it, so no plan is kept for long. */

@@ -1,7 +1,6 @@
 import type { Database } from '../claims/database.js';
 import { guard } from '../guard.js';
-import type { Submission } from './exchange.js';
-import { Exchange } from './exchange.js';
+import { Exchange, type Submission } from './exchange.js';
 import { Transaction } from './transaction.js';
 import type { Wire } from './wire.js';
 

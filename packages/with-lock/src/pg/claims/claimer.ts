@@ -2,8 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Stake } from '../stake.js';
 import { Batcher } from './batcher.js';
 import type { Line } from './line.js';
-import type { Bid, Sighting } from './rows.js';
-import { look, raise } from './rows.js';
+import { look, raise, type Bid, type Sighting } from './rows.js';
 
 const FIRST_PAUSE = 2;
 const LONGEST_PAUSE = 50;

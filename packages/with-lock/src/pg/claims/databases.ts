@@ -1,6 +1,5 @@
 import type { PgClient } from '../pg-shapes.js';
-import type { TableName } from '../table.js';
-import { sqlNameOf } from '../table.js';
+import { sqlNameOf, type TableName } from '../table.js';
 import { Database } from './database.js';
 import type { User } from './user.js';
 

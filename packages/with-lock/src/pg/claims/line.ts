@@ -3,8 +3,7 @@ import type { PgClient, PgError } from '../pg-shapes.js';
 import type { TableName } from '../table.js';
 import { OwnConnection } from './own-connection.js';
 import type { Row } from './own-query.js';
-import type { Findings } from './set-up.js';
-import { setUp } from './set-up.js';
+import { setUp, type Findings } from './set-up.js';
 
 export interface Statement {
   /** One that has a name is planned once for each connection, where no pooler forbids that. */

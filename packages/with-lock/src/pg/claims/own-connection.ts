@@ -1,7 +1,6 @@
 import { ignore } from '../../ignore.js';
 import type { PgClient } from '../pg-shapes.js';
-import type { Row } from './own-query.js';
-import { OwnQuery } from './own-query.js';
+import { OwnQuery, type Row } from './own-query.js';
 
 const CLOSE_TIMEOUT = 1000;
 

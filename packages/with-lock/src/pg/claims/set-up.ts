@@ -1,6 +1,5 @@
 import { describeError } from '../../text.js';
-import type { TableName } from '../table.js';
-import { createTableSql, sqlNameOf } from '../table.js';
+import { createTableSql, sqlNameOf, type TableName } from '../table.js';
 import type { OwnConnection } from './own-connection.js';
 
 /** What a new connection of ours finds out. */

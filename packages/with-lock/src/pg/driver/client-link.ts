@@ -5,8 +5,7 @@ import { Wire } from '../checks/wire.js';
 import type { User } from '../claims/user.js';
 import { guard } from '../guard.js';
 import type { PgClient, Submittable } from '../pg-shapes.js';
-import type { Driver } from './driver.js';
-import { handedOver, inFrame } from './driver.js';
+import { handedOver, inFrame, type Driver } from './driver.js';
 
 /** Ties one of the app's clients to its database, and leads the queries that need it through a session. */
 export class ClientLink {

@@ -2,8 +2,7 @@ import { context } from '../../lock/call/context.js';
 import { User } from '../claims/user.js';
 import type { ClientClass, PgQuery, Submittable } from '../pg-shapes.js';
 import { ClientLink } from './client-link.js';
-import type { Driver } from './driver.js';
-import { inFrame } from './driver.js';
+import { inFrame, type Driver } from './driver.js';
 
 const FENCED = Symbol.for('nestjs-with-lock:fenced-client');
 /** A private field would throw where an app has put a Proxy around the client. */

@@ -1,5 +1,4 @@
-import type { Frame } from '../../lock/call/context.js';
-import { context } from '../../lock/call/context.js';
+import { context, type Frame } from '../../lock/call/context.js';
 import type { Origin } from '../checks/origin.js';
 import type { Pg } from '../pg-shapes.js';
 import type { TableName } from '../table.js';

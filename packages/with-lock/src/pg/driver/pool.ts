@@ -4,8 +4,7 @@ import { User } from '../claims/user.js';
 import { guard } from '../guard.js';
 import type { ClientClass, PoolClass } from '../pg-shapes.js';
 import { fencedClientClass, isFenced } from './client.js';
-import type { Driver } from './driver.js';
-import { handedOver, inFrame } from './driver.js';
+import { handedOver, inFrame, type Driver } from './driver.js';
 
 /** A private field would throw where an app has put a Proxy around the pool. */
 const LEAVE = Symbol('leave');

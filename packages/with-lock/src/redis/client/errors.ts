@@ -1,5 +1,4 @@
-import type { ProblemKind } from './problems.js';
-import { Problem } from './problems.js';
+import { Problem, type ProblemKind } from './problems.js';
 
 /** What an error reply means for the request that got it, and for the connection. */
 export type ReplyKind =

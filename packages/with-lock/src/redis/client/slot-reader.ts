@@ -1,6 +1,5 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
-import type { ConnectionOptions } from './client-options.js';
-import { splitAddress } from './client-options.js';
+import { splitAddress, type ConnectionOptions } from './client-options.js';
 import { plainError } from './errors.js';
 import type { Login, RedisCredentials } from './login.js';
 

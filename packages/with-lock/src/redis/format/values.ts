@@ -1,5 +1,4 @@
-import type { Share } from '../../lock/share.js';
-import { isLimited } from '../../lock/share.js';
+import { isLimited, type Share } from '../../lock/share.js';
 import type { HolderInfo, LeaseId } from '../../lock/store.js';
 
 // What a lock key may hold. It is a stored format, which docs/stored-format.md describes.

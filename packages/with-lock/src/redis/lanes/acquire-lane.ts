@@ -13,8 +13,7 @@ import {
 } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
-import type { AwaitedKeys } from './awaited-keys.js';
-import { RECHECK_INTERVAL } from './awaited-keys.js';
+import { RECHECK_INTERVAL, type AwaitedKeys } from './awaited-keys.js';
 import type { ReleaseLane } from './release-lane.js';
 import type { WithdrawLane } from './withdraw-lane.js';
 

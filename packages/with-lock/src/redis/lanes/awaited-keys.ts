@@ -1,5 +1,4 @@
-import type { Share } from '../../lock/share.js';
-import { isSameShare } from '../../lock/share.js';
+import { isSameShare, type Share } from '../../lock/share.js';
 import type { AcquireRequest, Busy } from '../../lock/store.js';
 
 /** How often a waiting process asks again when nothing wakes it. */

@@ -1,5 +1,4 @@
-import type { Batch, ScriptCall, Request } from '../requests/lane.js';
-import { Lane } from '../requests/lane.js';
+import { Lane, type Batch, type ScriptCall, type Request } from '../requests/lane.js';
 import type { ScriptForms } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';

@@ -1,11 +1,9 @@
 import type { AcquireAnswer, AcquireRequest } from '../../lock/store.js';
-import type { Batch, ScriptCall, Request } from '../requests/lane.js';
-import { Lane } from '../requests/lane.js';
+import { Lane, type Batch, type ScriptCall, type Request } from '../requests/lane.js';
 import { POLL_INTERVAL, RECHECK } from '../scripts/scripts.js';
 import type { Supervisor } from '../session/supervisor.js';
 import type { AcquireLane } from './acquire-lane.js';
-import type { Place } from './awaited-keys.js';
-import { RECHECK_INTERVAL } from './awaited-keys.js';
+import { RECHECK_INTERVAL, type Place } from './awaited-keys.js';
 
 const SLOW_RECHECK = 2 * RECHECK_INTERVAL;
 

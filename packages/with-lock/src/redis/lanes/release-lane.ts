@@ -1,6 +1,5 @@
 import { ignore } from '../../ignore.js';
-import type { LeaseId, ReleaseAnswer } from '../../lock/store.js';
-import { RELEASED } from '../../lock/store.js';
+import { RELEASED, type LeaseId, type ReleaseAnswer } from '../../lock/store.js';
 import { restingValue, withPlaces } from '../format/values.js';
 import { confirmationOf } from '../loss/confirmations.js';
 import { isAlwaysNoted } from '../loss/eviction.js';

@@ -1,5 +1,4 @@
-import type { LeaseId, RenewAnswer } from '../../lock/store.js';
-import { GONE } from '../../lock/store.js';
+import { GONE, type LeaseId, type RenewAnswer } from '../../lock/store.js';
 import { withPlaces } from '../format/values.js';
 import type { RenewalOfLease } from '../loss/confirmations.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';

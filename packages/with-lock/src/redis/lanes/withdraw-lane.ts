@@ -1,6 +1,5 @@
 import { ignore } from '../../ignore.js';
-import type { Batch, ScriptCall, Request } from '../requests/lane.js';
-import { Lane } from '../requests/lane.js';
+import { Lane, type Batch, type ScriptCall, type Request } from '../requests/lane.js';
 import { WITHDRAW } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';

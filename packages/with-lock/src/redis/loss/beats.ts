@@ -1,7 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Server } from '../servers/server.js';
-import type { BeatListener, Outcome } from './beater.js';
-import { Beater } from './beater.js';
+import { Beater, type BeatListener, type Outcome } from './beater.js';
 import type { Graces } from './graces.js';
 import type { BeatReply } from './messages.js';
 import type { Roll } from './roll.js';

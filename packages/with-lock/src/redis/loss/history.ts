@@ -1,5 +1,4 @@
-import type { ServerInfo } from '../servers/server-info.js';
-import { NO_INFO } from '../servers/server-info.js';
+import { NO_INFO, type ServerInfo } from '../servers/server-info.js';
 import type { Server } from '../servers/server.js';
 import type { Takeover } from '../servers/topology.js';
 import { Era } from './era.js';

@@ -5,8 +5,7 @@ import type { Graces } from './graces.js';
 import type { RollLoss } from './history.js';
 import type { Cover } from './membership.js';
 import type { Beat, BeatReply, WitnessQuestion, WitnessReply } from './messages.js';
-import type { Answer } from './question-lane.js';
-import { QuestionLane } from './question-lane.js';
+import { QuestionLane, type Answer } from './question-lane.js';
 import type { Surroundings } from './surroundings.js';
 
 /** What a beat needs to know that the server's history does not have. */

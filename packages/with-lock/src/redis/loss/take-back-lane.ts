@@ -1,13 +1,11 @@
-import type { LeaseId, RenewAnswer } from '../../lock/store.js';
-import { GONE } from '../../lock/store.js';
+import { GONE, type LeaseId, type RenewAnswer } from '../../lock/store.js';
 import { restingValue, shareArguments } from '../format/values.js';
 import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
 import { Lane } from '../requests/lane.js';
 import { TAKE_BACK } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Beats } from './beats.js';
-import type { Confirmations, RenewalOfLease } from './confirmations.js';
-import { confirmationOf } from './confirmations.js';
+import { confirmationOf, type Confirmations, type RenewalOfLease } from './confirmations.js';
 import { isAlwaysNoted } from './eviction.js';
 import type { Graces } from './graces.js';
 import type { Surroundings } from './surroundings.js';

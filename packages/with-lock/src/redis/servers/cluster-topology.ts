@@ -8,8 +8,7 @@ import type { Login } from '../client/login.js';
 import { SLOTS } from '../format/slots.js';
 import { ClusterVoters } from './cluster-voters.js';
 import { OVERLAP, PrimaryProof } from './primary-proof.js';
-import type { Confirmed } from './server.js';
-import { Server } from './server.js';
+import { Server, type Confirmed } from './server.js';
 import { primaryOf, SlotMap } from './slot-map.js';
 import type { Topology, TopologyListener } from './topology.js';
 

@@ -1,6 +1,5 @@
 import { ignore } from '../../ignore.js';
-import type { Voters } from './primary-proof.js';
-import { enoughOf, reachedBy } from './primary-proof.js';
+import { enoughOf, reachedBy, type Voters } from './primary-proof.js';
 import type { Server } from './server.js';
 import { SlotMap } from './slot-map.js';
 

@@ -1,9 +1,6 @@
-import type { ConnectionOptions } from '../client/client-options.js';
-import { mapAddress, splitAddress } from '../client/client-options.js';
-import type { Voters } from './primary-proof.js';
-import { enoughOf, reachedBy } from './primary-proof.js';
-import type { SentinelAddress, SentinelReport } from './sentinel-watch.js';
-import { SentinelWatch } from './sentinel-watch.js';
+import { mapAddress, splitAddress, type ConnectionOptions } from '../client/client-options.js';
+import { enoughOf, reachedBy, type Voters } from './primary-proof.js';
+import { SentinelWatch, type SentinelAddress, type SentinelReport } from './sentinel-watch.js';
 import type { Server } from './server.js';
 
 const POLL_INTERVAL = 200;

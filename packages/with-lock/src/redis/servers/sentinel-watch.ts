@@ -1,8 +1,7 @@
 import type { RedisOptions } from 'ioredis';
 import { ignore } from '../../ignore.js';
 import { Connection } from '../client/connection.js';
-import type { NamedValues } from '../client/replies.js';
-import { readPairs } from '../client/replies.js';
+import { readPairs, type NamedValues } from '../client/replies.js';
 
 const SENTINEL_PORT = 26_379;
 

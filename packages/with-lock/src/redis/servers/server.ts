@@ -6,8 +6,7 @@ import { isReply, plainError, replyCode } from '../client/errors.js';
 import { FailureStreaks } from '../client/failure-streaks.js';
 import { Problem } from '../client/problems.js';
 import type { Script } from '../scripts/script.js';
-import type { ServerInfo } from './server-info.js';
-import { NO_INFO, readServerInfo } from './server-info.js';
+import { NO_INFO, readServerInfo, type ServerInfo } from './server-info.js';
 
 /** A plain object, so that a topology can spread it and add to one of its functions. */
 export interface ServerListener {

@@ -1,7 +1,6 @@
 import type { Weakness } from '../../lock/store.js';
 import type { ConnectionOptions } from '../client/client-options.js';
-import type { Confirmed, ServerListener } from './server.js';
-import { Server } from './server.js';
+import { Server, type Confirmed, type ServerListener } from './server.js';
 import type { Topology } from './topology.js';
 
 /** A Redis at one address. Whatever answers there counts as the primary: nobody can be asked. */

@@ -1,5 +1,4 @@
-import type { Adapter } from '../adapter.js';
-import { hasMethods } from '../adapter.js';
+import { hasMethods, type Adapter } from '../adapter.js';
 
 interface Database {
   /** `withReplicas` gives a plain object, which passes transactions on to this one. */

@@ -1,5 +1,4 @@
-import type { Adapter } from '../adapter.js';
-import { hasMethods } from '../adapter.js';
+import { hasMethods, type Adapter } from '../adapter.js';
 
 /**
  * A listener of `emit` inherits the async context of a transaction, but not its handle. It would

@@ -1,5 +1,4 @@
-import type { Adapter } from '../adapter.js';
-import { hasMethods } from '../adapter.js';
+import { hasMethods, type Adapter } from '../adapter.js';
 
 interface Kysely {
   /** It gives a builder, and touches no database. */

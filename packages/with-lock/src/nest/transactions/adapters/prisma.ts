@@ -1,7 +1,5 @@
-import type { Adapter } from '../adapter.js';
-import { hasMethods } from '../adapter.js';
-import type { QuerySender } from '../prisma-contexts.js';
-import { keepPrismaContexts } from '../prisma-contexts.js';
+import { hasMethods, type Adapter } from '../adapter.js';
+import { keepPrismaContexts, type QuerySender } from '../prisma-contexts.js';
 
 interface PrismaClient extends QuerySender {
   /** A client is a Proxy that hides its prototype, and `$extends` makes another. This is the object behind them. */

@@ -1,5 +1,4 @@
-import type { Adapter } from '../adapter.js';
-import { hasMethods } from '../adapter.js';
+import { hasMethods, type Adapter } from '../adapter.js';
 
 interface Sequelize {
   /** `_cls` is the namespace that `Sequelize.useCLS` was given. */

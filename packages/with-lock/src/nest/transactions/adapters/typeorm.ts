@@ -1,6 +1,5 @@
 import Module from 'node:module';
-import type { Adapter } from '../adapter.js';
-import { hasMethods } from '../adapter.js';
+import { hasMethods, type Adapter } from '../adapter.js';
 
 /** The property that typeorm-transactional sets on each `DataSource` that it is given. */
 const TRANSACTIONAL = '@transactional/data-source';

@@ -1,6 +1,5 @@
 import { ignore } from '../../../ignore.js';
-import type { Login, RedisCredentials } from '../login.js';
-import { guardLogin } from '../login.js';
+import { guardLogin, type Login, type RedisCredentials } from '../login.js';
 
 interface StreamingProvider {
   readonly type: 'streaming-credentials-provider';

@@ -1,9 +1,7 @@
-import type { ClusterOptions } from 'ioredis';
-import { Cluster } from 'ioredis';
+import { Cluster, type ClusterOptions } from 'ioredis';
 import type { ConnectionOptions } from '../client-options.js';
 import type { Login } from '../login.js';
-import type { Fields } from './fields.js';
-import { readList } from './fields.js';
+import { readList, type Fields } from './fields.js';
 import { readFields } from './known-keys.js';
 import { readServerOptions, readSettings } from './server-options.js';
 

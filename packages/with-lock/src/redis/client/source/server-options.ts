@@ -1,8 +1,7 @@
 import type { RedisOptions } from 'ioredis';
 import { OptionError } from '../../../option-error.js';
 import type { ConnectionOptions } from '../client-options.js';
-import type { CredentialsProvider } from './credentials-provider.js';
-import { loginOf } from './credentials-provider.js';
+import { loginOf, type CredentialsProvider } from './credentials-provider.js';
 import type { Fields } from './fields.js';
 import { isUnset, readHost, readList, readPort, readTls, readWholeNumber } from './fields.js';
 import { readFields, refuseUnknownKeys } from './known-keys.js';
