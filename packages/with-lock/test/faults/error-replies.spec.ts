@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { errorReply, startProxies, startRedis, waitFor } from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
 import { isLockScript } from '../support/commands.js';
@@ -61,6 +62,18 @@ describe('an error reply to a script', () => {
       );
     return { locks, proxy, failScripts };
   }
+
+  it('fails no later call, though an earlier one has yet to ask again', async () => {
+    const { locks, failScripts } = await appThatGets(NO_WRITES[0]!);
+    await locks.withLock('warm', () => {});
+    failScripts(1);
+    const waiter = locks.acquire('key');
+    await unavailability(locks.acquire('key', { wait: 0 }));
+    await sleep(10);
+    // The waiter is served first, so the key is busy.
+    expect(await locks.tryAcquire('key')).toBeNull();
+    await (await waiter).release();
+  });
 
   it.each(PASSING)('is waited out, even by a call that does not wait: %s', async (error) => {
     const { locks, failScripts } = await appThatGets(error);

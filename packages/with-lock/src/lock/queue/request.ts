@@ -72,8 +72,10 @@ export class Parked {
     answer: Busy | Failure,
     now: number,
   ) {
-    this.staleAt =
-      now + (answer.kind === 'busy' ? answer.expiresIn : (answer.endsIn ?? Infinity)) + 1;
+    // Nothing tells of the end of a failure, so one that names none says nothing of a later call.
+    const lasts =
+      answer.kind === 'busy' ? answer.expiresIn : (answer.endsIn ?? answer.recheckIn ?? 0);
+    this.staleAt = now + lasts + 1;
     if (answer.kind === 'failed') this.obstacle = answer;
     else this.obstacle = answer.resting ? { kind: 'busy', freeAt: this.staleAt } : HELD_BY_ANOTHER;
   }
