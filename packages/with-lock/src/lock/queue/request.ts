@@ -72,7 +72,7 @@ export class Parked {
     answer: Busy | Failure,
     now: number,
   ) {
-    // Nothing tells of the end of a failure, so one that names none says nothing of a later call.
+    // No wake-up comes when a failure ends. So unless it says how long it lasts, a later call asks again.
     const lasts =
       answer.kind === 'busy' ? answer.expiresIn : (answer.endsIn ?? answer.recheckIn ?? 0);
     this.staleAt = now + lasts + 1;

@@ -1,6 +1,7 @@
 import { runningHolderOf } from '../../lock/call/current-holder.js';
 import type { Holder } from '../../lock/call/holder.js';
 import { takeInterceptedCall } from '../handlers/intercepted-call.js';
+import type { Route } from '../handlers/stream-relay.js';
 import type { RunLocked } from '../handlers/streams.js';
 import { keepKeysFor, lockHandler, lockPerSubscription } from '../handlers/streams.js';
 import type { DeclaredLock } from './declared-lock.js';
@@ -8,9 +9,8 @@ import type { DeclaredLock } from './declared-lock.js';
 export type Method = (this: unknown, ...args: unknown[]) => unknown;
 
 /** What is known of a method only once all of its decorators have been applied. */
-export interface WholeMethod {
+export interface WholeMethod extends Route {
   readonly locks: readonly DeclaredLock[];
-  readonly isSse: boolean;
 }
 
 export interface Wrapping {

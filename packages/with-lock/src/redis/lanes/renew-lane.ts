@@ -1,16 +1,13 @@
 import { GONE, type LeaseId, type RenewAnswer } from '../../lock/store.js';
 import { withPlaces } from '../format/values.js';
-import type { RenewalOfLease } from '../loss/confirmations.js';
+import type { Renewal } from '../loss/confirmations.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
-import type { Batch, Delivery, ScriptCall, Request } from '../requests/lane.js';
-import { Lane } from '../requests/lane.js';
+import { Lane, type Batch, type Delivery, type ScriptCall } from '../requests/lane.js';
 import { RENEW } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 
 const MOVING = new Error('The key is missing, and its slot is migrating');
-
-type Renewal = Request<RenewalOfLease, RenewAnswer>;
 
 export class RenewLane extends Lane<Renewal, Supervisor> {
   override readonly waitsForWrites = true;

@@ -28,7 +28,7 @@ export interface RenewalOfLease {
   readonly duration: number;
 }
 
-type Renewal = Request<RenewalOfLease, RenewAnswer>;
+export type Renewal = Request<RenewalOfLease, RenewAnswer>;
 
 /** Decides whether what a server has just granted or renewed counts. */
 export class Confirmations {
