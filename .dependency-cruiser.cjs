@@ -47,15 +47,7 @@ module.exports = {
       'pg/ sees the engine through lock/guard and the async context, and imports no package.',
       { path: within('pg/'), pathNot: TESTS },
       {
-        pathNot: within(
-          'pg/',
-          'lock/guard/',
-          'lock/call/context',
-          'at-most',
-          'errors',
-          'ignore',
-          'text',
-        ),
+        pathNot: within('pg/', 'lock/guard/', 'lock/call/context', 'errors', 'ignore', 'text'),
         dependencyTypesNot: ['core'],
       },
     ),

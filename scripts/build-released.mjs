@@ -13,6 +13,7 @@ import { main, ROOT, runTool, ScriptError } from './shell.mjs';
 const RELEASES = {
   '0.1.0': '4622d39ffdee085ec1192f689fbf421e1cfba453',
   '0.2.0': 'd00924d7cc0ec0c82c61c12c7acfeb606f525241',
+  '0.3.0': '6508a783fde9141e176fcb02f2b40e8ddccd2b15',
 };
 const NO_HISTORY = 2;
 

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 
 /** A path from the repository's root. This file runs from dist/apps/bench/apps/bench/src. */
 export function inRepository(path: string): string {
@@ -14,6 +15,11 @@ export function buildReleased(): string {
     encoding: 'utf8',
     stdio: 'pipe',
   }).trim();
+}
+
+/** @param entry Its path in the package's ES modules. */
+export function importReleased<Module>(entry: string): Promise<Module> {
+  return import(pathToFileURL(join(buildReleased(), 'packages/with-lock/dist/esm', entry)).href);
 }
 
 /** Loads a package of apps/bench/package.json, which an `import` in dist/ would not find. */

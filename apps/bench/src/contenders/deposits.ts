@@ -13,6 +13,9 @@ export const DEPOSITS = {
   'fenced(pg)': ({ locks, fenced }, id) =>
     locks.withLock(`account:${id}`, () => addOne(fenced, id)),
 
+  released: ({ released: { locks, fenced } }, id) =>
+    locks.withLock(`account:${id}`, () => addOne(fenced, id)),
+
   /** It claims the row as it reads, and writes in a short transaction if the claim still stands. */
   'by hand': ({ locks, plain }, id) =>
     locks.withLock(

@@ -1,11 +1,8 @@
-import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { buildReleased } from '../repository.js';
+import { importReleased } from '../repository.js';
 import type { Connect } from './contender.js';
 import { startApp, type Library } from './nest-app.js';
 
-const entry = join(buildReleased(), 'packages/with-lock/dist/esm/index.js');
-const library = (await import(pathToFileURL(entry).href)) as Library;
+const library = await importReleased<Library>('index.js');
 
 /** As long as the default. With a prefix of its own, it pays for nothing that today's code stores. */
 const PREFIX = 'prev:';

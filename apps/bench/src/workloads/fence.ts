@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { waitFor } from '@app/dev-servers';
 import { now } from '../clock.js';
 import { DEPOSITS, type DepositName } from '../contenders/deposits.js';
-import { ACCOUNTS, openFenceSite, type FenceSite } from '../harness/fence-site.js';
+import { ACCOUNTS, openFenceSite, type Database, type FenceSite } from '../harness/fence-site.js';
 import { medianOf } from '../harness/statistics.js';
 import { scaled, type Options } from '../options.js';
 import { figure } from '../report/format.js';
@@ -13,8 +13,33 @@ import type { Workload } from './workload.js';
 type Rates = Record<DepositName, number>;
 
 const NAMES = Object.keys(DEPOSITS) as DepositName[];
-const OTHERS = NAMES.filter((name) => name !== 'fenced(pg)');
-const TARGET = 0.9;
+
+const DATABASES: Record<Database, string> = {
+  local: 'local',
+  durable: 'local, with fsync',
+  distant: '1 ms away',
+};
+const COLUMNS: Record<Exclude<DepositName, 'fenced(pg)'>, string> = {
+  'no fence': 'to no fence',
+  released: 'to the released fence',
+  'by hand': 'to a fence by hand',
+  'by hand, with no transaction': 'to one with no transaction',
+};
+
+interface Row {
+  readonly database: Database;
+  readonly callers: number;
+  /** The share of another's rate that the fence must reach. */
+  readonly target?: readonly [keyof typeof COLUMNS, number];
+}
+
+const ROWS: readonly Row[] = [
+  { database: 'local', callers: 1, target: ['no fence', 0.72] },
+  { database: 'local', callers: 32, target: ['released', 0.9] },
+  { database: 'distant', callers: 1, target: ['no fence', 0.9] },
+  { database: 'durable', callers: 1 },
+  { database: 'durable', callers: 32 },
+];
 
 export const fence: Workload = {
   name: 'fence',
@@ -23,78 +48,98 @@ export const fence: Workload = {
 
   async run(options): Promise<Section> {
     const series = [];
-    for (const isDurable of [false, true]) {
-      await using site = await openFenceSite(isDurable);
+    for (const database of new Set(ROWS.map((row) => row.database))) {
+      await using site = await openFenceSite(database);
       const race = new Race(site);
-      for (const callers of [1, 32])
-        series.push({ isDurable, callers, rounds: await race.run(callers, options) });
+      for (const row of ROWS.filter((one) => one.database === database))
+        series.push({ ...row, rounds: await race.run(row.callers, options) });
       await race.assertNoneLost();
     }
     const ratio = (rounds: Rates[], other: DepositName): number =>
       medianOf(rounds, (rates) => rates['fenced(pg)'] / rates[other]);
+    const others = Object.keys(COLUMNS) as DepositName[];
     return {
       table: [
-        [
-          'callers',
-          'fsync',
-          'fenced(pg), a second',
-          ...OTHERS.map((name) => `to ${name}`.replace('to by', 'to a fence by')),
-        ],
-        ...series.map(({ isDurable, callers, rounds }) => [
+        ['callers', 'PostgreSQL', 'fenced(pg), a second', ...Object.values(COLUMNS)],
+        ...series.map(({ database, callers, rounds }) => [
           figure(callers),
-          isDurable ? 'on' : 'off',
+          DATABASES[database],
           figure(medianOf(rounds, (rates) => rates['fenced(pg)'])),
-          ...OTHERS.map((other) => `${figure(ratio(rounds, other))}×`),
+          ...others.map((other) => `${figure(ratio(rounds, other))}×`),
         ]),
       ],
       notes: [],
-      verdicts: series.map(({ isDurable, callers, rounds }) => ({
-        target: `rate of ${callers} with fsync ${isDurable ? 'on' : 'off'} at least ${TARGET}× that of the fence by hand`,
-        measured: `${figure(ratio(rounds, 'by hand'))}×`,
-        met: ratio(rounds, 'by hand') >= TARGET,
-      })),
+      verdicts: series.flatMap(({ database, callers, rounds, target }) => {
+        if (!target) return [];
+        const [other, share] = target;
+        return {
+          target: `rate of ${callers}, ${DATABASES[database]}, at least ${share}× ${COLUMNS[other]}`,
+          measured: `${figure(ratio(rounds, other))}×`,
+          met: ratio(rounds, other) >= share,
+        };
+      }),
     };
   },
 };
+
+/** How long the fence keeps a row, in seconds. */
+const ROW_LIFETIME = 60;
 
 export const fenceTable: Workload = {
   name: 'fence-table',
-  title: "The fence's table after a million keys",
+  title: "The fence's table under a million keys",
   contenders: ['with-lock'],
 
   async run(options): Promise<Section> {
-    await using site = await openFenceSite(false);
+    await using site = await openFenceSite('local');
     const keys = scaled(1_000_000, options);
     let taken = 0;
+    const take = (): Promise<unknown> =>
+      site.locks.withLock(`order:${taken++}`, () => site.fenced.query('SELECT 1'));
     const caller = async (): Promise<void> => {
-      while (taken < keys) await site.locks.withLock(`order:${taken++}`, () => undefined);
+      while (taken < keys) await take();
     };
-    await site.locks.withLock('first', () => undefined);
+    await take();
     const startAt = now();
-    const all = Promise.all(Array.from({ length: 256 }, caller)).then(() => 'ended');
-    let mostRows = 0;
-    while ((await Promise.race([all, sleep(250)])) !== 'ended')
-      mostRows = Math.max(mostRows, (await sizeOf(site)).rows);
+    const all = Promise.all(Array.from({ length: 32 }, caller)).then(() => 'ended');
+    let most = await sizeOf(site);
+    let mostYoung = 1;
+    do {
+      const size = await sizeOf(site);
+      if (size.rows > most.rows) most = size;
+      mostYoung = Math.max(mostYoung, size.young);
+    } while ((await Promise.race([all, sleep(5000)])) !== 'ended');
     const rate = keys / ((now() - startAt) / 1000);
-    await sleep(3000);
-    const { rows, megabytes } = await sizeOf(site);
+    const { megabytes } = await sizeOf(site);
+    const excess = most.rows / mostYoung;
     return {
       table: [
-        ['keys', 'a second', 'most rows meanwhile', 'rows 3 s later', 'size with its index, MB'],
-        [keys, rate, mostRows, rows, megabytes].map(figure),
+        ['keys', 'a second', `most in ${ROW_LIFETIME} s`, 'most rows', 'size with its index, MB'],
+        [keys, rate, mostYoung, most.rows, megabytes].map(figure),
       ],
       notes: [],
       verdicts: [
-        { target: 'no row left', measured: figure(rows), met: rows === 0 },
-        { target: 'under 32 MB', measured: `${figure(megabytes)} MB`, met: megabytes < 32 },
+        {
+          target: `rows at most 1.5× the keys of ${ROW_LIFETIME} s`,
+          measured: `${figure(excess)}×`,
+          met: excess <= 1.5,
+        },
       ],
     };
   },
 };
 
-async function sizeOf({ plain }: FenceSite): Promise<{ rows: number; megabytes: number }> {
+interface Size {
+  readonly rows: number;
+  /** Those that have not expired. */
+  readonly young: number;
+  readonly megabytes: number;
+}
+
+async function sizeOf({ plain }: FenceSite): Promise<Size> {
   const { rows } = await plain.query(
-    `SELECT count(*)::int AS rows, pg_total_relation_size('with_lock_fences') / 1e6::float8 AS megabytes FROM with_lock_fences`,
+    `SELECT count(*)::int AS rows, count(*) FILTER (WHERE expires_at > now())::int AS young,
+      pg_total_relation_size('with_lock.ours') / 1e6::float8 AS megabytes FROM with_lock.ours`,
   );
   return rows[0];
 }
@@ -125,12 +170,14 @@ class Race {
       throw new Error(`${this.deposits} deposits left ${rows[0].sum}`);
   }
 
-  /** The fence removes old rows once a second. Its own turns must bear that cost, and no other's. */
+  /** The released fence removes old rows once a second. Its own turns must bear that cost, and no other's. */
   private async turn(name: DepositName, callers: number, seconds: number): Promise<number> {
-    if (name !== 'fenced(pg)') return this.rateOf(name, callers, seconds);
+    if (name !== 'released') return this.rateOf(name, callers, seconds);
     await this.rateOf(name, callers, Math.min(seconds, 1));
     const rate = await this.rateOf(name, callers, seconds);
-    await waitFor(async () => (await sizeOf(this.site)).rows === 0, "the fence's old rows to go");
+    const isEmpty = async (): Promise<boolean> =>
+      (await this.site.plain.query('SELECT FROM prev LIMIT 1')).rowCount === 0;
+    await waitFor(isEmpty, "the released fence's old rows to go");
     return rate;
   }
 

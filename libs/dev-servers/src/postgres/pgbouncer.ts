@@ -12,7 +12,7 @@ export interface PgBouncer {
   stop(): Promise<void>;
 }
 
-/** A pooler in transaction mode before the server at `serverUrl`, with the same login. */
+/** A pooler in transaction mode before the server at `serverUrl`, with the same login. It has 20 connections. */
 export async function startPgBouncer(serverUrl: string): Promise<PgBouncer> {
   const program = findPgBouncer() ?? notInstalled('PgBouncer');
   const url = new URL(serverUrl);

@@ -41,7 +41,6 @@ export class LockEngine implements CallHost {
     this.shutdownTimeLeft = settings.shutdownTimeout;
     this.runtime = {
       settings,
-      since: performance.now(),
       arrivals: 0,
       ownContext,
       alarms: new Alarms(ownContext, store.keepsProcessAlive === true),

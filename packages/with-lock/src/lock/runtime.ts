@@ -7,7 +7,7 @@ import type { Reporter } from './support/reporter.js';
 export interface EngineSettings {
   readonly ttl: number;
   readonly wait: number;
-  /** How long the store, or a guard, may take to answer. */
+  /** How long the store may take to answer. */
   readonly storeTimeout: number;
   readonly maxWaiters: number;
   readonly shutdownTimeout: number;
@@ -18,8 +18,6 @@ export interface EngineSettings {
 /** What the parts of one engine share. */
 export interface Runtime {
   readonly settings: EngineSettings;
-  /** When the engine was made. */
-  readonly since: number;
   readonly store: StoreSession;
   readonly alarms: Alarms;
   readonly reporter: Reporter;

@@ -18,7 +18,7 @@ export interface LockStore {
 export interface StoreSession {
   /** Settles once the first attempt to connect has ended, either way. */
   readonly opened: Promise<void>;
-  /** Sets its keys apart from those of other apps on the server. Guards store it, so it must not change. */
+  /** Sets its keys apart from those of other apps on the server. The fence stores it, so it must not change. */
   readonly namespace?: string;
 
   /** A session has at most one unanswered acquire a key. Any answer but a grant takes nothing. */

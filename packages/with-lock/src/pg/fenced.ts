@@ -1,8 +1,9 @@
+import { fence } from '../lock/guard/locks-over.js';
 import { describeValue } from '../text.js';
 import { fencedClientClass } from './driver/client.js';
 import { fencedPoolClass } from './driver/pool.js';
-import type { Pg } from './pg-shapes.js';
-import { readTable, type FenceOptions } from './table.js';
+import type { ClientClass, Pg } from './pg-shapes.js';
+import { readTable, type FenceOptions } from './database/table.js';
 
 /** What `import pg from 'pg'` gives. */
 export interface PgModule {
@@ -15,7 +16,7 @@ const PLAIN = Symbol.for('nestjs-with-lock:plain-pg');
 
 /**
  * Gives a module to use in place of `pg`. Through it, PostgreSQL commits no write that is made
- * beneath a lock once a later holder of the key has begun. The module that is passed stays as it is.
+ * beneath a lock once a later holder of the key has made a statement. The module that is passed stays as it is.
  *
  * @example
  * ```ts
@@ -24,10 +25,14 @@ const PLAIN = Symbol.for('nestjs-with-lock:plain-pg');
  */
 export function fenced<Module extends PgModule>(pg: Module, options: FenceOptions = {}): Module {
   const plain = readModule(pg);
-  const driver = { pg: plain, table: readTable(options) };
-  const Client = fencedClientClass(plain.Client, driver);
+  const table = readTable(options);
+  const Client = fencedClientClass(plain.Client, table);
+  const Pool = fencedPoolClass(plain.Pool, (Given: ClientClass) =>
+    Given === plain.Client ? Client : fencedClientClass(Given, table),
+  );
+  fence.isInUse = true;
   // Some ORMs switch to `native` where pg-native is installed, which would leave the fence out.
-  const module = { ...plain, Client, Pool: fencedPoolClass(Client, driver), native: null };
+  const module = { ...plain, Client, Pool, native: null };
   Object.defineProperties(module, { default: { value: module }, [PLAIN]: { value: plain } });
   return module as unknown as Module;
 }

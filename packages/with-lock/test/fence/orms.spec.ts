@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { Test } from '@nestjs/testing';
-import { LockBusyError, RedisLockModule, RedisLockService } from 'nestjs-with-lock';
+import { LockLostError, RedisLockModule, RedisLockService } from 'nestjs-with-lock';
 import type { OrmName } from '../support/orms/index.js';
 import { ORM_NAMES } from '../support/orms/index.js';
 import { PrismaService } from '../support/orms/prisma.js';
@@ -109,9 +109,9 @@ describe.each(ORM_NAMES)('%s', (orm) => {
       await freezeAt('after the write', 'inside the lock');
       const { detail } = await failureOf(
         succeed(() => add(db, 10), 0),
-        LockBusyError,
+        LockLostError,
       );
-      expect(detail).toMatch(/a transaction of an earlier holder of "a" is still open/);
+      expect(detail).toMatch(/a transaction of an earlier holder is still open.* with pid \d+/);
       const successor = succeed(() => add(db, 10));
       expect(await thaw()).toMatchObject({ committed: true });
       await successor;
@@ -120,7 +120,7 @@ describe.each(ORM_NAMES)('%s', (orm) => {
   });
 
   it('refuses just the stale ones among holders that all write in the same tick', async () => {
-    const { succeed } = await setUp(orm, 'directly', 'fenced');
+    const { db, succeed } = await setUp(orm, 'directly', 'fenced');
     const forms: Deposit['transaction'][] = [undefined, 'inside the lock', 'around the lock'];
     for (const transaction of orm === 'Prisma' ? [...forms, 'as a list' as const] : forms) {
       for (const stale of [
@@ -132,7 +132,8 @@ describe.each(ORM_NAMES)('%s', (orm) => {
           'begin',
           ids.map((id) => ({ id, pause: 'before the read' as const, transaction })),
         );
-        for (const id of stale) await stage.evict(id).then(() => succeed(() => 1, 10_000, id));
+        for (const id of stale)
+          await stage.evict(id).then(() => succeed(() => read(db), 10_000, id));
         const failures = (await holder.run('finish')).map(({ failure }) => failure ?? undefined);
         expect([transaction, failures]).toEqual([
           transaction,
@@ -185,6 +186,35 @@ it.each(['a provider makes in onModuleInit', 'a slow factory makes, in a module 
     expect([await stage.balance('a'), await stage.balance('b')]).toEqual([1, 0]);
   },
 );
+
+it('keeps the reads of different holders out of one batch of Prisma, so that each claims first', async () => {
+  const [locks, pool] = [await stage.app(), stage.pool()];
+  const redis = sourceOf(stage.topology.target());
+  const app = await Test.createTestingModule({
+    imports: [RedisLockModule.forRoot({ redis, prefix: stage.prefix })],
+    providers: [{ provide: PrismaService, useValue: new PrismaService(stage.pool()) }],
+  }).compile();
+  stage.afterTest(() => app.close());
+  const { wallet } = app.get(PrismaService);
+  const last = await stage.connect(pool);
+  await last.query('BEGIN');
+  await locks.withLock('b', () => add(last, 10, 'b'));
+
+  const bothHold = latch();
+  let holders = 0;
+  const deposits = ['a', 'b'].map((id) =>
+    locks.withLock(id, async () => {
+      if (++holders === 2) bothHold.open();
+      await bothHold.opened;
+      const { balance } = (await wallet.findUnique({ where: { id } }))!;
+      await wallet.update({ where: { id }, data: { balance: balance + 1 } });
+    }),
+  );
+  await stage.untilBlocked();
+  await last.query('COMMIT');
+  await Promise.all(deposits);
+  expect([await stage.balance('a'), await stage.balance('b')]).toEqual([1, 11]);
+});
 
 it('refuses a holder that was frozen until its lease ran out', async () => {
   const { db, succeed } = await setUp('pg', 'directly', 'fenced', { ttl: 1000 });

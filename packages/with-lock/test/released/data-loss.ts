@@ -66,7 +66,7 @@ export function restarts(stage: MixedStage): void {
   });
 }
 
-/** The released version is on no roll, so no grace may end early while it can hold a lease. */
+/** A process of 0.2 is on no roll, so no grace may end early while it can hold a lease. */
 export function wholeGraces(stage: MixedStage): void {
   async function expectRivalToWait(rival: App) {
     await stage.released.run('acquire', 'key', {});

@@ -9,6 +9,7 @@ import { buildRelease } from './release.js';
 import { sharing } from './sharing.js';
 
 const release = buildRelease();
+const beforeTheRoll = buildRelease('0.2.0');
 const evicting = () => single({ args: ['--maxmemory-policy', 'volatile-lru'] });
 
 // Restarts come last, since a server that has just restarted makes the next test wait.
@@ -19,11 +20,12 @@ release.describe('beside the released version', () => {
       tests(stage);
   });
 
-  describe('through restarts', () => wholeGraces(new MixedStage(single, release.library)));
+  describe('0.2, through restarts', () =>
+    wholeGraces(new MixedStage(single, beforeTheRoll.library)));
 
   if (IS_MATRIX) {
-    describe('through restarts of a Cluster node', () =>
-      wholeGraces(new MixedStage(cluster, release.library)));
+    describe('0.2, through restarts of a Cluster node', () =>
+      wholeGraces(new MixedStage(cluster, beforeTheRoll.library)));
   }
 
   describe('on a Redis that may evict', () => {

@@ -155,7 +155,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const { signal } = spec;
     if (signal?.aborted)
       return this.retreat(wait, cancelled(spec, 'its signal was aborted.', signal.reason));
-    const verdict = wait.askGuards(this.claims, this.claims.pursue(wait, now), now);
+    const verdict = this.claims.pursue(wait, now);
     if (verdict === 'held') return this.hold(wait, now);
     if (verdict !== 'undecided') {
       const hint = wait.ownObstacle(verdict.key);
@@ -190,7 +190,6 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const { keys, site, work } = wait.spec;
     const heldUntil = wait.heldUntil(now);
     const holder = new Holder(keys, now, heldUntil, this, runtime, wait.enclosing, wait.scope);
-    holder.pass = wait.admission?.admit(holder);
     this.leave(wait);
     claims.forgetReleases();
     this.enter(
@@ -250,7 +249,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
       // Inner calls that still wait would keep the key, and so stop it from going back to the ticket.
       for (const claim of this.claims.own()) claim.inner?.dismissWaiters(now);
     }
-    holder.pass?.workEnded(now);
+    holder.workEnded(now);
     this.stopRunning(holder);
     this.release(holder, outcome, now);
     const wasQuiet = !this.host.runtime.reporter.observed && holder.lossReason === undefined;

@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import { LockLostError } from '../../errors.js';
 import { commonSpelling } from '../../keys/spellings.js';
 import { quote, quoteKeys } from '../../text.js';
-import type { Admission } from '../guard/admission.js';
+import { FencedWork } from '../guard/fenced-work.js';
 import type { HeldLock } from '../held-lock.js';
 import { BesideGate } from '../queue/beside-gate.js';
 import type { Claim, Gate } from '../queue/claim.js';
@@ -27,8 +27,9 @@ export class Holder implements HeldLock, Frame {
   readonly kind = 'holder';
   readonly terms: Terms;
   lossReason: string | undefined = undefined;
-  /** What the guards know it by, if any were asked. */
-  pass: Admission | undefined = undefined;
+  /** When the work itself returned or threw. */
+  workEndedAt = Infinity;
+  private fenced: FencedWork | undefined = undefined;
   /** Dropped when the work ends, so that a job that starts its next run does not keep all earlier runs in memory. */
   private call: HolderCall | undefined;
   /** How many holders run in its chain, itself too. It may count some that have ended since. */
@@ -116,7 +117,16 @@ export class Holder implements HeldLock, Frame {
   beneath(enclosing: Holder | undefined): Holder {
     if (!enclosing) return this;
     const view = Object.create(this) as Holder;
-    return Object.assign(view, { enclosing, noticeLoss: () => this.noticeLoss() });
+    return Object.assign(view, {
+      enclosing,
+      noticeLoss: () => this.noticeLoss(),
+      fencedWork: () => this.fencedWork(),
+    });
+  }
+
+  /** What the fence knows it by. It is made at the first statement, so other holders pay nothing for it. */
+  fencedWork(): FencedWork {
+    return (this.fenced ??= new FencedWork(this.call?.claims.own() ?? [], this));
   }
 
   /** Aborts the signal, although the lock is still held. */
@@ -171,8 +181,14 @@ export class Holder implements HeldLock, Frame {
     if (this.controller?.signal.aborted === false) this.controller.abort(this.lostError());
   }
 
+  workEnded(now: number): void {
+    this.workEndedAt = now;
+    const arrivals = this.fenced?.arrivals(now);
+    if (arrivals) this.keepWhile(arrivals);
+  }
+
   end(): void {
-    this.call = undefined;
+    this.call = this.fenced = undefined;
     this.enclosing &&= firstRunning(this.enclosing);
   }
 

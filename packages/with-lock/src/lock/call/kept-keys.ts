@@ -1,4 +1,5 @@
-import type { Pass } from '../guard/guard.js';
+import { commonSpelling } from '../../keys/spellings.js';
+import { HeldKey, isFenced } from '../guard/held-key.js';
 import { Claim } from '../queue/claim.js';
 import { InnerQueue } from '../queue/inner-queue.js';
 import type { Claims } from './claims.js';
@@ -18,15 +19,15 @@ export interface KeptKey {
   readonly call: KeptCall;
   /** False while every call on the key has had `onLost: 'return'`. */
   lossMatters: boolean;
-  /** Whether the guards have admitted a plain call on the key. */
-  hasPass: boolean;
+  /** Whether any call on the key has been a fenced one. */
+  isFenced: boolean;
 }
 
 /** The keys of one app that one scope keeps. */
 export class KeptKeys {
   readonly byKey = new Map<string, KeptKey>();
-  /** For each key, the pass of the first plain call that the guards admitted. The list only grows. */
-  readonly passes: Pass[] = [];
+  /** The keys that a fenced call has had, in their common spelling. The list only grows. */
+  readonly fenced: HeldKey[] = [];
   /** Calls that wait elsewhere for a key. Once the scope keeps it, they must queue here instead. */
   private readonly expected = new Map<string, Claims[]>();
 
@@ -41,9 +42,10 @@ export class KeptKeys {
       const kept = this.byKey.get(key) ?? this.take(call, index, holder);
       if (!kept) continue;
       kept.lossMatters ||= holder.site.onLost === undefined;
-      if (kept.hasPass || holder.pass?.isReader !== false) continue;
-      kept.hasPass = true;
-      if (this.passes.at(-1) !== holder.pass) this.passes.push(holder.pass.keptBy(this.scope));
+      if (kept.isFenced || !isFenced(holder.terms)) continue;
+      kept.isFenced = true;
+      if (commonSpelling(key) === key)
+        this.fenced.push(new HeldKey(kept.claim, holder, this.scope));
     }
   }
 
@@ -55,7 +57,7 @@ export class KeptKeys {
     const { key } = claim;
     const gate = (claim.inner = new InnerQueue(claim, claim.state, holder.runtime, true));
     const entry = new Claim(key, claims, gate);
-    const kept = { claim, gate, holder, call, lossMatters: false, hasPass: false };
+    const kept = { claim, gate, holder, call, lossMatters: false, isFenced: false };
     claim.keepers++;
     gate.seat(entry, holder.since);
     claims.enterThrough(entry, index);

@@ -1,6 +1,6 @@
 import { LockLostError } from '../../errors.js';
 import { quoteKeys } from '../../text.js';
-import type { Pass } from '../guard/guard.js';
+import type { HeldKey } from '../guard/held-key.js';
 import type { Runtime } from '../runtime.js';
 import { isLimited } from '../share.js';
 import type { Claims } from './claims.js';
@@ -115,11 +115,11 @@ export class Scope {
     for (const scope of this.chain(app).reverse()) scope.keysOf(app).keep(call, holder);
   }
 
-  /** The passes of the keys that this scope and the open ones around it keep, in lists that only grow. */
-  passes(): (readonly Pass[])[] {
-    const lists: (readonly Pass[])[] = [];
+  /** The fenced keys that this scope and the open ones around it keep, in lists that only grow. */
+  fencedKeys(): (readonly HeldKey[])[] {
+    const lists: (readonly HeldKey[])[] = [];
     for (const { keysByApp } of this.chain())
-      for (const { passes } of keysByApp?.values() ?? []) if (passes.length > 0) lists.push(passes);
+      for (const { fenced } of keysByApp?.values() ?? []) if (fenced.length > 0) lists.push(fenced);
     return lists;
   }
 

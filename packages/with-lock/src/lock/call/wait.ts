@@ -1,7 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
 import { commonSpelling } from '../../keys/spellings.js';
-import { Admission, blameOutage, needsAdmission } from '../guard/admission.js';
-import { guards } from '../guard/guard.js';
 import { closedGate, type Gate } from '../queue/claim.js';
 import type { InnerQueue } from '../queue/inner-queue.js';
 import type { KeyQueues } from '../queue/key-queue.js';
@@ -9,7 +7,7 @@ import { TicketGate, type TicketRoutes } from '../queue/ticket-gate.js';
 import type { Runtime, Terms } from '../runtime.js';
 import { covers } from '../share.js';
 import { CallbackAlarm, type Alarm } from '../support/alarms.js';
-import type { Approach, Claims, Progress } from './claims.js';
+import type { Approach, Claims } from './claims.js';
 import { context } from './context.js';
 import { holderIn } from './current-holder.js';
 import { firstRunning, type Holder } from './holder.js';
@@ -42,8 +40,6 @@ export class Wait implements Approach, TicketRoutes {
   readonly scope: Scope | undefined;
   /** The scope in which it was made. It differs from `scope` if the call is no part of that one. */
   private readonly madeIn: Scope | undefined;
-  /** What it has asked the guards, while it has all of its keys. */
-  admission: Admission | undefined = undefined;
   /** The earliest end of a `maxHold` among the holders whose keys it enters. */
   private enteredUntil: number | undefined = undefined;
   private warning: Alarm | undefined = undefined;
@@ -119,16 +115,6 @@ export class Wait implements Approach, TicketRoutes {
     return this.scope?.keeperOf(key, this.runtime)?.gate;
   }
 
-  /** A call that has all of its keys still waits for the guards, if there are any. */
-  askGuards(claims: Claims, progress: Progress, now: number): Progress {
-    if (guards.length === 0 || !needsAdmission(this.terms)) return progress;
-    if (progress !== 'held' || !this.admission?.isFor(claims)) {
-      this.admission?.withdraw();
-      this.admission = progress === 'held' ? new Admission(claims, this, this.runtime) : undefined;
-    }
-    return this.admission?.verdict(this, now) ?? blameOutage(progress, this.runtime);
-  }
-
   /** When work that starts now would have run past its own `maxHold`, or that of a holder it entered. */
   heldUntil(now: number): number | undefined {
     const { maxHold } = this.spec.site;
@@ -141,7 +127,6 @@ export class Wait implements Approach, TicketRoutes {
   }
 
   end(): void {
-    this.admission?.withdraw();
     if (this.warning) this.runtime.alarms.clear(this.warning);
   }
 

@@ -1,40 +1,83 @@
-import type { Held } from '../queue/claim.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Claim, Held } from '../queue/claim.js';
 import { LEASE_GONE, type Lease } from '../queue/lease.js';
-import type { GuardedKey, Pass } from './guard.js';
+import type { Runtime, Terms } from '../runtime.js';
+import type { RenewAnswer } from '../store.js';
 
-/** What a guard may know of one key of a pass, and do with it. */
-export class HeldKey implements GuardedKey {
-  readonly name: string;
+const PAUSE_AFTER_FAILURE = 100;
+
+/** The call that has the key. */
+export interface Owner {
+  readonly terms: Terms;
+  readonly runtime: Runtime;
+  readonly since: number;
+  readonly running: boolean;
+  readonly workEndedAt: number;
+}
+
+/** One key of a plain lock, as the fence may see it. */
+export class HeldKey {
+  readonly key: string;
   readonly fence: number;
-  readonly lease: Lease;
+  /** The driver's own notes. Calls that enter the key through a reentrant holder or a scope share them. */
+  readonly shared: { holder?: object };
+  private readonly lease: Lease;
 
+  /** @param scope The one that keeps the key once the work has ended. */
   constructor(
-    readonly key: string,
-    held: Held,
-    private readonly pass: Pass,
-    namespace = '',
+    private readonly claim: Claim,
+    readonly owner: Owner,
+    private readonly scope?: { readonly isOpen: boolean },
   ) {
-    this.name = namespace + key;
-    this.fence = held.fence;
-    this.lease = held.lease;
+    this.key = claim.key;
+    ({ fence: this.fence, lease: this.lease } = claim.state as Held);
+    const { lease, fence } = this;
+    if (lease.fenceNotes?.fence !== fence) lease.fenceNotes = { fence, holder: undefined };
+    this.shared = lease.fenceNotes;
   }
 
-  isStillHeld(): Promise<boolean> {
-    const { lease } = this;
-    const now = performance.now();
-    if (this.pass.state === 'over' || lease.lossAt(now) !== undefined || !lease.isHeld)
-      return Promise.resolve(false);
-    return new Promise((resolve, reject) => {
-      lease.verify(now, (answer) => {
-        if (answer.kind === 'failed') return reject(answer.cause);
-        if (answer.kind === 'gone') this.lose(LEASE_GONE);
-        resolve(answer.kind === 'renewed');
-      });
-    });
+  /** The key with its store's namespace. Keys with the same name are the same lock. */
+  get name(): string {
+    return (this.owner.runtime.store.namespace ?? '') + this.key;
   }
 
+  /** Once it is over, its lease may serve the next holder of this process. */
+  get isOver(): boolean {
+    return !this.owner.running && !this.scope?.isOpen;
+  }
+
+  get lossReason(): string | undefined {
+    return this.claim.lossAt(performance.now());
+  }
+
+  /** No later holder can have begun before this time. */
+  get confirmedAt(): number {
+    return Math.min(
+      this.lease.confirmation.sentAt,
+      this.isOver ? this.owner.workEndedAt : Infinity,
+    );
+  }
+
+  /** Asks the store whether the key is still held. It waits out an outage for as long as the lease lasts. */
+  async isStillHeld(): Promise<boolean> {
+    while (!this.isOver && this.lossReason === undefined) {
+      const { kind } = await new Promise<RenewAnswer>((answer) =>
+        this.lease.verify(performance.now(), answer),
+      );
+      if (kind === 'renewed') return !this.isOver;
+      if (kind === 'gone') this.lose(LEASE_GONE);
+      else await sleep(PAUSE_AFTER_FAILURE);
+    }
+    return false;
+  }
+
+  /** Tells all calls that have the key through this lease. */
   lose(reason: string): void {
-    // By then the lease may serve the next holder of this process.
-    if (this.pass.state !== 'over') this.lease.lose(reason);
+    if (!this.isOver) this.lease.lose(reason);
   }
+}
+
+/** Readers and calls with a limit run side by side, so they have no fence. */
+export function isFenced({ site, share }: Terms): boolean {
+  return site.fenced !== false && !share;
 }

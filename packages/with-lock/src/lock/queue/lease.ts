@@ -81,6 +81,8 @@ export class Lease extends Alarm implements LeaseId {
   secret: string | undefined = undefined;
   /** While it has one, nobody but the ticket's bearer may enter the key. */
   ticket: PendingTicket | undefined = undefined;
+  /** What the fence's driver knows of its present holder. */
+  fenceNotes: { readonly fence: number; holder?: object } | undefined = undefined;
   /** Once true, the lease serves no later holder, because a ticket is good only after its lease has ended. */
   private hasHadTicket = false;
   /** Holders that have ended while others go on. They wait for the store to confirm the lease. */

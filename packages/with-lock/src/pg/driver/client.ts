@@ -1,27 +1,29 @@
 import { context } from '../../lock/call/context.js';
-import { User } from '../claims/user.js';
-import type { ClientClass, PgQuery, Submittable } from '../pg-shapes.js';
-import { ClientLink } from './client-link.js';
-import { inFrame, type Driver } from './driver.js';
+import { isBeneathFencedLock } from '../../lock/guard/locks-over.js';
+import type { TableName } from '../database/table.js';
+import type { ClientClass } from '../pg-shapes.js';
+import { inFrame } from './origin.js';
+import { Session, UNSEEN } from './session.js';
 
 const FENCED = Symbol.for('nestjs-with-lock:fenced-client');
 /** A private field would throw where an app has put a Proxy around the client. */
-const LINK = Symbol('link');
+const SESSION = Symbol('session');
 
-export function isFenced(Client: ClientClass): boolean {
-  return FENCED in Client;
-}
-
-/** Gives a client that checks the statements that are made beneath a lock. */
-export function fencedClientClass(Plain: ClientClass, driver: Driver): ClientClass {
+/** Gives a client whose queries pass through a session. It hands each call on to pg, and any tracer, untouched. */
+export function fencedClientClass(Plain: ClientClass, table: TableName): ClientClass {
+  if (FENCED in Plain) return Plain;
   return class Client extends Plain {
     static readonly [FENCED] = true;
-    declare readonly [LINK]: ClientLink;
+    declare readonly [SESSION]?: Session;
 
-    constructor(config?: unknown) {
-      super(config);
-      const link = new ClientLink(this, new User('client', Plain, config), driver);
-      Object.defineProperty(this, LINK, { value: link });
+    constructor(...args: unknown[]) {
+      super(...args);
+      const { connection } = this;
+      const queue = this._queryQueue ?? this.queryQueue;
+      if (connection && Array.isArray(queue))
+        Object.defineProperty(this, SESSION, {
+          value: new Session(this, connection, queue, table),
+        });
     }
 
     /** The socket outlives the lock that it may be opened beneath, so it must not inherit that. */
@@ -32,44 +34,13 @@ export function fencedClientClass(Plain: ClientClass, driver: Driver): ClientCla
       return inFrame(undefined, () => super.connect(...args));
     }
 
-    override query(...args: [config: unknown, values?: unknown, callback?: unknown]): unknown {
-      const link = this[LINK];
-      const frame = context.getStore();
-      const [config, values, callback] = args;
-      if (!link.mustSee(frame) || config === undefined || config === null)
-        return super.query(...args);
-      if (typeof (config as Submittable).submit === 'function') {
-        link.watch(config as Submittable, frame, 'the app');
-        return super.query(...args);
-      }
-      const query = new driver.pg.Query(config, values, callback);
-      const result = prepare(query, config);
-      link.watch(query, frame, 'the driver');
-      super.query(query);
-      return result;
-    }
-
-    override end(...args: [callback?: () => void]): unknown {
-      const closing = this[LINK].leave();
-      if (!closing) return super.end(...args);
-      const [callback] = args;
-      const ended = Promise.all([super.end(), closing]).then(() => callback?.());
-      return callback ? undefined : ended;
+    override query(...args: unknown[]): unknown {
+      const session = this[SESSION];
+      if (session) return session.expect(() => super.query(...args));
+      // A test double reaches no server. pg's native client does, and so might a later version.
+      if (this.connectionParameters && isBeneathFencedLock(context.getStore()))
+        throw new Error(UNSEEN);
+      return super.query(...args);
     }
   };
-}
-
-/** Does for a query what pg does when it makes one itself, and gives what `client.query` returns. */
-function prepare(query: PgQuery, config: unknown): Promise<unknown> | undefined {
-  query.query_timeout = (config as Submittable).query_timeout;
-  if (typeof query.callback === 'function') return undefined;
-  if (query.callback) throw new TypeError('callback is not a function');
-  return new Promise((resolve, reject) => {
-    query.callback = (error: Error | null, result: unknown) =>
-      error ? reject(error) : resolve(result);
-  }).catch((error: Error) => {
-    // This stack leads back to the app's code, and not to the socket.
-    Error.captureStackTrace(error);
-    throw error;
-  });
 }

@@ -1,8 +1,12 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { EventEmitter, once } from 'node:events';
+import { connect, type Socket } from 'node:net';
+import { waitFor } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
 import { fenced } from 'nestjs-with-lock/pg';
 import pg from 'pg';
-import { failureOf, latch, times } from '../../support/observe.js';
+import { failureOf, latch, sleep, times } from '../../support/observe.js';
 import type { FenceStage } from '../support/fence-stage.js';
 import { add, outside, read, write } from '../support/fence-stage.js';
 
@@ -36,6 +40,7 @@ export function callbacks(stage: FenceStage): void {
   it("checks a write that is made in another query's callback or event", async () => {
     const [locks, client] = [await stage.app(), await stage.connect(stage.pool())];
     await stage.loseLock(locks, async () => {
+      await read(client);
       await stage.overtake();
       const inCallback = new Promise((resolve) =>
         client.query('SELECT 1', () => resolve(write(client, 1))),
@@ -52,7 +57,6 @@ export function callbacks(stage: FenceStage): void {
 
   it('does not tie a connection to the lock that it was opened beneath', async () => {
     const client = new (fenced(pg).Client)(stage.url());
-    stage.pool();
     stage.afterTest(() => client.end());
     await stage.loseLock(await stage.app(), async () => {
       await client.connect();
@@ -82,8 +86,12 @@ export function callbacks(stage: FenceStage): void {
     expect(await stage.balance()).toBe(2);
   });
 
-  it('needs no round trip for a check, and sends nothing for a read or outside a lock', async () => {
-    const [locks, client] = [await stage.app(), await stage.connect(stage.pool())];
+  it('takes no round trip of its own for a read and a write, and sends nothing outside a lock', async () => {
+    const [locks, client] = [
+      await stage.app(),
+      await stage.connect(stage.pool({}, { table: 'counted' })),
+    ];
+    await locks.withLock('key', () => read(client));
     const { stream } = (client as unknown as pg.Client).connection;
     let replies = '';
     stream.on('data', (chunk: Buffer) => (replies += chunk.toString('latin1')));
@@ -94,13 +102,19 @@ export function callbacks(stage: FenceStage): void {
       // oxlint-disable-next-line no-control-regex
       return { roundTrips: count(/Z\0\0\0\x05/g), statements: count(/(SELECT|UPDATE) 1\0/g) };
     };
-    const locked = (work: () => Promise<unknown>) => repliesTo(() => locks.withLock('key', work));
-    expect(await repliesTo(() => write(client, 1))).toEqual({ roundTrips: 1, statements: 1 });
-    expect(await locked(() => read(client))).toEqual({ roundTrips: 1, statements: 1 });
-    expect(await locked(() => write(client, 2))).toEqual({ roundTrips: 1, statements: 2 });
+    const locked = (work: () => Promise<unknown>, options = {}) =>
+      repliesTo(() => locks.withLock('key', work, options));
+    const deposit = () => add(client, 1);
+    expect(await repliesTo(deposit)).toEqual({ roundTrips: 2, statements: 2 });
+    for (const options of [{ mode: 'shared' }, { limit: 2 }, { fenced: false }])
+      expect(await locked(deposit, options)).toEqual({ roundTrips: 2, statements: 2 });
+    expect(await locked(() => read(client).then(deposit))).toEqual({
+      roundTrips: 3,
+      statements: 5,
+    });
+    expect(await locked(() => write(client, 2))).toEqual({ roundTrips: 2, statements: 3 });
     await client.query('BEGIN');
-    const twice = await locked(() => write(client, 3).then(() => write(client, 4)));
-    expect(twice).toEqual({ roundTrips: 2, statements: 3 });
+    expect(await locked(() => deposit().then(deposit))).toEqual({ roundTrips: 4, statements: 5 });
   });
 
   it('keeps the order and the answers of a client that pipelines', async () => {
@@ -170,6 +184,86 @@ export function callbacks(stage: FenceStage): void {
       await stage.overtake();
       await failureOf(write(client, 2), LockLostError);
     });
+  });
+
+  it("refuses a lost holder's leftover loop for one ttl after its work has ended, unless that takes a new lock", async () => {
+    const [locks, pool] = [await stage.app({ ttl: 1500 }), stage.pool()];
+    let inLoop!: typeof outside;
+    await stage.loseLock(locks, async () => {
+      inLoop = AsyncLocalStorage.snapshot();
+      await locks.forceRelease('key');
+    });
+    await failureOf(
+      inLoop(() => write(pool, 1)),
+      LockLostError,
+    );
+    await inLoop(() => locks.withLock('other', () => write(pool, 1, 'b')));
+    await sleep(1500);
+    await inLoop(() => write(pool, 2));
+    expect(await stage.balance()).toBe(2);
+  });
+
+  it('opens no socket but those of the pool, even if each connects as it is made', async () => {
+    const sockets: Socket[] = [];
+    const stream = () => {
+      const socket = connect(stage.postgres.port, '127.0.0.1');
+      sockets.push(Object.assign(socket, { connect: () => socket }));
+      return socket;
+    };
+    const [locks, pool] = [await stage.app(), stage.pool({ stream })];
+    expect(sockets).toEqual([]);
+    await locks.withLock('key', () => add(pool, 1));
+    await pool.end();
+    await waitFor(() => sockets.every(({ destroyed }) => destroyed), 'the socket to close');
+    expect(sockets).toHaveLength(1);
+  });
+
+  it('leaves a pool of test doubles as it is', async () => {
+    class Double extends EventEmitter {
+      connect = (done: () => void) => done();
+      end = (done: () => void) => done();
+      query(text: string, _values: unknown, done: (error: null, result: unknown) => void) {
+        done(null, text);
+      }
+    }
+    const [locks, pool] = [await stage.app(), stage.pool({ Client: Double as never })];
+    expect(await locks.withLock('key', () => pool.query('the text'))).toBe('the text');
+  });
+
+  it.each<[string, new (config: string) => pg.Client]>([
+    [
+      'has no queue',
+      class extends pg.Client {
+        _queryQueue = { shift: () => undefined };
+        _errorAllQueries() {}
+      },
+    ],
+    [
+      'puts queries past its queue',
+      class extends pg.Client {
+        override query(...args: unknown[]): never {
+          Object.assign(this, { _queryQueue: [] });
+          return super.query(...(args as [string])) as never;
+        }
+      },
+    ],
+    [
+      'puts queries off, and drops their async context',
+      class extends pg.Client {
+        override query(...args: unknown[]): never {
+          return outside(() => sleep(1).then(() => super.query(...(args as [string])))) as never;
+        }
+      },
+    ],
+  ])('sends no write beneath a lock through a client that %s', async (_, Client) => {
+    const client = new (fenced({ ...pg, Client }).Client)(stage.url());
+    client.on('error', () => undefined);
+    client.connect().catch(() => undefined);
+    await once(client.connection, 'backendKeyData').catch(() => undefined);
+    stage.afterTest(() => client.connection.stream.destroy());
+    const call = (await stage.app()).withLock('key', async () => write(client, 1));
+    await expect(call).rejects.toThrow(/can't see this client's queries/);
+    expect(await stage.balance()).toBe(0);
   });
 
   it('says what is wrong with its arguments', () => {

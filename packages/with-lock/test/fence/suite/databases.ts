@@ -1,32 +1,14 @@
-import { startRedis, waitFor } from '@app/dev-servers';
-import { beforeAll, expect, it } from '@jest/globals';
+import { startRedis } from '@app/dev-servers';
+import { expect, it } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
 import { fenced } from 'nestjs-with-lock/pg';
 import pg from 'pg';
+import { DataSource } from 'typeorm';
 import { failureOf, times } from '../../support/observe.js';
 import type { FenceStage } from '../support/fence-stage.js';
 import { add, inTransaction, outside, read, write } from '../support/fence-stage.js';
 
 export function databases(stage: FenceStage): void {
-  const otherUrl = () => stage.urlWith({ pathname: 'other' });
-
-  /** As Sequelize and knex make theirs. */
-  async function withLoneClient<T>(
-    work: (client: pg.Client) => Promise<T>,
-    table?: string,
-  ): Promise<T> {
-    const client = new (fenced(pg, { table }).Client)(stage.url());
-    await client.connect();
-    return work(client).finally(() => client.end());
-  }
-
-  beforeAll(async () => {
-    await stage.admin.query('CREATE DATABASE other');
-    await stage.admin.query(
-      `ALTER DATABASE other SET default_transaction_isolation = 'serializable'`,
-    );
-  });
-
   it('keeps the same key of apps with different prefixes or Redis databases apart', async () => {
     const [ours, pool] = [await stage.app(), stage.pool()];
     const others = [await stage.app({ prefix: 'theirs:' }), await stage.appWith({ db: 1 })];
@@ -54,25 +36,50 @@ export function databases(stage: FenceStage): void {
   });
 
   it('fences a holder in each database, whatever its isolation level', async () => {
+    const { name, url, admin } = await stage.database();
+    await admin.query(`ALTER DATABASE ${name} SET default_transaction_isolation = 'serializable'`);
     const [locks, here, there] = [
       await stage.app(),
       stage.pool(),
-      stage.pool({ connectionString: otherUrl() }),
+      stage.pool({ connectionString: url }),
     ];
-    await there.query('CREATE TABLE IF NOT EXISTS notes (n int)');
-    const note = () => there.query('INSERT INTO notes VALUES (1)');
-    await Promise.all(times(20, (index) => locks.withLock(`key:${index % 4}`, note)));
+    await Promise.all(times(20, () => locks.withLock('key', () => add(there, 1))));
     await stage.loseLock(locks, async () => {
-      await Promise.all([write(here, 1), note()]);
-      await stage.overtake();
-      await Promise.all([write(here, 2), note()].map((call) => failureOf(call, LockLostError)));
+      await Promise.all([add(here, 1), add(there, 1)]);
+      await stage.overtake('key', () => Promise.all([read(here), read(there)]));
+      await Promise.all([here, there].map((pool) => failureOf(write(pool, 0), LockLostError)));
     });
+    expect([await read(here), await read(there)]).toEqual([1, 21]);
+  });
+
+  it('writes only to the tenant that is used, and fails only the one whose database is missing', async () => {
+    const locks = await stage.app();
+    const tenants = [];
+    while (tenants.length < 3) tenants.push(await stage.database());
+    const pools = tenants.map(({ url }) => stage.pool({ connectionString: url }));
+    const missing = new DataSource({
+      type: 'postgres',
+      driver: fenced(pg),
+      url: stage.urlWith({ pathname: 'nowhere' }),
+    });
+    await expect(missing.initialize()).rejects.toMatchObject({ code: '3D000' });
+    await Promise.all(pools.map((pool) => read(pool)));
+
+    await locks.withLock('key', () => add(pools[0]!, 1));
+    const nowhere = stage.pool({ connectionString: stage.urlWith({ pathname: 'nowhere' }) });
+    await expect(locks.withLock('key', () => read(nowhere))).rejects.toMatchObject({
+      code: '3D000',
+    });
+    const schemas = tenants.map(({ admin }) =>
+      admin.query(`SELECT FROM pg_namespace WHERE nspname = 'with_lock'`),
+    );
+    expect((await Promise.all(schemas)).map(({ rowCount }) => rowCount)).toEqual([1, 0, 0]);
   });
 
   it('does not shut a holder out of one database that it reaches by two addresses', async () => {
     const [locks, direct] = [await stage.app(), stage.pool()];
-    await locks.withLock('key', () =>
-      inTransaction(direct, async (client) => {
+    await inTransaction(direct, (client) =>
+      locks.withLock('key', async () => {
         await add(client, 1);
         await add(stage.pool({ connectionString: stage.url('through PgBouncer') }), 1, 'b');
       }),
@@ -80,77 +87,75 @@ export function databases(stage: FenceStage): void {
     expect([await stage.balance('a'), await stage.balance('b')]).toEqual([1, 1]);
   });
 
-  it('claims before the first read in a database that the work is the first to connect to', async () => {
-    const locks = await stage.app();
-    await stage.loseLock(locks, () =>
-      withLoneClient(async (client) => {
-        await add(client, 1);
-        await stage.overtake();
-        await failureOf(write(client, 2), LockLostError);
-      }),
-    );
-    expect(await stage.balance()).toBe(1);
-  });
-
-  it('does not let a stale holder claim late, though no row is left of its successor', async () => {
-    await stage.loseLock(await stage.app(), async () => {
-      await stage.overtake();
-      await failureOf(
-        withLoneClient((client) => write(client, 1)),
-        LockLostError,
-      );
-    });
-  });
-
-  it("still claims where an ORM's pool has closed its idle clients", async () => {
-    const locks = await stage.app();
-    await withLoneClient(read, 'idle');
-    expect(await locks.withLock('key', () => stage.rows('idle'))).toBe(1);
-  });
-
-  it('forgets a database whose pool has ended, or whose last client has ended and which is gone', async () => {
-    const locks = await stage.app();
-    await stage.pool({ connectionString: stage.urlWith({ pathname: 'nowhere' }) }).end();
-    const client = new (fenced(pg).Client)(otherUrl());
+  it('lets a database be dropped under a lock, once its lone client has ended', async () => {
+    const [locks, { name, url, admin }] = [await stage.app(), await stage.database()];
+    const client = new (fenced(pg).Client)(url);
     await client.connect();
-    await locks.withLock('key', () => 1);
-    await client.end();
-    await stage.admin.query('DROP DATABASE other');
-    expect(await locks.withLock('key', () => 'ran')).toBe('ran');
+    await locks.withLock('key', () => add(client, 1));
+    await Promise.all([client.end(), admin.end()]);
+    const dropped = await locks.withLock('key', () => stage.pool().query(`DROP DATABASE ${name}`));
+    expect(dropped.command).toBe('DROP');
   });
 
-  it("closes its own connections, and removes its rows, with the app's last pool", async () => {
-    const [locks, pool] = [
-      await stage.app(),
-      stage.pool({ application_name: 'closing' }, { table: 'closing' }),
-    ];
-    const connections = async () =>
-      (await stage.admin.query(`SELECT FROM pg_stat_activity WHERE application_name = 'closing'`))
-        .rowCount;
-    await locks.withLock('key', () => 1);
-    expect(await connections()).toBeGreaterThan(0);
-    await pool.end();
-    expect(await stage.rows('closing')).toBe(0);
-    await waitFor(async () => (await connections()) === 0, 'our connection to close', 5000);
+  it('runs while a database is read-only, and for a role that is by default', async () => {
+    const [locks, { name, url, admin }] = [await stage.app(), await stage.database()];
+    await admin.query(`ALTER DATABASE ${name} SET default_transaction_read_only = on`);
+    const pool = stage.pool({ connectionString: url, max: 1 });
+    await locks.withLock('key', async () => {
+      await expect(add(pool, 100)).rejects.toMatchObject({ code: '25006' });
+      await inTransaction(pool, (client) => add(client, 1), 'READ WRITE');
+      await pool.query('BEGIN READ WRITE; UPDATE wallets SET balance = balance + 1; COMMIT');
+      await admin.query(`ALTER DATABASE ${name} RESET default_transaction_read_only`);
+      await add(stage.pool({ connectionString: url }), 1);
+    });
+    await inTransaction(
+      pool,
+      (client) => locks.withLock('key', () => add(client, 1)),
+      'READ WRITE',
+    );
+    expect(await read(admin)).toBe(4);
   });
 
-  it('reads from a replica, needs it for no lock, and fences it once it is promoted', async () => {
-    const locks = await stage.app();
+  it('reads from a standby, and fences the same connections once it is promoted', async () => {
+    const [locks, primary] = [await stage.app(), stage.pool()];
+    await locks.withLock('key', () => read(primary));
     const replica = await stage.postgres.startReplica();
     stage.afterTest(() => replica.stop());
-    const pool = stage.pool({ connectionString: replica.url });
+    const pool = stage.pool({ connectionString: replica.url, max: 1 });
     await locks.withLock('key', async () => {
       expect(await inTransaction(pool, read)).toBe(0);
       await expect(write(pool, 1)).rejects.toMatchObject({ code: '25006' });
     });
-    await replica.halt();
-    expect(await locks.withLock('key', () => 'ran')).toBe('ran');
-    await replica.resume();
     await pool.query('SELECT pg_promote()');
-    await waitFor(() => locks.withLock('key', () => add(pool, 1)), 'a write on the new primary');
-    await stage.loseLock(locks, () =>
-      stage.overtake().then(() => failureOf(write(pool, 2), LockLostError)),
-    );
-    expect(await read(pool)).toBe(1);
+    await inTransaction(pool, (client) => locks.withLock('key', () => add(client, 1)));
+    await stage.loseLock(locks, async () => {
+      const balance = await read(pool);
+      await stage.overtake('key', () => add(pool, 10));
+      await failureOf(write(pool, balance + 1), LockLostError);
+    });
+    expect(await read(pool)).toBe(11);
+  });
+
+  it('refuses the write of a holder that has read from a standby, and says what to do', async () => {
+    const [locks, primary] = [await stage.app(), stage.pool()];
+    const replica = await stage.postgres.startReplica();
+    stage.afterTest(() => replica.stop());
+    const standby = stage.pool({ connectionString: replica.url });
+    await standby.query('SELECT pg_wal_replay_pause()');
+    await write(stage.admin, 10);
+    const deposit = async () => {
+      const balance = await read(standby);
+      await primary.query('SELECT pg_sleep(0)');
+      await write(primary, balance + 1);
+    };
+    const inScope = () =>
+      locks.scope(() => locks.withLock('key', () => read(standby)).then(() => write(primary, 1)));
+    for (const call of [() => locks.withLock('key', deposit), inScope]) {
+      const { detail } = await failureOf(call(), LockLostError);
+      expect(detail).toMatch(/has read from a standby.*Read from the primary/);
+    }
+    expect(await stage.balance()).toBe(10);
+    await locks.withLock('key', deposit, { fenced: false });
+    expect(await stage.balance()).toBe(1);
   });
 }

@@ -1,161 +1,145 @@
-import { startProxy, waitFor } from '@app/dev-servers';
+import { waitFor } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
-import { LockCancelledError, LockLostError } from 'nestjs-with-lock';
-import { fenced } from 'nestjs-with-lock/pg';
-import pg from 'pg';
-import {
-  failureOf,
-  isFree,
-  SLACK,
-  stopwatch,
-  times,
-  unavailability,
-} from '../../support/observe.js';
+import { LockLostError, OnOneInstance } from 'nestjs-with-lock';
+import { failureOf, sleep } from '../../support/observe.js';
 import type { FenceStage } from '../support/fence-stage.js';
-import { add, inTransaction, read, write } from '../support/fence-stage.js';
+import {
+  add,
+  backendOf,
+  inTransaction,
+  outside,
+  read,
+  ROUTES,
+  write,
+} from '../support/fence-stage.js';
 
 export function faults(stage: FenceStage): void {
-  async function proxied() {
-    const proxy = await startProxy(stage.postgres.port);
-    stage.afterTest(() => proxy.stop());
-    return { proxy, url: stage.urlWith({ port: String(proxy.port) }) };
+  async function crash() {
+    await stage.postgres.halt('SIGQUIT');
+    await stage.postgres.resume();
   }
 
-  it('runs no fenced work while PostgreSQL is down, and keeps its holders over a restart', async () => {
+  it('runs work while PostgreSQL is down, whose statements fail as on plain pg', async () => {
     const [locks, pool] = [await stage.app(), stage.pool()];
     await locks.withLock('held', async () => {
+      await read(pool);
       await stage.postgres.halt();
       try {
-        expect(await unavailability(locks.withLock('key', () => 'ran'))).toMatch(
-          /PostgreSQL.*ECONNREFUSED/,
-        );
-        for (const options of [{ fenced: false }, { limit: 2 }, { mode: 'shared' as const }])
-          expect(await locks.withLock('key', () => 'ran', options)).toBe('ran');
+        expect(await locks.withLock('key', () => 'ran')).toBe('ran');
+        const call = locks.withLock('key', () => add(pool, 100), {
+          onUnavailable: () => 'skipped',
+        });
+        await expect(call).rejects.toMatchObject({ code: 'ECONNREFUSED' });
       } finally {
         await stage.postgres.resume();
       }
       await add(pool, 1);
     });
-    await locks.withLock('key', () => add(pool, 1));
-    expect(await stage.balance()).toBe(2);
-  });
-
-  it('refuses the holders of before a crash, and goes on', async () => {
-    const [locks, pool] = [await stage.app(), stage.pool()];
-    await stage.loseLock(locks, async () => {
-      await stage.postgres.halt('SIGQUIT');
-      await stage.postgres.resume();
-      await failureOf(write(pool, 1), LockLostError);
-    });
-    await locks.withLock('key', () => add(pool, 10));
-    expect(await stage.balance()).toBe(10);
-  });
-
-  it("runs no work while the database of an ORM's broken client is away", async () => {
-    const [locks, { proxy, url }] = [await stage.app(), await proxied()];
-    const client = new (fenced(pg).Client)(url);
-    await client.connect();
-    proxy.refuse();
-    await new Promise((resolve) => client.on('error', resolve));
-    await client.end();
-    expect(await unavailability(locks.withLock('key', () => 'ran'))).toMatch(
-      /could not ask PostgreSQL/,
-    );
-  });
-
-  it('ends a call on time when PostgreSQL is silent, and frees its key', async () => {
-    const [locks, { proxy, url }] = [await stage.app({ redisTimeout: 300 }), await proxied()];
-    stage.pool({ connectionString: url });
-    proxy.blackHole();
-    const elapsed = stopwatch();
-    expect(await unavailability(locks.withLock('key', () => 'ran', { wait: 100 }))).toMatch(
-      /PostgreSQL did not answer/,
-    );
-    expect(elapsed()).toBeLessThan(400 + SLACK);
-    await stage.until('key', 'free');
-    proxy.heal();
-  });
-
-  it('tells the calls that queue behind a silent claim of the outage, and not that the key is busy', async () => {
-    const [locks, { proxy, url }] = [await stage.app({ redisTimeout: 500 }), await proxied()];
-    stage.pool({ connectionString: url });
-    await locks.withLock('key', () => 1);
-    proxy.blackHole();
-    const calls = times(4, () =>
-      locks.withLock('key', () => 'ran', { wait: 1300, onBusy: 'skip' }),
-    );
-    for (const cause of await Promise.all(calls.map(unavailability)))
-      expect(cause).toMatch(/PostgreSQL/);
-    proxy.heal();
-  });
-
-  it('follows the app to another server behind the same address, after one refusal', async () => {
-    const [locks, { proxy, url }] = [await stage.app(), await proxied()];
-    const pool = stage.pool({ connectionString: url });
-    await locks.withLock('key', () => 1);
-    const next = await stage.postgres.startReplica();
-    stage.afterTest(() => next.stop());
-    proxy.targetPort = next.port;
-    await pool.query('SELECT pg_promote()');
-    await failureOf(
-      locks.withLock('key', () => add(pool, 1)),
-      LockLostError,
-    );
-    await locks.withLock('key', () => add(pool, 10));
-    expect([await read(pool), await stage.balance()]).toEqual([10, 0]);
-  });
-
-  it('claims again when the reply to a claim is lost', async () => {
-    const [locks, { proxy, url }] = [await stage.app(), await proxied()];
-    const pool = stage.pool({ connectionString: url });
-    const dropped = proxy.dropNextReply((request) => request.includes('with_lock_claim'));
-    await locks.withLock('key', () => add(pool, 1));
-    await dropped;
     expect(await stage.balance()).toBe(1);
   });
 
-  it('refuses a write that was slow on the network, though its holder has ended well', async () => {
-    const [locks, { proxy, url }] = [await stage.app({ redisTimeout: 100 }), await proxied()];
-    const pool = stage.pool({ connectionString: url });
-    await waitFor(() => locks.withLock('key', () => add(pool, 0)), 'the connections to open');
-    let refusal!: Promise<unknown>;
+  it.each([true, false])(
+    "refuses a stale holder after a crash has taken its successor's row (it had claimed: %s)",
+    async (hasClaimed) => {
+      const [locks, pool] = [await stage.app(), stage.pool()];
+      await stage.loseLock(locks, async () => {
+        if (hasClaimed) await read(pool);
+        await stage.overtake('key', () => add(pool, 10));
+        await crash();
+        await failureOf(add(pool, 1), LockLostError);
+      });
+      expect(await stage.balance()).toBe(10);
+    },
+  );
+
+  it.each(ROUTES)('runs a job again after a crash between two runs, %s', async (route) => {
+    const pool = stage.pool({ connectionString: stage.url(route) });
+    class Jobs {
+      @OnOneInstance('key')
+      async fill(balance: number): Promise<void> {
+        await inTransaction(pool, (client) => write(client, balance));
+      }
+    }
+    const jobs = (await stage.app()).bind(new Jobs());
+    await jobs.fill(1);
+    await crash();
+    await jobs.fill(2);
+    expect(await stage.balance()).toBe(2);
+  });
+
+  it('follows the app to another server behind the same address', async () => {
+    const [locks, { proxy, url }] = [await stage.app(), await stage.proxied()];
+    const next = await stage.postgres.startReplica();
+    stage.afterTest(() => next.stop());
     await locks.withLock('key', async () => {
-      proxy.delay(1500, 'requests');
+      await read(stage.pool({ connectionString: url }));
+      proxy.targetPort = next.port;
+      const pool = stage.pool({ connectionString: url });
+      await outside(() => pool.query('SELECT pg_promote()'));
+      await add(pool, 10);
+      expect([await read(pool), await stage.balance()]).toEqual([10, 0]);
+    });
+  });
+
+  it('claims again when the reply to a claim is lost', async () => {
+    const [locks, { proxy, url }] = [await stage.app(), await stage.proxied()];
+    const pool = stage.pool({ connectionString: url });
+    await locks.withLock('key', async () => {
+      void proxy.dropNextReply((request) => request.includes('first claim'));
+      await expect(read(pool)).rejects.toThrow(/terminated|ECONNRESET/);
+      await add(pool, 1);
+    });
+    expect(await stage.balance()).toBe(1);
+  });
+
+  it("gives the server's own error if it ends a connection whose claim waits", async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    const [open, waiting] = [await stage.connect(pool), await stage.connect(pool)];
+    const pid = await backendOf(waiting);
+    await open.query('BEGIN');
+    await locks.withLock('key', () => read(open));
+    const failure = expect(locks.withLock('key', () => read(waiting))).rejects.toMatchObject({
+      code: '57P01',
+    });
+    await stage.untilBlocked();
+    await stage.admin.query('SELECT pg_terminate_backend($1)', [pid]);
+    await failure;
+  });
+
+  it('refuses a write that was slow on the network, though its holder has ended well', async () => {
+    const [locks, { proxy, url }] = [await stage.app({ redisTimeout: 100 }), await stage.proxied()];
+    const pool = stage.pool({ connectionString: url });
+    let refusal!: Promise<unknown>;
+    const slowWrite = async () => {
+      await read(pool);
+      proxy.delay(60_000, 'requests');
       refusal = failureOf(write(pool, 1), LockLostError);
-    });
-    await stage.until('key', 'free');
-    // As the claim of another process would, which reaches the server sooner.
-    await stage.admin.query('UPDATE with_lock_fences SET holder = gen_random_uuid()');
+    };
+    // With so short a redisTimeout, its release may be unconfirmed, but its work has ended well.
+    await locks.withLock('key', slowWrite);
+    await (await stage.app()).withLock('key', () => add(stage.pool(), 10));
+    proxy.heal();
     await refusal;
-    proxy.heal();
-    expect(await stage.balance()).toBe(0);
+    expect(await stage.balance()).toBe(10);
   });
 
-  it('leaves a ticket good whose resume finds PostgreSQL away', async () => {
-    const [locks, { proxy, url }] = [await stage.app(), await proxied()];
-    stage.pool({ connectionString: url });
-    const ticket = await (await locks.acquire('key')).detach(60_000);
-    proxy.refuse();
-    await unavailability(locks.resume(ticket));
-    proxy.heal();
-    expect(await locks.resume(ticket)).not.toBeNull();
-  });
-
-  it('cancels a call that waits for a transaction, by its signal or at shutdown', async () => {
-    const [[locks, closing], pool] = [await stage.pair(), stage.pool()];
-    await inTransaction(pool, async (client) => {
-      await locks.withLock('key', () => add(client, 1));
-      await failureOf(
-        locks.withLock('key', () => 1, { signal: AbortSignal.timeout(50) }),
-        LockCancelledError,
-      );
-      const cancelled = failureOf(
-        closing.withLock('key', () => 1),
-        LockCancelledError,
-      );
-      await stage.until('key', 'taken');
-      await Promise.all([closing.close(), cancelled]);
+  it('needs Redis for no statement, unless the table may have lost a row', async () => {
+    const [{ locks, proxy }, pool] = [
+      await stage.proxiedApp(),
+      stage.pool({}, { table: 'unasked' }),
+    ];
+    await locks.withLock('key', () => read(pool));
+    await locks.withLock('other', async () => {
+      proxy.blackHole();
+      await add(pool, 1);
+      await stage.admin.query('DELETE FROM with_lock.unasked');
+      const deposit = add(pool, 1);
+      await waitFor(() => stage.rows('with_lock.unasked'), 'the row to be claimed again');
+      await sleep(100);
+      expect(await stage.balance()).toBe(1);
+      proxy.heal();
+      await deposit;
     });
-    await waitFor(() => isFree(locks, 'key'), 'the key to be free', 2000);
+    expect(await stage.balance()).toBe(2);
   });
 }

@@ -1,9 +1,9 @@
 import { expect, it } from '@jest/globals';
-import { LockBusyError, LockLostError, OnOneInstance, WithLock } from 'nestjs-with-lock';
+import { LockLostError, OnOneInstance, WithLock } from 'nestjs-with-lock';
 import { defer, lastValueFrom, Observable } from 'rxjs';
 import { abortOf, failureOf, fenceFrom, latch, times } from '../../support/observe.js';
 import type { FenceStage } from '../support/fence-stage.js';
-import { add, inTransaction, outside, write } from '../support/fence-stage.js';
+import { add, inTransaction, outside, read, write } from '../support/fence-stage.js';
 
 const ODD_KEY = `'"\\$1$$;--é\0`;
 const UUID = 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11';
@@ -24,7 +24,11 @@ export function locks(stage: FenceStage): void {
   it("with onLost: 'return', gives the result of a write that committed, and the error of one that did not", async () => {
     const [locks, pool] = [await stage.app(), stage.pool()];
     const run = (work: () => Promise<unknown>) => locks.withLock('key', work, { onLost: 'return' });
-    await run(() => locks.forceRelease('key').then(() => write(pool, 1)));
+    await run(() =>
+      read(pool)
+        .then(() => locks.forceRelease('key'))
+        .then(() => write(pool, 1)),
+    );
     await failureOf(
       run(() => stage.overtake().then(() => write(pool, 2))),
       LockLostError,
@@ -141,26 +145,14 @@ export function locks(stage: FenceStage): void {
     expect(await stage.balance()).toBe(1);
   });
 
-  it('shuts a stale holder out for a handle and for a reader', async () => {
-    const [[locks, rival], pool] = [await stage.pair(), stage.pool()];
-    for (const options of [{}, { mode: 'shared' as const }]) {
-      await stage.loseLock(locks, async () => {
-        await stage.evict('key');
-        await outside(async () => (await rival.acquire('key', options)).release());
-        await failureOf(write(pool, 1), LockLostError);
-      });
-    }
-  });
-
-  it("has a reader wait for the last writer's transaction", async () => {
-    const [locks, pool] = [await stage.app(), stage.pool()];
-    await inTransaction(pool, async (client) => {
-      await locks.withLock('key', () => add(client, 1));
-      await failureOf(
-        locks.withLock('key', () => 1, { mode: 'shared', wait: 0 }),
-        LockBusyError,
-      );
+  it('does not let a holder that knows of its loss make its first claim', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool({}, { table: 'untouched' })];
+    await stage.loseLock(locks, async () => {
+      await locks.forceRelease('key');
+      expect(await read(pool)).toBe(0);
+      await failureOf(write(pool, 1), LockLostError);
     });
+    expect(await stage.rows('with_lock.untouched')).toBe(0);
   });
 
   it.each([{ mode: 'shared' as const }, { limit: 20 }])(
@@ -193,6 +185,7 @@ export function locks(stage: FenceStage): void {
     const anHourAhead = (await fenceFrom(locks, 'key')) + 3_600_000_000;
     await primary.call('HSET', `${stage.prefix}\0state`, '\0fence', anHourAhead);
     const call = locks.withLock('key', async ({ fence }) => {
+      await read(pool);
       await primary.call('FLUSHALL');
       const lower = await outside(async () =>
         (await stage.app()).withLock('key', async (lock) => (await add(pool, 10), lock.fence)),

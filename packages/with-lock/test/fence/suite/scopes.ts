@@ -1,6 +1,6 @@
 import { expect, it } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
-import { failureOf, latch, sleep } from '../../support/observe.js';
+import { failureOf, latch, sleep, times } from '../../support/observe.js';
 import type { FenceStage } from '../support/fence-stage.js';
 import { add, inTransaction, outside, read, write } from '../support/fence-stage.js';
 
@@ -119,5 +119,33 @@ export function scopes(stage: FenceStage): void {
     await emitter;
     await listener;
     expect(await stage.balance()).toBe(11);
+  });
+
+  it('lets the transactions of one scope each take a key, and go on side by side', async () => {
+    const [locks, pool] = [await stage.app({ wait: 2000 }), stage.pool()];
+    const clients = [await stage.connect(pool), await stage.connect(pool)];
+    await locks.scope(async () => {
+      for (const client of clients) await client.query('BEGIN');
+      for (const [at, id] of ['a', 'b'].entries())
+        await locks.withLock(id, () => add(clients[at]!, 1, id));
+      for (const [at, id] of ['c', 'd'].entries()) await add(clients[at]!, 1, id);
+      for (const client of clients) await client.query('COMMIT');
+    });
+    expect(await Promise.all(['a', 'b', 'c', 'd'].map((id) => stage.balance(id)))).toEqual([
+      1, 1, 1, 1,
+    ]);
+  });
+
+  it('lets a second connection beside a list of 1,000 keys, and refuses it beside too many more', async () => {
+    const [locks, pool] = [await stage.app(), stage.pool()];
+    const list = (name: string) => times(1000, (index) => `${name}:${index}`);
+    const call = locks.scope(() =>
+      inTransaction(pool, async (client) => {
+        await locks.withLock(list('first'), () => add(client, 1).then(() => add(pool, 1, 'b')));
+        await locks.withLock(list('second'), () => add(client, 1).then(() => add(pool, 1, 'b')));
+      }),
+    );
+    await expect(call).rejects.toThrow(/so many keys/);
+    expect(await stage.balance('b')).toBe(1);
   });
 }

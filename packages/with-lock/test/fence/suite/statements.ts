@@ -1,14 +1,15 @@
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { waitFor } from '@app/dev-servers';
 import { beforeAll, expect, it } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
 import type pg from 'pg';
 import copy from 'pg-copy-streams';
 import Cursor from 'pg-cursor';
-import { failureOf } from '../../support/observe.js';
+import { failureOf, SLACK, stopwatch } from '../../support/observe.js';
 import type { FenceStage, Route } from '../support/fence-stage.js';
-import { read, write } from '../support/fence-stage.js';
+import { add, read, write } from '../support/fence-stage.js';
 
 const BUMP = `UPDATE wallets SET balance = balance + 1 WHERE id = 'a'`;
 const ROUTINES = `
@@ -39,6 +40,8 @@ const SEVERAL_STATEMENTS = [
   `SELECT E'a'\n'\\''; ${BUMP}; SELECT ''`,
   `BEGIN ISOLATION LEVEL REPEATABLE READ; ${BUMP}; COMMIT`,
   `BEGIN; SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; LOCK wallets; ${BUMP}; COMMIT`,
+  `BEGIN ISOLATION LEVEL SERIALIZABLE, DEFERRABLE; ${BUMP}; COMMIT`,
+  `BEGIN; SELECT 1; COMMIT; BEGIN; ${BUMP}; COMMIT`,
   `;; COMMIT; ${BUMP}`,
   `PREPARE once AS ${BUMP}; EXECUTE once; DEALLOCATE once`,
   `CREATE FUNCTION pg_temp.f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 1 END; END; DROP FUNCTION pg_temp.f; ${BUMP}`,
@@ -99,6 +102,7 @@ export function statements(stage: FenceStage, route: Route): void {
   it('refuses DELETE, TRUNCATE, SELECT INTO and changes of the schema, but lets a stale holder read', async () => {
     const [locks, pool] = [await stage.app(), newPool()];
     await stage.loseLock(locks, async () => {
+      await read(pool);
       await stage.overtake();
       for (const sql of [
         'DELETE FROM wallets',
@@ -112,13 +116,45 @@ export function statements(stage: FenceStage, route: Route): void {
     });
   });
 
-  it('checks each transaction of a text for itself', async () => {
-    const [locks, pool] = [await stage.app(), newPool()];
-    await stage.loseLock(locks, async () => {
-      const first = `${BUMP}; DELETE FROM with_lock_fences; COMMIT`;
-      await failureOf(pool.query(`${first}; ${BUMP}`), LockLostError);
+  it.each(['', 'BEGIN ISOLATION LEVEL REPEATABLE READ;'])(
+    'has the next holder wait for the text "%s SELECT pg_sleep(…); UPDATE …; COMMIT"',
+    async (begin) => {
+      const [locks, pool] = [await stage.app(), newPool()];
+      const sleeping = `SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'`;
+      await stage.loseLock(locks, async () => {
+        const slow = pool.query(`${begin} SELECT pg_sleep(0.5); ${BUMP}; COMMIT`);
+        await waitFor(async () => (await stage.admin.query(sleeping)).rowCount, 'the text to run');
+        await Promise.all([slow, stage.overtake('key', () => add(pool, 10))]);
+      });
+      expect(await stage.balance()).toBe(11);
+    },
+  );
+
+  it('refuses a text that would write after a transaction in which nothing can be checked', async () => {
+    const [locks, client] = [await stage.app(), await stage.connect(newPool())];
+    await locks.withLock('key', async () => {
+      await client.query('BEGIN READ ONLY');
+      await expect(client.query(`COMMIT; ${BUMP}`)).rejects.toMatchObject({ code: '25001' });
+      await expect(client.query(`ROLLBACK; ${BUMP}`)).rejects.toThrow(/rollback by itself/);
+      await client.query('ROLLBACK');
     });
-    expect(await stage.balance()).toBe(1);
+    expect(await stage.balance()).toBe(0);
+  });
+
+  it('reads a text in a time that grows only with its length', async () => {
+    const [locks, pool] = [await stage.app(), newPool()];
+    const elapsed = stopwatch();
+    const text = `SELECT E'\\n' ${'-'.repeat(100_000)}`;
+    await locks.withLock('key', () => pool.query(text));
+    expect(elapsed()).toBeLessThan(5 * SLACK);
+  });
+
+  it("shows the app's own statement in pg_stat_activity under a lock of 20 keys", async () => {
+    const [locks, pool] = [await stage.app(), newPool()];
+    const text = `${BUMP} RETURNING (SELECT query FROM pg_stat_activity WHERE pid = pg_backend_pid())`;
+    const keys = Array.from({ length: 20 }, (_, index) => `key:${index}`);
+    const { rows } = await locks.withLock(keys, () => pool.query(text));
+    expect(rows).toEqual([{ query: text }]);
   });
 
   it('finds a write behind a string with backslashes, where those escape', async () => {
@@ -127,68 +163,6 @@ export function statements(stage: FenceStage, route: Route): void {
     await stage.loseLock(locks, async () => {
       await stage.overtake();
       await failureOf(client.query(`SELECT '\\''; ${BUMP}; SELECT '\\''`), LockLostError);
-    });
-  });
-
-  it('gives the results and errors that plain pg gives', async () => {
-    const [locks, client] = [await stage.app(), await stage.connect(newPool())];
-    const TOUCH = `UPDATE wallets SET balance = 0 WHERE id < 'c' RETURNING *`;
-    const queries: unknown[] = [
-      TOUCH,
-      `SELECT 1 AS one; ${TOUCH}; COMMIT; ${TOUCH}`,
-      { text: `${TOUCH}, $1::int8`, values: [1], rowMode: 'array' },
-      { text: TOUCH, rows: 1 },
-      '',
-      '-- nothing',
-      `SELECT '😀'; UPDATE wallets SET nothing = 1`,
-      `${TOUCH}; COMMIT; ${TOUCH} !`,
-      `UPDATE nowhere SET balance = 1`,
-      { text: `INSERT INTO wallets VALUES ($1, 0)`, values: ['a'] },
-      { text: `${TOUCH}, $1::text`, values: 'a' },
-      { text: 'CALL bump_by($1)', values: ['no number'] },
-      {},
-    ];
-    const outcomesOn = async (db: pg.Pool | pg.PoolClient) => {
-      const outcomes = [];
-      for (const query of queries) {
-        outcomes.push(
-          await db.query(query as string).then(
-            (results) =>
-              [results]
-                .flat()
-                .map(({ command, rowCount, rows, fields }) => [
-                  command,
-                  rowCount,
-                  rows,
-                  fields.length,
-                ]),
-            ({ message, code, position }) => [message, code, position],
-          ),
-        );
-      }
-      return outcomes;
-    };
-    expect(await locks.withLock('key', () => outcomesOn(client))).toEqual(
-      await outcomesOn(stage.admin),
-    );
-  });
-
-  it('streams rows through a cursor and through COPY, in a transaction or not', async () => {
-    const [locks, client] = [await stage.app(), await stage.connect(newPool())];
-    const stream = async () => {
-      const cursor = client.query(new Cursor('SELECT n FROM generate_series(1, 5) n'));
-      const pages = [await cursor.read(2), await cursor.read(2)];
-      await cursor.close();
-      return [
-        pages.flat().length,
-        await text(client.query(copy.to(`COPY (VALUES (1), (2)) TO STDOUT`))),
-      ];
-    };
-    await locks.withLock('key', async () => {
-      expect(await stream()).toEqual([4, '1\n2\n']);
-      await client.query('BEGIN');
-      expect(await stream()).toEqual([4, '1\n2\n']);
-      await client.query('COMMIT');
     });
   });
 

@@ -1,106 +1,122 @@
-import { waitFor } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
-import { fenceTableSql } from 'nestjs-with-lock/pg';
-import { sweepSql } from '../../../src/pg/claims/rows.js';
-import { failureOf, times, unavailability } from '../../support/observe.js';
+import { fenced } from 'nestjs-with-lock/pg';
+import pg from 'pg';
+import { DataSource, EntitySchema } from 'typeorm';
+import { failureOf, sleep, times } from '../../support/observe.js';
 import type { FenceStage } from '../support/fence-stage.js';
-import { add, write } from '../support/fence-stage.js';
+import { add, inTransaction, outside, read, TABLE, write } from '../support/fence-stage.js';
+
+/** As release 0.3 made it. */
+const OLD_TABLE = `CREATE UNLOGGED TABLE public.with_lock_fences
+  (key uuid PRIMARY KEY, holder uuid NOT NULL, fence bigint NOT NULL, expires_at timestamptz NOT NULL)`;
 
 export function table(stage: FenceStage): void {
-  it('is created, with its schema, by many connections at once', async () => {
-    const table = `Some $with_lock$ schema.it's`;
-    // With other options each is a database of its own to the fence, as in another process.
-    const pools = times(6, (index) =>
-      stage.pool({ options: `-c work_mem=${100 + index}` }, { table }),
-    );
-    const locks = await stage.app();
-    await locks.withLock('key', () =>
-      add(pools[0]!, 1).then(() => pools[1]!.query('SELECT pg_sleep(0)')),
-    );
-    expect(await stage.balance()).toBe(1);
-  });
-
-  it('gives a role that may not create or use it the SQL that is needed', async () => {
-    await stage.admin.query(
-      `CREATE ROLE "App" LOGIN PASSWORD 'secret'; GRANT ALL ON wallets TO "App"`,
-    );
-    const options = { table: 'locks.fences' };
+  it('is created, with its schema and whatever its name, by many connections at once', async () => {
+    const [locks, { url, admin }] = [await stage.app(), await stage.database()];
     const pool = stage.pool(
-      { connectionString: stage.urlWith({ username: 'App', password: 'secret' }) },
-      options,
+      { connectionString: url },
+      { table: `Sömé $install$ %s.it's \\ $body$ 😀` },
     );
-    const locks = await stage.app();
-    const deposit = () => locks.withLock('key', () => add(pool, 1));
-
-    const missing = await unavailability(deposit());
-    expect(missing).toContain(fenceTableSql(options));
-    await stage.admin.query(missing.slice(missing.indexOf('CREATE SCHEMA')));
-    await deposit();
-
-    await stage.admin.query('REVOKE UPDATE ON locks.fences FROM "App"');
-    const forbidden = await unavailability(deposit());
-    await stage.admin.query(forbidden.slice(forbidden.indexOf('GRANT')));
-    await deposit();
-    expect(await stage.balance()).toBe(2);
+    const bump = () => pool.query('UPDATE wallets SET balance = balance + 1');
+    await Promise.all(times(6, (index) => locks.withLock([`key:${index}`, `and:${index}`], bump)));
+    expect(await read(admin)).toBe(6);
+    expect(await stage.rows(`"Sömé $install$ %s"."it's \\ $body$ 😀"`, admin)).toBe(12);
   });
 
   it('names the row of a key as every release must, for a rolling deploy', async () => {
-    stage.pool({}, { table: 'named' });
-    const locks = await stage.app({ prefix: 'lock:' });
-    const ofKey = `SELECT fence::float8 FROM named WHERE key = left(encode(sha256('0/lock:key'), 'hex'), 32)::uuid`;
+    const [locks, pool] = [await stage.app({ prefix: 'lock:' }), stage.pool()];
+    const ofKey = `SELECT fence::float8 FROM ${TABLE} WHERE key = left(encode(sha256('0/lock:key'), 'hex'), 32)::uuid`;
     await locks.withLock('key', async ({ fence }) => {
-      expect((await stage.admin.query(ofKey)).rows).toEqual([{ fence }]);
+      expect((await pool.query(ofKey)).rows).toEqual([{ fence }]);
     });
   });
 
-  it('is found after the app has changed its search path', async () => {
-    const [locks, client] = [await stage.app(), await stage.connect(stage.pool())];
+  it('is the same one for a connection whose search path the app has changed', async () => {
+    const [locks, { url, admin }] = [await stage.app(), await stage.database()];
+    await admin.query(OLD_TABLE);
+    const client = await stage.connect(stage.pool({ connectionString: url }));
     await client.query('SET search_path = pg_catalog');
     await locks.withLock('key', () => client.query('UPDATE public.wallets SET balance = 1'));
-    expect(await stage.balance()).toBe(1);
+    expect(await stage.rows('public.with_lock_fences', admin)).toBe(1);
+    expect((await client.query('SHOW search_path')).rows).toEqual([{ search_path: 'pg_catalog' }]);
   });
 
-  it('costs the present holders their locks when it is dropped, and is then made anew', async () => {
-    const [locks, pool] = [await stage.app(), stage.pool()];
-    await stage.loseLock(locks, async () => {
-      await stage.admin.query('DROP TABLE with_lock_fences');
-      await failureOf(write(pool, 1), LockLostError);
-    });
-    await locks.withLock('key', () => add(pool, 10));
-    expect(await stage.balance()).toBe(10);
+  it('leaves nothing in public, and lets a migration make the schema of the search path', async () => {
+    const [locks, { url, admin }] = [await stage.app(), await stage.database()];
+    const inPublic = `SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace
+      UNION ALL SELECT proname FROM pg_proc WHERE pronamespace = 'public'::regnamespace`;
+    const before = (await admin.query(inPublic)).rows;
+    const pool = stage.pool({ connectionString: url, options: '-c search_path=app' });
+    await locks.withLock('migrate', () => pool.query('CREATE SCHEMA app; CREATE TABLE made ()'));
+    await locks.withLock('key', () => add(stage.pool({ connectionString: url }), 1));
+    expect((await admin.query(inPublic)).rows).toEqual(before);
+    expect(await stage.rows('app.made', admin)).toBe(0);
   });
 
-  it("loses the rows of ended and dead holders but not a live one's, and that lets no stale holder in", async () => {
-    const [locks, pool] = [await stage.app(), stage.pool({}, { table: 'tidy' })];
-    await stage.admin.query(fenceTableSql({ table: 'tidy' }));
-    await stage.admin.query(
-      `INSERT INTO tidy VALUES (gen_random_uuid(), gen_random_uuid(), 1, now())`,
-    );
-    await locks.withLock('live', async () => {
-      await stage.loseLock(locks, async () => {
-        await stage.overtake();
-        await Promise.all(times(1200, (index) => locks.withLock(`key:${index}`, () => 1)));
-        await waitFor(async () => (await stage.rows('tidy')) === 1, 'old rows to go');
-        await failureOf(write(pool, 1), LockLostError);
-      });
-      await write(pool, 2);
-    });
-    expect(await stage.balance()).toBe(2);
-  });
+  it.each(['in a schema of its own', 'where release 0.3 put it'])(
+    "lets TypeORM's synchronize(true) run under a lock, with the table %s",
+    async (where) => {
+      const [locks, { url, admin }] = [await stage.app(), await stage.database()];
+      if (where.includes('0.3')) await admin.query(OLD_TABLE);
+      const entities = [
+        new EntitySchema({ name: 'notes', columns: { id: { type: Number, primary: true } } }),
+      ];
+      const source = await new DataSource({
+        type: 'postgres',
+        driver: fenced(pg),
+        url,
+        entities,
+      }).initialize();
+      stage.afterTest(() => source.destroy());
+      await locks.withLock('migrate', () => source.synchronize(true));
+      expect(await stage.rows('notes', admin)).toBe(0);
+    },
+  );
 
-  it("keeps a long holder's row from the sweep", async () => {
-    const [locks, pool] = [
-      await stage.app({ ttl: 3_600_000, restartGrace: 0 }),
-      stage.pool({}, { table: 'long' }),
-    ];
+  it.each([
+    'DROP SCHEMA with_lock CASCADE',
+    `DROP TABLE ${TABLE}`,
+    `TRUNCATE ${TABLE}`,
+    `DELETE FROM ${TABLE}`,
+  ])('after %s, lets a live holder go on, and no stale one', async (sql) => {
+    const [locks, { url, admin }] = [await stage.app(), await stage.database()];
+    const pool = stage.pool({ connectionString: url });
     await locks.withLock('key', async () => {
-      await stage.admin.query(`UPDATE long SET expires_at = now()`);
-      stage.skipTime(30_000);
-      await waitFor(async () => (await stage.rows('long')) === 2, 'the row to be prolonged');
-      await stage.admin.query(sweepSql('long'));
-      await write(pool, 1);
+      await read(pool);
+      await admin.query(sql);
+      await add(pool, 1);
     });
-    expect(await stage.balance()).toBe(1);
+    for (const before of [() => read(pool), () => undefined]) {
+      await stage.loseLock(locks, async () => {
+        await before();
+        await stage.overtake('key', () => add(pool, 10));
+        await admin.query(sql);
+        await failureOf(write(pool, 0), LockLostError);
+      });
+    }
+    expect(await read(admin)).toBe(21);
+  });
+
+  it("is swept of expired rows on the app's connections, and a long holder then claims again", async () => {
+    const [locks, pool] = [await stage.app(), stage.pool({}, { table: 'tidy' })];
+    const others = (count: number) =>
+      outside(() =>
+        Promise.all(times(count, (index) => locks.withLock(`key:${index % 10}`, () => read(pool)))),
+      );
+    const expireAll = async () => {
+      await stage.admin.query(`UPDATE with_lock.tidy SET expires_at = now();
+        INSERT INTO with_lock.tidy SELECT gen_random_uuid(), gen_random_uuid(), 1, now() FROM generate_series(1, 1000)`);
+      await others(400);
+      expect(await stage.rows('with_lock.tidy')).toBe(10);
+    };
+    await locks.withLock('long', async () => {
+      await add(pool, 1);
+      await expireAll();
+      await add(pool, 1);
+      await Promise.all([expireAll(), sleep(300)]);
+      await inTransaction(pool, (client) => write(client, 3));
+    });
+    expect(await stage.balance()).toBe(3);
   });
 }

@@ -1,9 +1,9 @@
 import { expect, it } from '@jest/globals';
-import { LockBusyError, LockLostError } from 'nestjs-with-lock';
+import { LockLostError } from 'nestjs-with-lock';
 import type pg from 'pg';
-import { failureOf, isFree, sleep, times } from '../../support/observe.js';
+import { failureOf, SLACK, sleep, stopwatch, times } from '../../support/observe.js';
 import type { FenceStage, Route } from '../support/fence-stage.js';
-import { add, inTransaction, read, write } from '../support/fence-stage.js';
+import { add, backendOf, inTransaction, read, write } from '../support/fence-stage.js';
 
 export function transactions(stage: FenceStage, route: Route): void {
   const newPool = () => stage.pool({ connectionString: stage.url(route) });
@@ -28,24 +28,109 @@ export function transactions(stage: FenceStage, route: Route): void {
     const client = await stage.connect(pool);
     await client.query('BEGIN');
     const balance = await locks.withLock('key', () => read(client));
-    expect(await isFree(locks, 'key')).toBe(false);
     const next = locks.withLock('key', () => add(pool, 10));
-    await Promise.all(times(20, (index) => locks.withLock(`other:${index}`, () => 1, { wait: 0 })));
+    await stage.untilBlocked();
+    const other = (index: number) =>
+      locks.withLock(`other:${index}`, () => read(pool), { wait: 0 });
+    await Promise.all(times(20, other));
     await write(client, balance + 1);
     await client.query('COMMIT');
     await next;
     expect(await stage.balance()).toBe(11);
   });
 
-  it("says why a second call in one's own open transaction is busy, and leaves no claim behind", async () => {
+  it.each(['READ COMMITTED', 'REPEATABLE READ'])(
+    'lets a test that runs in one transaction at %s take a key again and again',
+    async (level) => {
+      const [locks, client] = [await stage.app(), await stage.connect(newPool())];
+      await client.query(`BEGIN ISOLATION LEVEL ${level}`);
+      for (let call = 0; call < 3; call++)
+        await locks.withLock('key', () => add(client, 1), { wait: 0 });
+      expect(await read(client)).toBe(3);
+      await client.query('ROLLBACK');
+      await locks.withLock('key', () => add(client, 10), { wait: 0 });
+      expect(await stage.balance()).toBe(10);
+    },
+  );
+
+  it.each(['inside', 'around'])(
+    'loses the lock after its wait, and names the backend whose transaction was %s the last lock',
+    async (where) => {
+      const [locks, pool] = [await stage.app(), newPool()];
+      const [open, innocent] = [await stage.connect(pool), await stage.connect(pool)];
+      const leaveOpen = async (key: string, client: pg.PoolClient, id: string) => {
+        if (where === 'around') await client.query('BEGIN');
+        await locks.withLock(key, async () => {
+          if (where === 'inside') await client.query('BEGIN');
+          await add(client, 1, id);
+        });
+      };
+      await leaveOpen('key', open, 'a');
+      await leaveOpen('other', innocent, 'b');
+      const elapsed = stopwatch();
+      const call = locks.withLock('key', () => add(pool, 10), { wait: 400 });
+      const { detail } = await failureOf(call, LockLostError);
+      expect(elapsed()).toBeGreaterThanOrEqual(400);
+      expect(elapsed()).toBeLessThan(500 + SLACK);
+      expect(detail).toContain(`on the backend with pid ${await backendOf(open)}.`);
+      await open.query('COMMIT');
+      expect(await stage.balance()).toBe(1);
+    },
+  );
+
+  it('runs more transactions with a lock than there are connections', async () => {
+    const [locks, pool] = [
+      await stage.app(),
+      stage.pool({ connectionString: stage.url(route), max: 30 }),
+    ];
+    const deposit = (index: number) =>
+      inTransaction(pool, async (client) => {
+        await sleep(50);
+        await locks.withLock(`key:${index}`, () =>
+          add(client, 1, 'abcdefghijklmnopqrstuvwxyz'[index % 26]),
+        );
+      });
+    await expect(Promise.all(times(30, deposit))).resolves.toHaveLength(30);
+  });
+
+  it('makes no serializable transactions on different keys fail each other', async () => {
     const [locks, pool] = [await stage.app(), newPool()];
-    await inTransaction(pool, async (client) => {
-      await locks.withLock('key', () => add(client, 1));
-      const second = locks.withLock('key', () => add(client, 1), { wait: 300 });
-      expect((await failureOf(second, LockBusyError)).detail).toMatch(/locks\.scope/);
-    });
-    await locks.withLock('key', () => add(pool, 10), { wait: 0 });
-    expect(await stage.balance()).toBe(11);
+    const clients = await Promise.all(times(4, () => stage.connect(pool)));
+    for (const client of clients) await client.query('BEGIN ISOLATION LEVEL SERIALIZABLE');
+    for (const [index, client] of clients.entries())
+      await locks.withLock(`key:${index}`, () =>
+        client.query('INSERT INTO wallets VALUES ($1, 0)', [index]),
+      );
+    for (const client of clients) expect((await client.query('COMMIT')).command).toBe('COMMIT');
+  });
+
+  it("fails a snapshot that was made while the last holder's transaction was open", async () => {
+    const [locks, pool] = [await stage.app(), newPool()];
+    const last = await stage.connect(pool);
+    await locks.withLock('key', () => last.query('BEGIN').then(() => add(last, 1)));
+    const next = inTransaction(
+      pool,
+      (client) => locks.withLock('key', () => read(client)),
+      'ISOLATION LEVEL REPEATABLE READ',
+    );
+    const failure = expect(next).rejects.toMatchObject({ code: '40001' });
+    await stage.untilBlocked();
+    await sleep(20);
+    await last.query('COMMIT');
+    await failure;
+  });
+
+  it('refuses the write of a holder that has only read in a read-only transaction from before its lock', async () => {
+    const [locks, pool] = [await stage.app(), newPool()];
+    const call = inTransaction(
+      pool,
+      (client) => locks.withLock('key', async () => write(pool, (await read(client)) + 1)),
+      'READ ONLY',
+    );
+    expect((await failureOf(call, LockLostError)).detail).toMatch(
+      /read in a read-only transaction/,
+    );
+    expect(await stage.balance()).toBe(0);
   });
 
   it('fails a transaction whose snapshot is older than the lock, and says why', async () => {

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { PgBouncer, PostgresServer } from '@app/dev-servers';
-import { startPgBouncer, startPostgres } from '@app/dev-servers';
+import { startPgBouncer, startPostgres, startProxy, waitFor } from '@app/dev-servers';
 import { afterAll, beforeAll, beforeEach } from '@jest/globals';
 import type { RedisLockService } from 'nestjs-with-lock';
 import { LockLostError } from 'nestjs-with-lock';
@@ -15,6 +15,8 @@ import { single } from '../../support/topologies.js';
 export const ROUTES = ['directly', 'through PgBouncer'] as const;
 export type Route = (typeof ROUTES)[number];
 
+export const TABLE = 'with_lock.with_lock_fences';
+
 /** Runs code beneath no lock, wherever it is called. */
 export const outside = AsyncLocalStorage.snapshot();
 
@@ -28,6 +30,9 @@ export const write = (db: Queryable, balance: number, id = 'a') =>
 
 export const add = async (db: Queryable, amount: number, id = 'a') =>
   write(db, (await read(db, id)) + amount, id);
+
+export const backendOf = async (db: Queryable): Promise<number> =>
+  (await outside(() => db.query('SELECT pg_backend_pid() AS pid'))).rows[0].pid;
 
 /** A transaction that is opened by hand, and so is no scope. */
 export async function inTransaction<T>(
@@ -51,6 +56,7 @@ export class FenceStage extends RedisStage {
   /** On plain `pg`. */
   admin!: pg.Pool;
   private bouncer!: PgBouncer;
+  private made = 0;
 
   constructor() {
     super(single);
@@ -98,8 +104,8 @@ export class FenceStage extends RedisStage {
     return client;
   }
 
-  /** Has a holder of another app come and go, while the present one knows nothing of it. */
-  async overtake(key = 'key', work: () => unknown = () => undefined): Promise<void> {
+  /** Has a holder of another app come, read and go, while the present one knows nothing of it. */
+  async overtake(key = 'key', work: () => unknown = () => read(this.pool())): Promise<void> {
     await this.evict(key);
     await outside(async () => (await this.app()).withLock(key, work));
   }
@@ -110,10 +116,38 @@ export class FenceStage extends RedisStage {
     if (outcome?.status === 'rejected') throw outcome.reason;
   }
 
-  /** Puts the monotonic clock forward, for the rest of the file. */
-  skipTime(time: number): void {
-    const now = performance.now.bind(performance);
-    performance.now = () => now() + time;
+  /** A new database with the wallet `a`, and a plain pool on it. */
+  async database(): Promise<{ name: string; url: string; admin: pg.Pool }> {
+    const name = `database${++this.made}`;
+    await this.admin.query(`CREATE DATABASE ${name}`);
+    const url = this.urlWith({ pathname: name });
+    const admin = new pg.Pool({ connectionString: url }).on('error', () => undefined);
+    this.afterTest(() => admin.ending || admin.end());
+    await admin.query(`${CREATE_WALLETS}; INSERT INTO wallets VALUES ('a', 0)`);
+    return { name, url, admin };
+  }
+
+  /** A new role that may use the wallets of that database, and nothing else. */
+  async role(database: { url: string; admin: pg.Pool }, attributes = '') {
+    const name = `role${++this.made}`;
+    await database.admin.query(
+      `CREATE ROLE ${name} LOGIN PASSWORD 'secret' ${attributes}; GRANT ALL ON wallets TO ${name}`,
+    );
+    const { href } = Object.assign(new URL(database.url), { username: name, password: 'secret' });
+    return { name, url: href };
+  }
+
+  /** The server behind a network that can fail. */
+  async proxied() {
+    const proxy = await startProxy(this.postgres.port);
+    this.afterTest(() => proxy.stop());
+    return { proxy, url: this.urlWith({ port: String(proxy.port) }) };
+  }
+
+  /** Resolves once a claim or a check waits for another holder. */
+  async untilBlocked(): Promise<void> {
+    const waiting = `SELECT FROM pg_stat_activity WHERE query LIKE 'SELECT with_lock.enter%' AND state = 'active' AND wait_event_type IN ('Lock', 'Timeout')`;
+    await waitFor(async () => (await this.admin.query(waiting)).rowCount, 'a claim to wait');
   }
 
   balance(id = 'a'): Promise<number> {
@@ -121,7 +155,7 @@ export class FenceStage extends RedisStage {
   }
 
   /** How many rows the fence's table has. */
-  async rows(table = 'with_lock_fences'): Promise<number> {
-    return (await this.admin.query(`SELECT count(*)::int FROM ${table}`)).rows[0].count;
+  async rows(table = TABLE, admin = this.admin): Promise<number> {
+    return (await admin.query(`SELECT count(*)::int FROM ${table}`)).rows[0].count;
   }
 }

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { dirname, join } from 'node:path';
 import type { NodeProcess } from '@app/dev-servers';
 import { startNodeProcess } from '@app/dev-servers';
 import { bundle } from '../../support/bundle.js';
@@ -8,8 +9,14 @@ import type { Commands } from './holder.main.js';
 export class HolderProcess {
   private constructor(private readonly process: NodeProcess) {}
 
-  static async start(): Promise<HolderProcess> {
-    const process = startNodeProcess(await bundle('fence/support/holder.main'), { ipc: true });
+  /** @param library The entry file of the library to run. By default, the source as it stands. */
+  static async start(library?: string): Promise<HolderProcess> {
+    const alias = library && {
+      'nestjs-with-lock': library,
+      'nestjs-with-lock/pg': join(dirname(library), 'pg/index.js'),
+    };
+    const program = await bundle('fence/support/holder.main', alias ? { alias } : {});
+    const process = startNodeProcess(program, { ipc: true });
     await process.waitForOutput(/ready/);
     return new HolderProcess(process);
   }

@@ -18,7 +18,7 @@ export async function assertStaleWriteIsRefused(locks: DynamicModule, url: strin
     const stale = service.withLock(key, async () => {
       await client.query(`INSERT INTO notes VALUES ('held')`);
       await service.forceRelease(key);
-      await service.withLock(key, () => undefined);
+      await service.withLock(key, () => client.query('SELECT 1'));
       await client.query('INSERT INTO notes VALUES ($1)', ['stale']);
     });
     await assert.rejects(

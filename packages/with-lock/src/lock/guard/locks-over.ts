@@ -1,0 +1,48 @@
+import type { LockLostError } from '../../errors.js';
+import type { Frame } from '../call/context.js';
+import { holderIn } from '../call/current-holder.js';
+import { Scope } from '../call/scope.js';
+import type { FencedWork } from './fenced-work.js';
+import { isFenced, type HeldKey } from './held-key.js';
+
+/** The fenced locks that some code is beneath. A key may stand in both lists. */
+export interface Locks {
+  /** Those whose work runs, innermost first. */
+  readonly running: readonly FencedWork[];
+  /** The keys that open scopes keep. There may be thousands, so these are the scopes' own lists, which only grow. */
+  readonly kept: readonly (readonly HeldKey[])[];
+  /** One that was lost, and whose work has ended. */
+  readonly lost: { lostError(): LockLostError } | undefined;
+}
+
+/**
+ * Code that a holder leaves running, such as a timer, is beneath no lock once the holder has ended well.
+ * After a loss it counts as the holder's work for one more `ttl`, unless it has taken a new lock since.
+ * It does not count for ever, since it may be the loop of a queue that all callers share.
+ */
+export function locksOver(frame: Frame | undefined): Locks | undefined {
+  const running: FencedWork[] = [];
+  let lost: Locks['lost'];
+  let innerSince = -Infinity;
+  for (let holder = holderIn(frame); holder; holder = holder.enclosing) {
+    const { terms, workEndedAt } = holder;
+    const isLeftOver = holder.lossReason !== undefined && innerSince <= workEndedAt;
+    innerSince = holder.since;
+    if (!isFenced(terms)) continue;
+    if (holder.running) running.push(holder.fencedWork());
+    else if (isLeftOver && performance.now() < workEndedAt + terms.ttl) lost ??= holder;
+  }
+  const kept = Scope.innermost(frame)?.fencedKeys() ?? [];
+  return lost || running.length + kept.length > 0 ? { running, kept, lost } : undefined;
+}
+
+export function isBeneathFencedLock(frame: Frame | undefined): boolean {
+  return locksOver(frame) !== undefined;
+}
+
+// An app can load the ESM and the CommonJS build at once, and both must see the same.
+const FENCE = Symbol.for('nestjs-with-lock:fence');
+const shared = globalThis as { [FENCE]?: { isInUse: boolean } };
+
+/** Whether `fenced()` has been called in this process. */
+export const fence: { isInUse: boolean } = (shared[FENCE] ??= { isInUse: false });

@@ -1,0 +1,191 @@
+// The bodies of the fence's functions, in PL/pgSQL. They are patterns for format(): %1$s stands for
+// the table, %2$s for its side table, and %3$L for the table's name as a string.
+// docs/architecture.md explains the protocol, and model/fence.pml checks it.
+
+/** How long a row is kept after its claim, in milliseconds. */
+export const ROW_LIFETIME = 60_000;
+export const ROWS_IN_A_SWEEP = 400;
+
+/** The error codes of the functions. The detail of each has the key's row, and then any other facts. */
+export const CODES = {
+  /** The row is not the holder's. It may have been swept. */
+  unclaimed: 'WL001',
+  /** Another holder has a fence that is no lower. The facts are its token, and the age of its claim. */
+  overtaken: 'WL002',
+  /** The facts are the backends in the way. */
+  blocked: 'WL003',
+  oldSnapshot: 'WL004',
+  /** The search path now has a table that comes before this one. */
+  displaced: 'WL005',
+} as const;
+
+const LIFETIME = `interval '${ROW_LIFETIME} ms'`;
+const STAMP = `(date_part('epoch', held.expires_at) * 1e6)::bigint`;
+
+/** The side table's row with this key says since when no row of the table has gone before its time. */
+const MEMORY = `'${'0'.repeat(32)}'::uuid`;
+
+/** The table must be the same one, and nobody may be about to delete the row. */
+const IS_TRUE_MEMORY = `key = ${MEMORY} AND fence = pg_relation_filenode(%3$L)::bigint AND xmax = 0`;
+
+const CLAIMED = `concat(${STAMP}, ' ',
+          coalesce((SELECT date_part('epoch', clock_timestamp() - expires_at) FROM %2$s WHERE ${IS_TRUE_MEMORY} LIMIT 1), 0))`;
+
+/** The first halves of our advisory locks. They are 'wlk1' to 'wlk3' in ASCII. */
+const [IN_USE, BESIDE, BESIDE_AS] = [0x776c6b31, 0x776c6b32, 0x776c6b33];
+
+const advisoryLocks = (kind: number, id: string): string =>
+  `SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = ${kind} AND objid = ${id}::oid
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
+
+/** The functions run as their owner, so they look at the rights of whoever has logged in. */
+const IS_PERMITTED = `(has_table_privilege(session_user, %3$L::regclass, 'UPDATE') OR pg_has_role(session_user, current_user, 'MEMBER'))`;
+const IS_READ_COMMITTED = `current_setting('transaction_isolation') = 'read committed'`;
+
+const OTHERS_BESIDE = `${advisoryLocks(BESIDE, 'uuid_hash(own_key)')}
+        EXCEPT ${advisoryLocks(BESIDE_AS, 'uuid_hash(token)')}`;
+
+const REFUSE_OLD_SNAPSHOT = `IF is_late AND NOT ${IS_READ_COMMITTED} THEN RAISE SQLSTATE '${CODES.oldSnapshot}' USING DETAIL = own_key; END IF;`;
+const REFUSE_FOR_OTHER = `RAISE SQLSTATE '${CODES.overtaken}' USING MESSAGE = 'the lock has passed to a later holder',
+          DETAIL = concat_ws(' ', own_key, other.holder, date_part('epoch', clock_timestamp() + ${LIFETIME} - other.expires_at) * 1000);`;
+
+/** The names and types of the arguments of `ENTER`. protocol/request.ts says what each is. One more follows them, `displaced_by`. */
+export const PARAMETERS = [
+  ['step', 'text'],
+  ['own_key', 'uuid'],
+  ['token', 'uuid'],
+  ['own_fence', 'bigint'],
+  ['known_stamp', 'bigint'],
+  ['earlier_holder', 'uuid'],
+  ['beside', 'bigint'],
+  ['is_late', 'boolean'],
+  ['place', 'integer'],
+  ['wait', 'integer'],
+] as const;
+
+/**
+ * Claims or checks one key's row, and keeps later holders waiting until the transaction ends.
+ * Each expression is set up anew in each transaction, so the usual path has as few as it can.
+ */
+export const ENTER = `DECLARE
+  has_waited boolean;
+  result text;
+  writer xid;
+  other record;
+BEGIN
+  IF current_setting('transaction_read_only') = 'on' OR NOT ${IS_PERMITTED} OR to_regclass(displaced_by) IS NOT NULL OR NOT ${IS_READ_COMMITTED} THEN
+    -- Nothing that lasts can be written here, and no row can be locked.
+    IF current_setting('transaction_read_only') = 'on' THEN RETURN NULL; END IF;
+    IF NOT ${IS_PERMITTED} THEN RAISE insufficient_privilege; END IF;
+    IF to_regclass(displaced_by) IS NOT NULL THEN RAISE SQLSTATE '${CODES.displaced}'; END IF;
+    -- A snapshot that was made before a wait misses what was waited for, so even a short wait must show.
+    PERFORM set_config('lock_timeout', '1ms', true);
+  END IF;
+
+  -- It waits a little at a time and then begins anew, since the row may have become ours meanwhile.
+  LOOP BEGIN
+    IF txid_status(beside) = 'in progress' THEN
+      -- Another transaction of this holder has the row, so we can't lock it. Two advisory locks stand in for that.
+      IF place * 4 > current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int THEN
+        RAISE program_limit_exceeded USING MESSAGE = 'the fence can''t use a second connection beside a transaction that has so many keys',
+          HINT = 'Make the statement in that transaction, or take the locks before it begins.';
+      END IF;
+      PERFORM pg_advisory_xact_lock_shared(${BESIDE_AS}, uuid_hash(token)), pg_advisory_xact_lock_shared(${BESIDE}, uuid_hash(own_key));
+      -- They count only if it has had the row until now.
+      IF txid_status(beside) <> 'in progress' THEN RAISE lock_not_available; END IF;
+      ${REFUSE_OLD_SNAPSHOT}
+      -- If its claim is rolled back, this row still shuts earlier holders out.
+      INSERT INTO %2$s SELECT own_key, token, own_fence, clock_timestamp() + ${LIFETIME}
+        WHERE NOT EXISTS (SELECT FROM %2$s WHERE key = own_key AND holder = token);
+      RETURN 0;
+    END IF;
+
+    IF step = 'check' THEN
+      -- Another row of ours is from a claim that is not yet known to count.
+      SELECT '0' INTO result FROM %1$s AS held WHERE key = own_key AND holder = token AND ${STAMP} = known_stamp FOR SHARE;
+    ELSIF step = 'claim' OR has_waited THEN
+      SELECT ${CLAIMED} INTO result FROM %1$s AS held WHERE key = own_key AND holder = token FOR SHARE;
+    END IF;
+    IF result IS NULL THEN
+      IF is_late OR step = 'check' THEN
+        ${REFUSE_OLD_SNAPSHOT}
+        IF step = 'check' THEN RAISE SQLSTATE '${CODES.unclaimed}' USING DETAIL = own_key; END IF;
+      END IF;
+      INSERT INTO %1$s AS held VALUES (own_key, token, own_fence, clock_timestamp() + ${LIFETIME})
+        ON CONFLICT (key) DO UPDATE
+        SET holder = token, fence = own_fence, expires_at = CASE held.holder WHEN token THEN held.expires_at ELSE excluded.expires_at END
+        WHERE held.fence < own_fence OR held.holder = token OR held.holder = earlier_holder
+        RETURNING ${CLAIMED}, held.xmin INTO result, writer;
+      IF NOT FOUND THEN
+        SELECT * INTO other FROM %1$s WHERE key = own_key;
+        ${REFUSE_FOR_OTHER}
+      END IF;
+    END IF;
+
+    -- Wait for the connections that another holder has beside its claim, and then look for its side row.
+    IF NOT (pg_try_advisory_lock(${BESIDE}, uuid_hash(own_key)) AND pg_advisory_unlock(${BESIDE}, uuid_hash(own_key))) THEN
+      IF EXISTS (${OTHERS_BESIDE}) THEN
+        PERFORM pg_sleep(0.01);
+        RAISE lock_not_available;
+      END IF;
+    END IF;
+    IF place = 0 AND step <> 'check' THEN RETURN result; END IF;
+
+    SELECT * INTO other FROM %2$s WHERE key = own_key AND fence >= own_fence AND holder <> token AND holder IS DISTINCT FROM earlier_holder;
+    IF FOUND THEN
+      ${REFUSE_FOR_OTHER}
+    ELSIF has_waited THEN
+      IF NOT ${IS_READ_COMMITTED} THEN
+        RAISE serialization_failure USING MESSAGE = 'could not serialize access: the last holder of the lock ended after this snapshot';
+      END IF;
+    END IF;
+    -- This lock blocks nobody. It tells a holder that has waited in vain which backend has its key. The server has room for only so many.
+    IF (place > 16 OR pg_try_advisory_xact_lock_shared(${IN_USE}, uuid_hash(own_key))) AND writer IS NULL THEN RETURN result; END IF;
+    -- xmin is the low half of the number of this block's subtransaction, which follows that of its parent.
+    RETURN concat_ws(' ', result, txid_current() + ((writer::text::bigint - txid_current()) & 4294967295));
+  EXCEPTION WHEN lock_not_available THEN
+    has_waited := true;
+    result := NULL;
+    writer := NULL;
+    PERFORM set_config('lock_timeout', '100ms', true);
+    IF clock_timestamp() >= statement_timestamp() + wait * interval '1 ms' THEN
+      RAISE SQLSTATE '${CODES.blocked}' USING MESSAGE = 'a transaction of an earlier holder of the lock is still open',
+        DETAIL = concat_ws(' ', own_key, coalesce(
+          (SELECT string_agg(pid::text, ' ') FROM (${advisoryLocks(IN_USE, 'uuid_hash(own_key)')}
+            UNION (${OTHERS_BESIDE})) AS named WHERE pid <> pg_backend_pid()),
+          (SELECT string_agg(DISTINCT pid::text, ' ') FROM pg_locks WHERE relation = %3$L::regclass AND pid <> pg_backend_pid())));
+    END IF;
+  END; END LOOP;
+END`;
+
+/**
+ * Looks at the rows that follow the given key, and removes those that have expired. It gives how many
+ * those were, and the key to go on from. A long holder of release 0.3 prolongs its row with a second one.
+ */
+export const SWEEP = `DECLARE
+  last uuid;
+  removed integer;
+BEGIN
+  IF NOT ${IS_PERMITTED} THEN RAISE insufficient_privilege; END IF;
+  SELECT key INTO last FROM %1$s WHERE key > after ORDER BY key OFFSET ${ROWS_IN_A_SWEEP} LIMIT 1;
+  DELETE FROM %1$s WHERE key = ANY (ARRAY(
+    SELECT key FROM %1$s AS swept WHERE key > after AND key <= coalesce(last, '${'f'.repeat(32)}') AND expires_at < now()
+      AND (SELECT expires_at >= now() FROM %1$s WHERE key = swept.holder) IS NOT TRUE
+    FOR UPDATE SKIP LOCKED));
+  GET DIAGNOSTICS removed = ROW_COUNT;
+  DELETE FROM %2$s WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM %2$s WHERE key >= ${MEMORY}
+      AND CASE key WHEN ${MEMORY} THEN NOT (${IS_TRUE_MEMORY}) ELSE expires_at < now() END
+    LIMIT ${10 * ROWS_IN_A_SWEEP} FOR UPDATE SKIP LOCKED));
+  -- A crash, a failover or an early removal has taken this row. Without the trigger it would not be true.
+  INSERT INTO %2$s SELECT ${MEMORY}, ${MEMORY}, pg_relation_filenode(%3$L)::bigint, clock_timestamp()
+    WHERE NOT EXISTS (SELECT FROM %2$s WHERE key = ${MEMORY})
+      AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = %3$L::regclass AND tgname = 'with_lock_forget' AND tgenabled <> 'D');
+  RETURN concat_ws(' ', removed, last);
+END`;
+
+/** Runs when a row is removed before its time, as release 0.3 does with its own. */
+export const FORGET = `BEGIN
+  DELETE FROM %2$s WHERE key = ${MEMORY};
+  RETURN NULL;
+END`;

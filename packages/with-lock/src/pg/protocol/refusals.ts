@@ -1,0 +1,96 @@
+import { LockLostError } from '../../errors.js';
+import type { HeldKey } from '../../lock/guard/held-key.js';
+import { quote } from '../../text.js';
+import type { FenceTable } from '../database/fence-table.js';
+import { CODES } from '../database/functions.js';
+import type { PgError } from '../pg-shapes.js';
+import { patienceOf, type Entry } from './request.js';
+
+const SERIALIZATION_FAILURE = '40001';
+
+/** A function, a table, a schema, a right or a prepared statement has gone, or the server has become a standby. */
+const CHANGED = new Set(['42883', '42P01', '3F000', '42501', '26000', '0A000', CODES.displaced]);
+
+const REFUSED = 'PostgreSQL refused its statement, because';
+const OVERTAKEN = `${REFUSED} a later holder has begun`;
+
+export const READ_FROM_STANDBY =
+  'the fence refused its write, because it has read from a standby, which may lack what the last holder wrote. ' +
+  'Read from the primary beneath the lock, or give the lock { fenced: false } if it guards no data there';
+
+export function readUnclaimedReason(where: string): string {
+  return (
+    `the fence refused its write, because it has read ${where}, where the last holder could not be shut out. ` +
+    'Make its first statement on the connection that writes'
+  );
+}
+
+/** Loses the lock, and gives the error for the statement. */
+export function refuse(key: HeldKey, reason: string, cause?: Error): LockLostError {
+  key.lose(reason);
+  const detail = `The lock on ${quote(key.key)} is lost: ${reason}.`;
+  return new LockLostError({ keys: [key.key], detail, cause });
+}
+
+/**
+ * Gives the error for a statement whose request has failed, or nothing if it is to be tried again.
+ *
+ * @param mayRetry False in a transaction of the app, which has failed along with the request.
+ */
+export async function judge(
+  cause: PgError,
+  entries: readonly Entry[],
+  table: FenceTable,
+  mayRetry: boolean,
+  mayWrite: boolean,
+): Promise<Error | undefined> {
+  if (CHANGED.has(cause.code ?? '')) {
+    table.outdate();
+    const message = `The fence has changed in this database, so try again: ${cause.message}`;
+    return mayRetry ? undefined : new Error(message, { cause });
+  }
+  if (cause.code === SERIALIZATION_FAILURE) {
+    const areHeld = await Promise.all(entries.map(({ key }) => key.isStillHeld()));
+    const stale = entries[areHeld.indexOf(false)];
+    return stale ? refuse(stale.key, OVERTAKEN, cause) : cause;
+  }
+  const [row, ...facts] = cause.detail?.split(' ') ?? [];
+  const entry = entries.find(({ stake }) => stake.holder.row === row?.replaceAll('-', ''));
+  if (!entry) return cause;
+  const { key, stake } = entry;
+  switch (cause.code) {
+    case CODES.unclaimed:
+      if (!mayRetry || key.lossReason !== undefined) return refuse(key, OVERTAKEN, cause);
+      for (const { stake: each } of entries) if (each.state === 'committed') each.state = 'gone';
+      return undefined;
+    case CODES.overtaken: {
+      // A claim from before our work began is an earlier holder's, whatever its fence.
+      const [token, age] = facts;
+      const isEarlier =
+        performance.now() - Number(age) < key.owner.since && stake.earlierHolder !== token;
+      if (mayRetry && isEarlier && (await key.isStillHeld())) {
+        stake.earlierHolder = token;
+        return undefined;
+      }
+      const refusal = refuse(key, OVERTAKEN, cause);
+      // A read does no harm, and may be one that an ORM makes for all callers, as it opens a connection.
+      return mayRetry && !mayWrite ? undefined : refusal;
+    }
+    case CODES.blocked:
+      return refuse(key, blockedBy(facts, patienceOf(key)), cause);
+    case CODES.oldSnapshot: {
+      const reason =
+        `${REFUSED} the transaction's snapshot is older than the lock, or a later holder has begun. ` +
+        'Above READ COMMITTED, take every lock before the first statement';
+      return refuse(key, reason, cause);
+    }
+    default:
+      return cause;
+  }
+}
+
+function blockedBy(backends: readonly string[], wait: number): string {
+  const whose = backends.length > 1 ? 'one of the backends' : 'the backend';
+  const where = backends.length > 0 ? `, on ${whose} with pid ${backends.join(', ')}` : '';
+  return `a transaction of an earlier holder is still open in PostgreSQL after ${wait} ms${where}`;
+}
