@@ -69,7 +69,39 @@ const OF_ROLL = [
   without('AGREED_GRACE', THREE_APPS, PASSED_OVER),
 ];
 
+const ONE_CONNECTION = { HOLDERS: 2, SECOND: 0, CLAIMS: 2, LOSSES: 1 };
+const TWO_CONNECTIONS = { HOLDERS: 2, SECOND: 2, CLAIMS: 1, LOSSES: 0 };
+const STALE_WRITE = 'no_stale_write';
+
+const OF_FENCE = [
+  proof('two losses of rows', { ...ONE_CONNECTION, LOSSES: 2 }),
+  proof('three holders', { ...ONE_CONNECTION, HOLDERS: 3, CLAIMS: 1 }),
+  ...[1, 2].flatMap((SECOND) => [
+    proof(`a second connection of holder ${SECOND}`, { ...TWO_CONNECTIONS, SECOND, CLAIMS: 2 }),
+    proof(`the same, and a loss of rows`, { ...TWO_CONNECTIONS, SECOND, LOSSES: 1 }),
+  ]),
+  // A protocol in which no second connection could write would pass all of those.
+  {
+    name: 'a write goes beside a claim',
+    macros: { ...TWO_CONNECTIONS, GOES_BESIDE: 1 },
+    breaks: 'no_write_goes_beside',
+  },
+
+  without('CLAIM_FIRST', ONE_CONNECTION, STALE_WRITE),
+  without('ORDER', ONE_CONNECTION, STALE_WRITE),
+  without('SHARE_LOCK', ONE_CONNECTION, STALE_WRITE),
+  without('LATE_CLAIM', ONE_CONNECTION, STALE_WRITE),
+  without('MEMORY', ONE_CONNECTION, STALE_WRITE),
+  without('TRIGGER', ONE_CONNECTION, STALE_WRITE),
+  without('STAMP', ONE_CONNECTION, STALE_WRITE),
+  without('STATUS', TWO_CONNECTIONS, STALE_WRITE),
+  without('ADVISORY_LOCK', TWO_CONNECTIONS, STALE_WRITE),
+  without('SIDE_ROW', TWO_CONNECTIONS, STALE_WRITE),
+  without('SIDE_ROW_LAST', { ...TWO_CONNECTIONS, LOSSES: 1 }, STALE_WRITE),
+];
+
 export const CHECKS = [
   ...OF_LEASE.map((check) => ({ model: 'lease.pml', ...check })),
   ...OF_ROLL.map((check) => ({ model: 'roll.pml', ...check })),
+  ...OF_FENCE.map((check) => ({ model: 'fence.pml', ...check })),
 ];

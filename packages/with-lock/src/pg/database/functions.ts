@@ -174,8 +174,10 @@ BEGIN
     FOR UPDATE SKIP LOCKED));
   GET DIAGNOSTICS removed = ROW_COUNT;
   DELETE FROM %2$s WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM %2$s WHERE key >= ${MEMORY}
-      AND CASE key WHEN ${MEMORY} THEN NOT (${IS_TRUE_MEMORY}) ELSE expires_at < now() END
+    SELECT ctid FROM %2$s AS side WHERE key >= ${MEMORY}
+      AND CASE key WHEN ${MEMORY} THEN NOT (${IS_TRUE_MEMORY})
+        -- It must outlast the row of any holder that it shuts out.
+        ELSE expires_at < now() AND (SELECT fence < side.fence FROM %1$s WHERE key = side.key) IS NOT TRUE END
     LIMIT ${10 * ROWS_IN_A_SWEEP} FOR UPDATE SKIP LOCKED));
   -- A crash, a failover or an early removal has taken this row. Without the trigger it would not be true.
   INSERT INTO %2$s SELECT ${MEMORY}, ${MEMORY}, pg_relation_filenode(%3$L)::bigint, clock_timestamp()

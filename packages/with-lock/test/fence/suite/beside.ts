@@ -48,6 +48,15 @@ export function beside(stage: FenceStage, route: Route): void {
       const balance = await read(pool);
       await stage.overtake('key', () => read(first).then(() => add(pool, 10)));
       await outside(() => first.query('ROLLBACK'));
+      // A sweep that has yet to reach the earlier holder's row must leave the side row too.
+      const { rows } = await stage.admin.query(
+        `SELECT relname FROM pg_class WHERE relname LIKE 'sides%' AND relkind = 'r'`,
+      );
+      for (const { relname } of rows) {
+        await stage.admin
+          .query(`UPDATE with_lock.${relname} SET expires_at = now() WHERE fence > 1e12;
+          SELECT with_lock.${relname.replace('sides', 'sweep')}(gen_random_uuid())`);
+      }
       await failureOf(write(pool, balance + 1), LockLostError);
     });
     expect(await stage.balance()).toBe(10);
