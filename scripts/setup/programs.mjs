@@ -13,6 +13,7 @@ const PACKAGE_MANAGERS = [
       Redis: 'redis-server',
       PostgreSQL: 'postgresql',
       PgBouncer: 'pgbouncer',
+      MariaDB: 'mariadb-server-core',
       OpenSSL: 'openssl',
       Spin: 'spin',
       GCC: 'gcc libc6-dev',
@@ -28,6 +29,7 @@ const PACKAGE_MANAGERS = [
       Redis: 'redis',
       PostgreSQL: 'postgresql@17',
       PgBouncer: 'pgbouncer',
+      MariaDB: 'mariadb',
       OpenSSL: 'openssl',
       Spin: 'spin',
       GCC: 'gcc',
@@ -43,6 +45,7 @@ const PACKAGE_MANAGERS = [
       Redis: 'valkey',
       PostgreSQL: 'postgresql-server',
       PgBouncer: 'pgbouncer',
+      MariaDB: 'mariadb-server',
       OpenSSL: 'openssl',
       Spin: 'spin',
       GCC: 'gcc',
@@ -57,6 +60,7 @@ const PACKAGE_MANAGERS = [
       Redis: 'valkey',
       PostgreSQL: 'postgresql',
       PgBouncer: 'pgbouncer',
+      MariaDB: 'mariadb',
       OpenSSL: 'openssl',
       GCC: 'gcc',
     },
@@ -67,11 +71,13 @@ const USE_DOCKER = 'For "npm start", the servers in compose.yaml will do as well
 
 /** Installs those of the named programs that are missing. `find` has the names. */
 export async function installPrograms(names) {
-  const { findOnPath, findPgBouncer, findPostgres, findRedis } = await loadDevServers();
+  const { findMariaDb, findOnPath, findPgBouncer, findPostgres, findRedis } =
+    await loadDevServers();
   const find = {
     Redis: findRedis,
     PostgreSQL: findPostgres,
     PgBouncer: findPgBouncer,
+    MariaDB: findMariaDb,
     OpenSSL: () => findOnPath('openssl'),
     Spin: () => findOnPath('spin'),
     GCC: () => findOnPath('gcc'),

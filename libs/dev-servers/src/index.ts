@@ -1,5 +1,7 @@
 export { fetchAnew } from './fetch-anew.js';
 export { freePort } from './free-port.js';
+export { startMariaDb } from './mariadb/mariadb-server.js';
+export type { MariaDbServer } from './mariadb/mariadb-server.js';
 export { postgresCanReach } from './postgres/account.js';
 export { startPgBouncer } from './postgres/pgbouncer.js';
 export type { PgBouncer } from './postgres/pgbouncer.js';
@@ -8,7 +10,13 @@ export type { PostgresOptions, PostgresServer } from './postgres/postgres-server
 export { openDirectory } from './process/directory.js';
 export { startNodeProcess } from './process/node-process.js';
 export type { NodeProcess, NodeProcessOptions } from './process/node-process.js';
-export { findOnPath, findPgBouncer, findPostgres, findRedis } from './process/programs.js';
+export {
+  findMariaDb,
+  findOnPath,
+  findPgBouncer,
+  findPostgres,
+  findRedis,
+} from './process/programs.js';
 export { errorReply } from './proxy/command-rewriter.js';
 export type { Rewrite } from './proxy/command-rewriter.js';
 export { startProxy } from './proxy/fault-proxy.js';

@@ -27,13 +27,21 @@ export function findPostgres(): string | undefined {
   );
 }
 
-/** Debian keeps it off the PATH of all but root. */
 export function findPgBouncer(): string | undefined {
-  return findOnPath('pgbouncer') ?? ['/usr/sbin/pgbouncer'].find((path) => existsSync(path));
+  return findDaemon('pgbouncer');
+}
+
+export function findMariaDb(): string | undefined {
+  return findDaemon('mariadbd');
 }
 
 export function notInstalled(name: string): never {
   throw new Error(`${name} is not installed. "npm test" and "npm start" install it.`);
+}
+
+/** Debian keeps these off the PATH of all but root. */
+function findDaemon(name: string): string | undefined {
+  return findOnPath(name) ?? [join('/usr/sbin', name)].find((path) => existsSync(path));
 }
 
 function pathFolders(): string[] {
