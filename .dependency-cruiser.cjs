@@ -90,7 +90,13 @@ module.exports = {
   options: {
     doNotFollow: { path: ['node_modules', '^dist/'] },
     // The package's consumers have dependencies of their own, installed outside the checkout.
-    exclude: { path: ['^packages/with-lock/(dist|test/package)/', '^libs/prisma/generated/'] },
+    // The newest ORMs are installed only by the matrix.
+    exclude: {
+      path: [
+        '^packages/with-lock/(dist|test/package|test/support/orms/newest)/',
+        '^libs/prisma/generated/',
+      ],
+    },
     tsPreCompilationDeps: true,
     tsConfig: { fileName: 'tsconfig.json' },
     enhancedResolveOptions: {

@@ -5,7 +5,7 @@ import { runMatrix } from './matrix/matrix.mjs';
 import { build, buildForTests, entryOf } from './setup/builds.mjs';
 import { installDependencies } from './setup/dependencies.mjs';
 import { buildLua } from './setup/lua.mjs';
-import { generatePrismaClient } from './setup/prisma.mjs';
+import { generatePrismaClients } from './setup/prisma.mjs';
 import { installPrograms } from './setup/programs.mjs';
 import { main, run, ScriptError } from './shell.mjs';
 import { startSample } from './start-sample.mjs';
@@ -24,8 +24,8 @@ const COMMANDS = {
 
   async test(args) {
     await installDependencies(BENCH_PEERS);
-    await installPrograms(['Redis', 'PostgreSQL', 'PgBouncer', 'OpenSSL']);
-    await Promise.all([generatePrismaClient(), buildForTests()]);
+    await installPrograms(['Redis', 'PostgreSQL', 'PgBouncer', 'MariaDB', 'OpenSSL']);
+    await Promise.all([generatePrismaClients(), buildForTests()]);
     await run('npm', ['run', '--silent', 'jest', '--', ...args, '--ignoreProjects=runs']);
   },
 

@@ -1,1 +1,1 @@
-export { Prisma, PrismaClient } from '../generated/client.js';
+export { Prisma, PrismaClient } from '../generated/postgres/client.js';

@@ -15,6 +15,11 @@ export function prototypesOf(value: unknown): object[] {
   return prototype ? [prototype, ...prototypesOf(prototype)] : [];
 }
 
+/** Whether the name of an object's class, or of one that this extends, matches. */
+export function isOfClass(value: unknown, name: RegExp): boolean {
+  return prototypesOf(value).some(({ constructor }) => name.test(constructor.name));
+}
+
 /** A provider and the objects in its fields, where many apps keep a database client. No getter runs. */
 export function withFields(instance: unknown): object[] {
   if (!isObject(instance)) return [];

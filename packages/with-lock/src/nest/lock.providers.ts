@@ -12,7 +12,7 @@ import { toSettings } from './option-rules.js';
 import type { RedisLockModuleOptions } from './options.js';
 import { RedisLockService } from './redis-lock.service.js';
 import { ENGINE_LINK, LEADERS, LOCK_ENGINE, LOCK_OPTIONS, LOCK_STORE } from './tokens.js';
-import { TransactionScopes } from './transactions/transaction-scopes.js';
+import { Databases } from './transactions/databases.js';
 
 const LINK: Provider = {
   provide: ENGINE_LINK,
@@ -48,7 +48,7 @@ export function lockMetadata(
       ENGINE,
       LockExplorer,
       LockLifecycle,
-      TransactionScopes,
+      Databases,
       { provide: LEADERS, useClass: Leaders },
       RedisLockService,
     ],

@@ -19,7 +19,7 @@ type CountName = 'limit' | 'weight' | 'maxWaiters' | 'confirmReplicas';
 
 /** Options as `readOptions` gives them: each time and each count is a number. */
 export type Normalised<Options> = {
-  [Name in keyof Options]: Name extends TimeName | CountName | 'leaders'
+  [Name in keyof Options]: Name extends TimeName | CountName | 'leaders' | 'transactions'
     ? Exclude<Options[Name], string>
     : Options[Name];
 };
@@ -91,6 +91,7 @@ const MODULE_RULES = rules({
   restartGrace: time(0),
   confirmReplicas: count(0),
   leaders: flagOrText,
+  transactions: flagOrText,
 });
 
 /**
@@ -130,6 +131,10 @@ export function toSettings(given: Partial<RedisLockModuleOptions>): Settings {
     confirmReplicas: options.confirmReplicas ?? 0,
     leaders: options.leaders ?? true,
   };
+}
+
+export function wrapsLibraries(options: Partial<RedisLockModuleOptions>): boolean {
+  return readOptions(options, MODULE_RULES).transactions ?? true;
 }
 
 export function toStoreSettings(options: RedisLockModuleOptions): RedisStoreSettings {

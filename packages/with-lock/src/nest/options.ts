@@ -32,6 +32,8 @@ export interface RedisLockModuleOptions {
   confirmReplicas?: Count;
   /** With `false` the app never leads: no `@Leader` or `@OnOneInstance` method runs in it. Default `true`. */
   leaders?: boolean | string;
+  /** With `false` no library is wrapped: transactions keep no locks, and reads may be old. Default `true`. */
+  transactions?: boolean | string;
 }
 
 export interface RedisLockOptionsFactory {
@@ -52,7 +54,7 @@ export interface LeaderOptions {
   ttl?: Time;
   /** The label in events and metrics. */
   name?: string;
-  /** `false` keeps a `fenced()` driver out of this lock. For work that writes nothing there. */
+  /** `false` says that the lock guards no data in a database. It is then not fenced, and its reads may be old. */
   fenced?: boolean;
   /** This long after the grant the lock counts as lost, and is no longer renewed. */
   maxHold?: Time;

@@ -35,6 +35,7 @@ import type {
   TicketOptions,
 } from './options.js';
 import { LOCK_ENGINE } from './tokens.js';
+import { Databases } from './transactions/databases.js';
 
 type Keys = string | readonly string[];
 type Handler<Refusal> = 'skip' | ((error: Refusal) => unknown);
@@ -56,6 +57,7 @@ export class RedisLockService {
   readonly events: Observable<LockEvent>;
   private readonly engine: LockEngine;
   private readonly link: EngineLink;
+  @Inject(Databases) private readonly databases?: Databases;
 
   constructor(@Inject(LOCK_ENGINE) engine: unknown) {
     this.engine = engine as LockEngine;
@@ -153,8 +155,12 @@ export class RedisLockService {
     return this.engine.elections.create(toKey(key)).addDuty({ site, work }).start();
   }
 
-  /** Makes `@WithLock` work on an object that Nest did not construct. */
+  /**
+   * Takes in an object that Nest did not construct, and gives it back. Its `@WithLock` methods then
+   * work. If it is the client of an ORM, it is covered as one that is a provider would be.
+   */
   bind<T extends object>(instance: T): T {
+    this.databases?.bind(instance);
     return this.link.bind(instance);
   }
 

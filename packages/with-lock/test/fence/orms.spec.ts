@@ -3,6 +3,7 @@ import { Test } from '@nestjs/testing';
 import { LockLostError, RedisLockModule, RedisLockService } from 'nestjs-with-lock';
 import type { OrmName } from '../support/orms/index.js';
 import { ORM_NAMES } from '../support/orms/index.js';
+import { HAS_NEWEST_ORMS } from '../support/orms/orm.js';
 import { PrismaService } from '../support/orms/prisma.js';
 import { failureOf, latch } from '../support/observe.js';
 import type { AppOptions } from '../support/stage.js';
@@ -122,7 +123,8 @@ describe.each(ORM_NAMES)('%s', (orm) => {
   it('refuses just the stale ones among holders that all write in the same tick', async () => {
     const { db, succeed } = await setUp(orm, 'directly', 'fenced');
     const forms: Deposit['transaction'][] = [undefined, 'inside the lock', 'around the lock'];
-    for (const transaction of orm === 'Prisma' ? [...forms, 'as a list' as const] : forms) {
+    const hasLists = orm === 'Prisma' && !HAS_NEWEST_ORMS;
+    for (const transaction of hasLists ? [...forms, 'as a list' as const] : forms) {
       for (const stale of [
         ['a', 'c'],
         ['b', 'd'],
@@ -142,7 +144,7 @@ describe.each(ORM_NAMES)('%s', (orm) => {
       }
     }
     expect(await Promise.all(['a', 'b'].map((id) => stage.balance(id)))).toEqual(
-      orm === 'Prisma' ? [4, 4] : [3, 3],
+      hasLists ? [4, 4] : [3, 3],
     );
   });
 });

@@ -7,7 +7,7 @@ import { Wallet } from './support/wallet.js';
 
 const containing = (...parts: string[]) => parts.map((part) => expect.stringContaining(part));
 
-it('a boot, a lock, a busy key, failed work and a shutdown log nothing', async () => {
+it('a boot, a lock, a busy key, failed work and a shutdown log nothing but the report on databases', async () => {
   const redis = await forTest(startRedis());
   const { app, locks, logs } = await bootOnRedis({ redis: redis.url });
   await locks.withLock('key', () => failureOf(locks.withLock('key', nothing, { wait: 0 })));

@@ -1,4 +1,4 @@
-import { symlink } from 'node:fs/promises';
+import { mkdir, symlink } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { openDirectory } from '@app/dev-servers';
@@ -14,9 +14,14 @@ interface BundleOptions extends esbuild.BuildOptions {
 /** Compiles a program, named by its path in the test folder, and gives its file. */
 export async function bundle(program: string, options: BundleOptions = {}): Promise<string> {
   const { inlined = [], ...overrides } = options;
-  const { path: outdir } = await openDirectory();
+  const { path } = await openDirectory();
   const modules = here('../../../../node_modules');
-  await symlink(modules, join(outdir, 'node_modules'));
+  const outdir = join(path, 'program');
+  await mkdir(outdir);
+  await symlink(modules, join(path, 'node_modules'));
+  // The ORMs that the matrix has fetched are nearer, and so come first.
+  const { MATRIX_ORMS } = process.env;
+  if (MATRIX_ORMS) await symlink(join(MATRIX_ORMS, 'node_modules'), join(outdir, 'node_modules'));
   await esbuild.build({
     entryPoints: [here(`../${program}.ts`)],
     outdir,

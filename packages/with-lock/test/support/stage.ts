@@ -4,6 +4,7 @@ import { Test } from '@nestjs/testing';
 import type { RedisLockModuleOptions } from 'nestjs-with-lock';
 import { RedisLockService } from 'nestjs-with-lock';
 import { MemoryLockStore, RedisLockTestingModule } from 'nestjs-with-lock/testing';
+import { isBootReport } from './log-lines.js';
 
 export type AppOptions = Partial<RedisLockModuleOptions>;
 export type App = RedisLockService & { close(): Promise<void> };
@@ -25,7 +26,7 @@ export abstract class Stage {
   /** To the store, each app is a process of its own. It closes when the test ends. */
   async app(options: AppOptions = {}): Promise<App> {
     const record = (message: unknown, ...rest: unknown[]) => {
-      if (rest.at(-1) === 'RedisLock') this.logs.push(String(message));
+      if (rest.at(-1) === 'RedisLock' && !isBootReport(message)) this.logs.push(String(message));
     };
     const module = await Test.createTestingModule({
       imports: [this.lockModule({ shutdownTimeout: 0, ...options })],

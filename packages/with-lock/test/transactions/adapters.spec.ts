@@ -88,6 +88,25 @@ describe('a client is found', () => {
     expect(stage.log).toEqual([
       expect.stringMatching(/version of Prisma is not known.*locks.scope/),
     ]);
+    expect(stage.reports).toEqual([
+      expect.stringContaining('Prisma (0): transactions do not keep their locks'),
+    ]);
+  });
+
+  it('or its library is named at boot, if its transactions no longer pass the wrapped method', async () => {
+    const { DataSource } = await import('typeorm');
+    class Changed extends DataSource {
+      override transaction = async () => undefined as never;
+    }
+    await stage.boot({
+      providers: [{ provide: 'db', useValue: new Changed({ type: 'postgres' }) }],
+    });
+    expect(stage.log).toEqual([
+      expect.stringMatching(/version of TypeORM is not known.*went past/),
+    ]);
+    expect(stage.reports).toEqual([
+      expect.stringContaining('TypeORM (db): transactions do not keep their locks'),
+    ]);
   });
 });
 

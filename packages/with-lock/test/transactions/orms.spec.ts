@@ -15,6 +15,11 @@ import { ORM_NAMES, ORMS } from '../support/orms/index.js';
 import type { OrmModule, Wallets } from '../support/orms/orm.js';
 import { CREATE_WALLETS, Orm } from '../support/orms/orm.js';
 import { bundle } from '../support/bundle.js';
+import { describeBoot } from './suite/boot.js';
+import { describeReplicas } from './suite/replicas.js';
+import { describeSnapshots } from './suite/snapshots.js';
+import { describeTimeLimits } from './suite/time-limits.js';
+import { describeUnprovided } from './suite/unprovided.js';
 import { Teller } from './support/teller.js';
 
 await allowRequire('@mikro-orm/nestjs', '@nestjs/common', '@nestjs/core');
@@ -113,7 +118,7 @@ describe.each(ORM_NAMES.filter((name) => name !== 'pg'))('a transaction of %s', 
 
   it('keeps the key until its commit, so that 100 deposits in two processes all count', async () => {
     await boot();
-    other.child.send(name);
+    other.child.send({ name, job: 'deposits' });
     await once(other.child, 'message');
     await Promise.all([teller.depositMany('w', 60), once(other.child, 'message')]);
     expect([await committed(), await isHeld()]).toEqual([100, false]);
@@ -137,6 +142,15 @@ describe.each(ORM_NAMES.filter((name) => name !== 'pg'))('a transaction of %s', 
       teller.deposit(wallets, 'w').then(() => teller.deposit(wallets, 'w'));
     await Promise.all(times(4, () => orm.transaction(twice)));
     expect(await committed()).toBe(8);
+  });
+
+  it('keeps the key of a nested call that the library makes part of it', async () => {
+    await boot();
+    // A library that needs no handle joins the transaction around the call.
+    const nested = (wallets: Wallets) =>
+      orm.independent ? orm.transaction(addOne) : wallets.savepoint(addOne);
+    expect(await orm.transaction((wallets) => nested(wallets).then(isHeld))).toBe(true);
+    expect([await committed(), await isHeld()]).toEqual([1, false]);
   });
 
   it('lets a savepoint enter its key, and keeps a key that a savepoint took', async () => {
@@ -251,3 +265,11 @@ describe.each(ORM_NAMES.filter((name) => name !== 'pg'))('a transaction of %s', 
     expect([await locks.resume(ticket), await isFree(locks, 'seat')]).toEqual([null, true]);
   });
 });
+
+const bank = { stage, postgres, outsider, committed, other: () => other };
+describeUnprovided(bank);
+describeTimeLimits(bank);
+describeSnapshots(bank);
+// These call fenced(), after which each boot of this file looks for a client that uses it.
+describeBoot(bank);
+describeReplicas(bank);

@@ -22,6 +22,7 @@ import type { CallSpec, Work } from './spec.js';
 import { Scope } from './scope.js';
 import type { CallState, Holding, Outcome, Releasing, Retreating } from './states.js';
 import { SETTLED } from './states.js';
+import { TransactionWatch } from './transaction-watch.js';
 import { Wait } from './wait.js';
 
 export interface CallHost extends KeyQueues {
@@ -80,6 +81,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     if (signal) watchSignal(signal, this);
     this.enter(wait, wait.deadline);
     this.claims.claimMore(wait, wait.since);
+    if (wait.scope) wait.transactions = new TransactionWatch(wait, this.claims, this.host.runtime);
     if (wait.spec.site.failsFast) agenda.add(this);
   }
 
@@ -155,7 +157,8 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const { signal } = spec;
     if (signal?.aborted)
       return this.retreat(wait, cancelled(spec, 'its signal was aborted.', signal.reason));
-    const verdict = this.claims.pursue(wait, now);
+    const progress = this.claims.pursue(wait, now);
+    const verdict = wait.transactions?.judge(progress, now) ?? progress;
     if (verdict === 'held') return this.hold(wait, now);
     if (verdict !== 'undecided') {
       const hint = wait.ownObstacle(verdict.key);

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 
 /** What a call chain is inside of. Each kind has one owner, who alone knows its other fields. */
 export interface Frame {
-  readonly kind: 'holder' | 'scope' | 'handler';
+  readonly kind: 'holder' | 'scope' | 'handler' | 'probe';
   /** The next holder further out. */
   readonly enclosing: Frame | undefined;
   /** The scope that it is beneath, which may have closed since. */

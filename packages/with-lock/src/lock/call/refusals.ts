@@ -47,6 +47,8 @@ export function refused(
         `${spec.site.caller} did not run: it asks for more of ${quote(key)} than its own caller or scope holds, ` +
           'and would wait for that for ever. Take the stronger lock first.',
       );
+    case 'late':
+      return tooLate(spec, key, hint);
     case 'failed':
       return unavailable(spec, obstacle.cause);
     case 'lost':
@@ -102,6 +104,20 @@ export function behindOwnTransaction({ caller }: CallSite): string {
   return (
     `${caller} is waiting for the commit of a transaction that it was started in, but is no part of. ` +
     'If that transaction awaits it, it can never run: call it in the same transaction, or after the commit.'
+  );
+}
+
+/** It is no `LockError`, since trying again does not help. Nest logs it, and shows its text to no client. */
+function tooLate({ site }: CallSpec, key: string, hint: string | undefined): Error {
+  return new Error(
+    `${site.caller} did not run: its transaction made a statement before it had the lock on ${quote(key)}. ` +
+      'Under REPEATABLE READ, the default of MySQL and MariaDB, the work would read the data as it was then, ' +
+      "and overwrite what the key's last holder wrote. Do one of these:\n" +
+      "- Take all of the transaction's locks first, as one list. Make `await locks.withLock([a, b], () => {})` its first line: " +
+      'it keeps the keys until its commit, and its later calls enter them.\n' +
+      '- Run the transaction with the isolation level READ COMMITTED, or make that the default of the server.\n' +
+      '- If the lock guards no data in a database, give it the option { fenced: false }.' +
+      (hint ? `\n${hint}` : ''),
   );
 }
 

@@ -8,6 +8,7 @@ import { context, type Frame } from './context.js';
 import { enclosingHolder } from './current-holder.js';
 import type { Holder } from './holder.js';
 import { KeptKeys, type KeptCall, type KeptKey } from './kept-keys.js';
+import type { Snapshot } from './snapshot.js';
 
 type Outcome = PromiseSettledResult<unknown>;
 
@@ -25,6 +26,10 @@ interface Loss {
  */
 export class Scope {
   isOpen = true;
+  /** From when no work may start beneath it, because the time of its transaction is up. */
+  cutOff = Infinity;
+  /** Those of the open transactions that it stands for. */
+  snapshots: Set<Snapshot> | undefined = undefined;
   // Most scopes are transactions that take no lock, so these three are made when first needed.
   private keysByApp: Map<Runtime, KeptKeys> | undefined = undefined;
   /** The holders that have lost their lock beneath it. */
@@ -148,7 +153,7 @@ export class Scope {
     this.isOpen = false;
     // A job that starts its next run from inside a scope must not keep all earlier scopes in memory.
     this.outer = next?.orOuter();
-    this.parent = this.keysByApp = this.losers = this.undos = undefined;
+    this.parent = this.keysByApp = this.losers = this.undos = this.snapshots = undefined;
   }
 
   /** This scope if it is open, or else the next outer one that is. */

@@ -5,6 +5,8 @@ import { enclosingHolder, holderIn } from './current-holder.js';
 import { firstRunning, type Holder } from './holder.js';
 import { Scope } from './scope.js';
 
+const LONGEST_NOTICE = 250;
+
 /** What a library knows that keeps its current transaction in the async context. */
 export interface Ambient {
   /** Transactions with the same one take each other's place there. */
@@ -26,6 +28,8 @@ export class Transaction implements Frame {
   readonly enclosing: Holder | undefined;
   /** It keeps the keys. */
   readonly scope: Scope;
+  /** How long its library lets the body run. */
+  timeLimit = Infinity;
   private stage: 'beginning' | 'running' | 'ending' = 'beginning';
   private readonly outer: Scope | undefined;
   /** A new one each time, for a library that runs the body again after a conflict. */
@@ -47,9 +51,10 @@ export class Transaction implements Frame {
       this.around.push(one);
   }
 
-  /** Whether a transaction is being begun already. One library may call another for that, and it counts once. */
-  static get isBeginning(): boolean {
-    return (context.getStore() as Transaction | undefined)?.stage === 'beginning';
+  /** The one that this code begins. One library may call another for that, and it counts once. */
+  static get beginning(): Transaction | undefined {
+    const frame = context.getStore() as Transaction | undefined;
+    return frame?.stage === 'beginning' ? frame : undefined;
   }
 
   /** Calls the library's method. It gives what that gives, and a promise only in place of one. */
@@ -91,6 +96,7 @@ export class Transaction implements Frame {
     };
     let result: unknown;
     const body = (this.body = new Body(this.scope, this.outer, this.ambient));
+    if (this.timeLimit < Infinity) body.cutOff = performance.now() + lessNotice(this.timeLimit);
     this.stage = 'running';
     try {
       result = context.run(body.frame(), () => {
@@ -117,8 +123,9 @@ export class Transaction implements Frame {
   }
 
   private close(outcome: PromiseSettledResult<unknown>): Promise<void> | undefined {
+    // A library may give up on a body that still runs. No work must start in what is left of that.
+    if (this.body?.isOpen) this.body.cutOff = -Infinity;
     this.stage = 'ending';
-    this.body?.end();
     return this.scope.close(outcome, true);
   }
 }
@@ -129,6 +136,16 @@ export class Transaction implements Frame {
  */
 export function scopeOfUnawaited(scope: Scope | undefined): Scope | undefined {
   return outside(scope, (body) => !body.ambient?.isActive());
+}
+
+/**
+ * The scope that stands for a transaction whose `BEGIN` this code sends: its own, or the
+ * `locks.scope` around one that is begun by hand. One that a holder or a body begins by hand has none.
+ */
+export function scopeOfBegin(): Scope | undefined {
+  const frame = context.getStore();
+  const scope = frame?.kind === 'scope' ? (frame.scope as Scope | undefined) : undefined;
+  return scope?.isOpen && !isBody(scope) ? scope : undefined;
 }
 
 /** For such code as the listeners of an event. */
@@ -143,6 +160,11 @@ export function runUnawaited<T>(work: () => T): T {
 function outside(scope: Scope | undefined, leaves: (body: Body) => boolean): Scope | undefined {
   const left = scope?.ancestry().findLast((one) => isBody(one) && leaves(one)) as Body | undefined;
   return left ? left.beyond?.orOuter() : scope;
+}
+
+/** A wait ends a little before the time limit, so that the caller gets its error while the transaction stands. */
+function lessNotice(timeLimit: number): number {
+  return timeLimit - Math.min(timeLimit / 10, LONGEST_NOTICE);
 }
 
 function isThenable(value: unknown): boolean {

@@ -14,6 +14,7 @@ import { firstRunning, type Holder } from './holder.js';
 import { behindOwnCaller, behindOwnTransaction } from './refusals.js';
 import type { CallSpec } from './spec.js';
 import { Scope } from './scope.js';
+import type { TransactionWatch } from './transaction-watch.js';
 import { scopeOfUnawaited } from './transaction.js';
 
 const OWN_CALLER_PATIENCE = 1000;
@@ -40,6 +41,8 @@ export class Wait implements Approach, TicketRoutes {
   readonly scope: Scope | undefined;
   /** The scope in which it was made. It differs from `scope` if the call is no part of that one. */
   private readonly madeIn: Scope | undefined;
+  /** Set if it is made in a scope, which may be a transaction. */
+  transactions: TransactionWatch | undefined = undefined;
   /** The earliest end of a `maxHold` among the holders whose keys it enters. */
   private enteredUntil: number | undefined = undefined;
   private warning: Alarm | undefined = undefined;
@@ -127,6 +130,7 @@ export class Wait implements Approach, TicketRoutes {
   }
 
   end(): void {
+    this.transactions?.end();
     if (this.warning) this.runtime.alarms.clear(this.warning);
   }
 

@@ -1,5 +1,5 @@
 import type { LockLostError } from '../../errors.js';
-import type { Frame } from '../call/context.js';
+import { context, type Frame } from '../call/context.js';
 import { holderIn } from '../call/current-holder.js';
 import { Scope } from '../call/scope.js';
 import type { FencedWork } from './fenced-work.js';
@@ -40,9 +40,8 @@ export function isBeneathFencedLock(frame: Frame | undefined): boolean {
   return locksOver(frame) !== undefined;
 }
 
-// An app can load the ESM and the CommonJS build at once, and both must see the same.
-const FENCE = Symbol.for('nestjs-with-lock:fence');
-const shared = globalThis as { [FENCE]?: { isInUse: boolean } };
-
-/** Whether `fenced()` has been called in this process. */
-export const fence: { isInUse: boolean } = (shared[FENCE] ??= { isInUse: false });
+/** Whether the code that runs now must not read from a replica. */
+export function needsFreshReads(): boolean {
+  const frame = context.getStore();
+  return frame !== undefined && isBeneathFencedLock(frame);
+}

@@ -13,6 +13,8 @@ export type Obstacle =
   | { readonly kind: 'void' }
   /** It asks for more of the key than its own caller holds. */
   | { readonly kind: 'excess' }
+  /** Its transaction may read from a snapshot that is older than the lock. */
+  | { readonly kind: 'late' }
   | { readonly kind: 'lost'; readonly reason: string };
 
 export const HELD_BY_ANOTHER: Obstacle = { kind: 'busy' };
@@ -30,6 +32,8 @@ export interface Claimant {
 
 /** Lets the claims for one key through, in order. */
 export interface Gate {
+  /** When a plain holder last left it. Only a gate that sees every holder of its key can tell. */
+  readonly lastLeftAt?: number;
   join(claim: Claim): void;
   /** Asks for a verdict on a waiting claim, held or blocked, as soon as one is known. */
   poll(claim: Claim, now: number): void;

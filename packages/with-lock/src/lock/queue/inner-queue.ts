@@ -11,6 +11,7 @@ import { HELD_BY_ANOTHER, lossOfAll } from './claim.js';
  * fence, and exclude each other as they would outside.
  */
 export class InnerQueue extends Alarm implements InnerGate, Seats {
+  lastLeftAt = -Infinity;
   private readonly waiters = new LinkedList<Claim>();
   private readonly holders = new LinkedList<Claim>();
   private placesTaken = 0;
@@ -52,6 +53,7 @@ export class InnerQueue extends Alarm implements InnerGate, Seats {
 
   release(claim: Claim, _held: Held, now: number): void {
     this.holders.remove(claim);
+    if (!claim.claimant.terms.share) this.lastLeftAt = now;
     this.placesTaken -= claim.claimant.terms.share?.weight ?? 0;
     this.abandoned();
     this.ring(now);

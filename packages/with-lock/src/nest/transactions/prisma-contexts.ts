@@ -1,5 +1,6 @@
 import { context, type Frame } from '../../lock/call/context.js';
-import { fence, isBeneathFencedLock } from '../../lock/guard/locks-over.js';
+import { fence } from '../../lock/guard/fence.js';
+import { isBeneathFencedLock } from '../../lock/guard/locks-over.js';
 import { logger } from '../logger.js';
 
 /** The part of a Prisma client that gathers the queries of one tick. */

@@ -1,4 +1,5 @@
 import { context } from '../../lock/call/context.js';
+import { answerProbes, fence } from '../../lock/guard/fence.js';
 import { isBeneathFencedLock } from '../../lock/guard/locks-over.js';
 import type { TableName } from '../database/table.js';
 import type { ClientClass } from '../pg-shapes.js';
@@ -18,6 +19,7 @@ export function fencedClientClass(Plain: ClientClass, table: TableName): ClientC
 
     constructor(...args: unknown[]) {
       super(...args);
+      fence.hasClients = true;
       const { connection } = this;
       const queue = this._queryQueue ?? this.queryQueue;
       if (connection && Array.isArray(queue))
@@ -28,6 +30,7 @@ export function fencedClientClass(Plain: ClientClass, table: TableName): ClientC
 
     /** The socket outlives the lock that it may be opened beneath, so it must not inherit that. */
     override connect(...args: [callback?: (...results: unknown[]) => void]): unknown {
+      answerProbes();
       const frame = context.getStore();
       const [callback] = args;
       if (frame && callback) args = [(...results) => inFrame(frame, () => callback(...results))];
@@ -35,6 +38,7 @@ export function fencedClientClass(Plain: ClientClass, table: TableName): ClientC
     }
 
     override query(...args: unknown[]): unknown {
+      answerProbes(args[0]);
       const session = this[SESSION];
       if (session) return session.expect(() => super.query(...args));
       // A test double reaches no server. pg's native client does, and so might a later version.

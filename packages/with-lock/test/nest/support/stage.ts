@@ -13,6 +13,7 @@ import { Redis } from 'ioredis';
 import { RedisLockModule, type RedisLockModuleOptions } from 'nestjs-with-lock';
 import type { LockEngine } from '../../../src/lock/engine.js';
 import { LOCK_ENGINE } from '../../../src/nest/tokens.js';
+import { isBootReport } from '../../support/log-lines.js';
 
 type Options = Partial<RedisLockModuleOptions>;
 
@@ -21,8 +22,14 @@ export class Stage {
   server!: RedisServer;
   client!: Redis;
   readonly log: string[] = [];
+  /** The lines about databases at the level `log`, which `log` leaves out. */
+  readonly reports: string[] = [];
   private readonly write = (message: unknown) => void this.log.push(String(message));
-  readonly logger: LoggerService = { log: () => undefined, warn: this.write, error: this.write };
+  readonly logger: LoggerService = {
+    log: (message) => isBootReport(message) && this.reports.push(message),
+    warn: this.write,
+    error: this.write,
+  };
   private readonly apps: { close(): unknown }[] = [];
 
   constructor() {
@@ -34,7 +41,7 @@ export class Stage {
     afterEach(async () => {
       for (const app of this.apps.splice(0).reverse()) await app.close();
       await this.client.flushall();
-      this.log.length = 0;
+      this.log.length = this.reports.length = 0;
     });
     afterAll(async () => {
       this.client.disconnect();

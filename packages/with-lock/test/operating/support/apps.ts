@@ -10,6 +10,7 @@ import {
   type RedisLockTestingOptions,
 } from 'nestjs-with-lock/testing';
 import { useRealTimersAfter } from './fake-timers.js';
+import { isBootReport } from '../../support/log-lines.js';
 
 const cleanUps: (() => unknown)[] = [];
 
@@ -37,7 +38,8 @@ export async function boot(builder: TestingModuleBuilder) {
   const record =
     (level: string) =>
     (message: unknown, ...rest: unknown[]) => {
-      if (rest.at(-1) === 'RedisLock') logs.push(`${level} ${String(message)}`);
+      if (rest.at(-1) === 'RedisLock' && !isBootReport(message))
+        logs.push(`${level} ${String(message)}`);
     };
   const app = await builder
     .setLogger({ log: record('log'), warn: record('warn'), error: record('error') })

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Kysely, PostgresDialect, sql } from 'kysely';
-import type { Orm, OrmModule, Wallets } from './orm.js';
+import { Kysely, MysqlDialect, PostgresDialect, sql } from 'kysely';
+import type { Level, MysqlModule, Orm, OrmModule, Wallets } from './orm.js';
 import { inSavepoint, ormModule } from './orm.js';
 
 interface Tables {
@@ -27,8 +27,11 @@ export class KyselyWallets implements Orm {
     this.wallets = walletsOn(db);
   }
 
-  transaction<T>(work: (wallets: Wallets) => Promise<T>): Promise<T> {
-    return this.db.transaction().execute((trx) => work(walletsOn(trx)));
+  transaction<T>(work: (wallets: Wallets) => Promise<T>, level?: Level): Promise<T> {
+    const builder = this.db.transaction();
+    return (
+      level ? builder.setIsolationLevel(level.toLowerCase() as Lowercase<Level>) : builder
+    ).execute((trx) => work(walletsOn(trx)));
   }
 
   /** An instance that has never connected would not end its pool. */
@@ -53,3 +56,11 @@ export const kyselyModule: OrmModule = (url, driver) =>
       },
     ],
   });
+
+export const onMysql: MysqlModule = async (url) => {
+  const { createPool } = await import('mysql2');
+  // With a log, kysely puts methods of its own on each connection.
+  const useFactory = () =>
+    new Kysely({ dialect: new MysqlDialect({ pool: createPool(url) }), log: () => undefined });
+  return ormModule(KyselyWallets, { providers: [{ provide: Kysely, useFactory }] });
+};

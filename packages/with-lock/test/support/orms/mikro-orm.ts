@@ -1,14 +1,13 @@
-import { MikroOrmModule } from '@mikro-orm/nestjs';
-import {
-  CreateRequestContext,
-  EntityManager,
-  EntitySchema,
-  PostgreSqlDriver,
-  PostgreSqlKnexDialect,
-} from '@mikro-orm/postgresql';
+import { MikroOrmModule, type MikroOrmModuleSyncOptions } from '@mikro-orm/nestjs';
+import { EntityManager, EntitySchema, type IsolationLevel } from '@mikro-orm/core';
+import type { SqlEntityManager } from '@mikro-orm/postgresql';
+import * as postgresql from '@mikro-orm/postgresql';
 import { Inject, Injectable } from '@nestjs/common';
-import type { Orm, OrmModule, Wallets } from './orm.js';
-import { ormModule } from './orm.js';
+import type { Driver, Level, MysqlModule, Orm, OrmModule, Wallets } from './orm.js';
+import { HAS_NEWEST_ORMS, ormModule } from './orm.js';
+
+const DECORATORS = HAS_NEWEST_ORMS ? '@mikro-orm/decorators/legacy' : '@mikro-orm/core';
+const { CreateRequestContext } = await import(DECORATORS);
 
 const Wallet = new EntitySchema<{ id: string; balance: number }>({
   name: 'Wallet',
@@ -29,8 +28,19 @@ export class MikroOrmWallets implements Orm {
 
   constructor(@Inject(EntityManager) readonly em: EntityManager) {}
 
-  transaction<T>(work: (wallets: Wallets) => Promise<T>): Promise<T> {
-    return this.em.transactional((em) => work(walletsOn(() => em)));
+  transaction<T>(work: (wallets: Wallets) => Promise<T>, level?: Level): Promise<T> {
+    const isolationLevel = level?.toLowerCase() as IsolationLevel | undefined;
+    return this.em.transactional((em) => work(walletsOn(() => em)), { isolationLevel });
+  }
+
+  reads(id: string) {
+    const em = this.em.fork() as SqlEntityManager;
+    const query = em.createQueryBuilder(Wallet).where({ id });
+    return [this.wallets.read(id), query.execute('get').then(({ balance }) => balance)];
+  }
+
+  async readFromReplica(id: string) {
+    return (await this.em.fork().findOneOrFail(Wallet, id, { connectionType: 'read' })).balance;
   }
 
   independent<T>(work: (wallets: Wallets) => Promise<T>): Promise<T> {
@@ -43,22 +53,38 @@ export class MikroOrmWallets implements Orm {
   }
 }
 
-export const mikroOrmModule: OrmModule = (url, driver) =>
-  ormModule(MikroOrmWallets, {
-    imports: [
-      MikroOrmModule.forRoot({
-        driver: PostgreSqlDriver,
-        clientUrl: url,
-        entities: [Wallet],
-        // It asks for an HTTP adapter's routes, and these apps have none.
-        registerRequestContext: false,
-        driverOptions: {
-          client: class extends PostgreSqlKnexDialect {
-            _driver() {
-              return driver;
-            }
-          },
-        },
-      }),
-    ],
+function moduleOf(options: MikroOrmModuleSyncOptions) {
+  // The request context asks for an HTTP adapter's routes, and these apps have none.
+  const orm = MikroOrmModule.forRoot({
+    ...options,
+    entities: [Wallet],
+    registerRequestContext: false,
   });
+  return ormModule(MikroOrmWallets, { imports: [orm] });
+}
+
+function optionsOfVersion6(driver: Driver) {
+  class FencedDialect extends postgresql.PostgreSqlKnexDialect {
+    _driver() {
+      return driver;
+    }
+  }
+  return { driverOptions: { client: FencedDialect } };
+}
+
+function optionsOfVersion7(driver: Driver) {
+  return {
+    driverOptions: { Client: driver.Client }, // MikroORM 7
+  };
+}
+
+export const mikroOrmModule: OrmModule = (url, driver, replicaUrl) =>
+  moduleOf({
+    driver: postgresql.PostgreSqlDriver,
+    clientUrl: url,
+    replicas: replicaUrl ? [{ clientUrl: replicaUrl, port: Number(new URL(replicaUrl).port) }] : [],
+    ...(HAS_NEWEST_ORMS ? optionsOfVersion7 : optionsOfVersion6)(driver),
+  });
+
+export const onMysql: MysqlModule = async (url) =>
+  moduleOf({ driver: (await import('@mikro-orm/mysql')).MySqlDriver, clientUrl: url });

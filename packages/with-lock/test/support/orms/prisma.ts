@@ -3,14 +3,21 @@ import { PrismaClient } from '@app/prisma';
 import { Inject, Injectable } from '@nestjs/common';
 import { PrismaPg } from '@prisma/adapter-pg';
 import type pg from 'pg';
-import type { Orm, OrmModule, Wallets } from './orm.js';
-import { ormModule } from './orm.js';
+import type { Level, MysqlModule, Orm, OrmModule, Wallets } from './orm.js';
+import { ormModule, partsOf } from './orm.js';
 
 export class PrismaService extends PrismaClient {
-  constructor(pool: pg.Pool) {
-    super({ adapter: new PrismaPg(pool, { disposeExternalPool: true }) });
+  constructor(pool: pg.Pool, timeout?: number) {
+    const adapter = new PrismaPg(pool, { disposeExternalPool: true });
+    super({ adapter, transactionOptions: { timeout } });
   }
 }
+
+const LEVELS = {
+  'READ COMMITTED': 'ReadCommitted',
+  'REPEATABLE READ': 'RepeatableRead',
+  SERIALIZABLE: 'Serializable',
+} as const;
 
 const walletsOn = (db: Prisma.TransactionClient): Wallets => ({
   read: async (id) => (await db.wallet.findUniqueOrThrow({ where: { id } })).balance,
@@ -26,8 +33,13 @@ export class PrismaWallets implements Orm {
     this.wallets = walletsOn(prisma);
   }
 
-  transaction<T>(work: (wallets: Wallets) => Promise<T>): Promise<T> {
-    return this.prisma.$transaction((tx) => work(walletsOn(tx)));
+  transaction<T>(work: (wallets: Wallets) => Promise<T>, level?: Level): Promise<T> {
+    const isolationLevel = level && LEVELS[level];
+    return this.prisma.$transaction((tx) => work(walletsOn(tx)), { isolationLevel });
+  }
+
+  limited<T>(timeout: number, work: (wallets: Wallets) => Promise<T>): Promise<T> {
+    return this.prisma.$transaction((tx) => work(walletsOn(tx)), { timeout });
   }
 
   /** A client that has never connected would not end its pool. */
@@ -49,3 +61,18 @@ export const prismaModule: OrmModule = (url, driver) =>
       },
     ],
   });
+
+/** A client that no module provides. */
+export function openPrisma(pool: pg.Pool, timeout?: number) {
+  const client = new PrismaService(pool, timeout);
+  return { client, orm: new PrismaWallets(client) };
+}
+
+export const onMysql: MysqlModule = async (url) => {
+  const { PrismaClient: MysqlClient } = await import('../../../../../libs/prisma/src/mysql.js');
+  const { PrismaMariaDb } = await import('@prisma/adapter-mariadb');
+  const { username: user, ...server } = partsOf(url);
+  const useFactory = () =>
+    new MysqlClient({ adapter: new PrismaMariaDb({ ...server, user }) }).$extends({});
+  return ormModule(PrismaWallets, { providers: [{ provide: PrismaService, useFactory }] });
+};

@@ -2,8 +2,8 @@ import { Inject, Injectable } from '@nestjs/common';
 import { SequelizeModule } from '@nestjs/sequelize';
 import type { Model, ModelStatic, Transaction } from 'sequelize';
 import { DataType, Sequelize } from 'sequelize-typescript';
-import type { Orm, OrmModule, Wallets } from './orm.js';
-import { ormModule } from './orm.js';
+import type { Level, MysqlModule, Orm, OrmModule, Wallets } from './orm.js';
+import { ormModule, partsOf } from './orm.js';
 
 type Wallet = ModelStatic<Model<{ id: string; balance: number }>>;
 
@@ -26,12 +26,28 @@ export class SequelizeWallets implements Orm {
     this.wallets = walletsOn(this.model);
   }
 
-  transaction<T>(work: (wallets: Wallets) => Promise<T>): Promise<T> {
-    return this.sequelize.transaction((transaction) => work(walletsOn(this.model, transaction)));
+  transaction<T>(work: (wallets: Wallets) => Promise<T>, level?: Level): Promise<T> {
+    const body = (transaction: Transaction) => work(walletsOn(this.model, transaction));
+    return level
+      ? this.sequelize.transaction({ isolationLevel: level as Transaction.ISOLATION_LEVELS }, body)
+      : this.sequelize.transaction(body);
+  }
+
+  reads(id: string) {
+    const read = (transaction?: Transaction) => walletsOn(this.model, transaction).read(id);
+    return [
+      read(),
+      this.model.sum('balance', { where: { id } }),
+      this.sequelize.transaction({ readOnly: true }, read),
+    ];
+  }
+
+  async readFromReplica(id: string) {
+    return (await this.model.findByPk(id, { useMaster: false }))!.get().balance;
   }
 }
 
-export const sequelizeModule: OrmModule = (url, driver) =>
+export const sequelizeModule: OrmModule = (url, driver, replicaUrl) =>
   ormModule(SequelizeWallets, {
     imports: [
       SequelizeModule.forRoot({
@@ -39,6 +55,12 @@ export const sequelizeModule: OrmModule = (url, driver) =>
         uri: url,
         dialectModule: driver,
         logging: false,
+        ...(replicaUrl && { replication: { write: partsOf(url), read: [partsOf(replicaUrl)] } }),
       }),
     ],
+  });
+
+export const onMysql: MysqlModule = async (url) =>
+  ormModule(SequelizeWallets, {
+    imports: [SequelizeModule.forRoot({ dialect: 'mysql', uri: url, logging: false })],
   });

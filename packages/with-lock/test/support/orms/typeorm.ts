@@ -2,7 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import type { EntityManager } from 'typeorm';
 import { Column, DataSource, Entity, PrimaryColumn } from 'typeorm';
-import type { Orm, OrmModule, Wallets } from './orm.js';
+import type { Level, MysqlModule, Orm, OrmModule, Wallets } from './orm.js';
 import { ormModule } from './orm.js';
 
 @Entity('wallets')
@@ -25,12 +25,42 @@ export class TypeormWallets implements Orm {
     this.wallets = walletsOn(dataSource.manager);
   }
 
-  transaction<T>(work: (wallets: Wallets) => Promise<T>): Promise<T> {
-    return this.dataSource.transaction((manager) => work(walletsOn(manager)));
+  transaction<T>(work: (wallets: Wallets) => Promise<T>, level?: Level): Promise<T> {
+    const body = (manager: EntityManager) => work(walletsOn(manager));
+    return level ? this.dataSource.transaction(level, body) : this.dataSource.transaction(body);
+  }
+
+  reads(id: string) {
+    const wallets = this.dataSource.getRepository(Wallet);
+    return [
+      wallets.findOneByOrFail({ id }).then(({ balance }) => balance),
+      wallets
+        .createQueryBuilder()
+        .where({ id })
+        .getOneOrFail()
+        .then(({ balance }) => balance),
+      wallets.sum('balance', { id }).then(Number),
+    ];
+  }
+
+  readFromReplica(id: string) {
+    const runner = this.dataSource.createQueryRunner('slave');
+    return walletsOn(runner.manager)
+      .read(id)
+      .finally(() => runner.release());
   }
 }
 
-export const typeormModule: OrmModule = (url, driver) =>
+export const typeormModule: OrmModule = (url, driver, replicaUrl) => {
+  const servers = replicaUrl
+    ? { replication: { master: { url }, slaves: [{ url: replicaUrl }] } }
+    : { url };
+  return ormModule(TypeormWallets, {
+    imports: [TypeOrmModule.forRoot({ type: 'postgres', driver, entities: [Wallet], ...servers })],
+  });
+};
+
+export const onMysql: MysqlModule = async (url) =>
   ormModule(TypeormWallets, {
-    imports: [TypeOrmModule.forRoot({ type: 'postgres', url, driver, entities: [Wallet] })],
+    imports: [TypeOrmModule.forRoot({ type: 'mariadb', url, entities: [Wallet] })],
   });

@@ -23,4 +23,10 @@ export class Teller {
     };
     return Promise.all(Array.from({ length: 4 }, caller));
   }
+
+  /** In no transaction, so that the ORM is free to pick a connection for each read. */
+  debitMany(id: string, count: number): Promise<unknown> {
+    const debit = () => this.deposit(this.orm.wallets, id, -1);
+    return Promise.all(Array.from({ length: count }, debit));
+  }
 }

@@ -3,6 +3,7 @@ import { hasMethods, type Adapter } from '../adapter.js';
 interface TransactionHost {
   readonly _options?: { readonly wrapWithNestedTransaction?: unknown };
   isTransactionActive(): boolean;
+  withTransaction(body: () => unknown): unknown;
 }
 
 /** It covers every adapter of that library, and so also the databases that have none here. */
@@ -20,4 +21,5 @@ export const clsTransactional: Adapter<TransactionHost, TransactionHost> = {
     return canJoin && host.isTransactionActive() ? 'joins' : 'begins';
   },
   ambient: (host) => ({ database: host, isActive: () => host.isTransactionActive() }),
+  transact: (host, body) => host.withTransaction(body),
 };

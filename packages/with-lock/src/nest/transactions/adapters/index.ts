@@ -5,6 +5,7 @@ import { eventEmitter } from './event-emitter.js';
 import { kysely } from './kysely.js';
 import { mikroOrm } from './mikro-orm.js';
 import { prisma } from './prisma.js';
+import { prisma8 } from './prisma-8.js';
 import { sequelize } from './sequelize.js';
 import { typeorm } from './typeorm.js';
 
@@ -15,6 +16,7 @@ export const ADAPTERS: readonly Adapter<unknown>[] = [
   kysely,
   mikroOrm,
   prisma,
+  prisma8,
   sequelize,
   typeorm,
 ];

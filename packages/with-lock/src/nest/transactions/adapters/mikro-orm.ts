@@ -1,20 +1,100 @@
+import { needsFreshReads } from '../../../lock/guard/locks-over.js';
+import { isOfClass } from '../../discovery.js';
 import { hasMethods, type Adapter } from '../adapter.js';
+import { tryToCover } from '../gaps.js';
+import { intercept } from '../intercept.js';
+import { noteStatement } from '../mysql.js';
+import { kysely, type Kysely } from './kysely.js';
 
-interface MikroORM {
-  /** It stands for the `EntityManager` of the async context. */
-  readonly em: { getConnection(): object; isInTransaction(): boolean };
+/** Where a connection keeps its ORM's global `EntityManager`, for every copy of this package. */
+const MANAGER = Symbol.for('nestjs-with-lock:entity-manager');
+
+/** The global one stands for that of the async context. */
+interface EntityManager {
+  readonly global: boolean;
+  readonly config: { get(option: 'replicas'): readonly unknown[] | undefined };
+  getConnection(): Connection;
+  getPlatform(): object;
+  isInTransaction(): boolean;
+  fork(options: object): { transactional(body: () => unknown): unknown };
 }
+
+interface Connection {
+  readonly [MANAGER]?: EntityManager;
+  /** Version 6 is built on knex, and version 7 on kysely. */
+  getKnex?(): { readonly client: { query(connection: object, sql: string): unknown } };
+  execute(sql: string): unknown;
+}
+
+const watched = new WeakSet<Kysely>();
 
 /**
  * `em.transactional` flushes after the user's body, and a loss may come during that. The
  * connection's method runs both as its body, and is behind `@Transactional()` and `flush()` too.
  */
-export const mikroOrm: Adapter<MikroORM> = {
+export const mikroOrm: Adapter<EntityManager, Connection> = {
   library: 'MikroORM',
-  isClient: (value) => 'em' in value && hasMethods(value, 'getMetadata', 'discoverEntity', 'close'),
-  runnerOf: ({ em }) => em.getConnection(),
+  isClient: (value) =>
+    ('em' in value && hasMethods(value, 'getMetadata', 'discoverEntity', 'close')) ||
+    (hasMethods(value, 'fork', 'transactional', 'getUnitOfWork') && value.global === true),
+  clientBehind: (found: EntityManager | { readonly em: EntityManager }) =>
+    'em' in found ? found.em : found,
+  loaded: {
+    file: /\/@mikro-orm\/[\w-]+\/index\.js$/,
+    uses: ({ EntityManager }) => [
+      {
+        prototype: EntityManager?.prototype,
+        method: 'fork',
+        clientOf: (em: EntityManager) => (em.global ? em : undefined),
+      },
+    ],
+  },
+  prepare: (em) => void Object.defineProperty(em.getConnection(), MANAGER, { value: em }),
+
+  runnerOf: (em) => em.getConnection(),
   method: 'transactional',
   classify: (_connection, [, options]) =>
     (options as { ctx?: unknown })?.ctx ? 'joins' : 'begins',
-  ambient: (database, orm) => orm && { database, isActive: () => orm.em.isInTransaction() },
+  ambient(database) {
+    const em = database[MANAGER];
+    return em && { database, isActive: () => em.isInTransaction() };
+  },
+
+  readFromPrimary({ config }) {
+    if (!config.get('replicas')?.length) return;
+    intercept(config, 'get', 'primary', (get, self, args) =>
+      args[0] === 'preferReadReplicas' && needsFreshReads() ? false : get.apply(self, args),
+    );
+  },
+  watchMysql(em) {
+    if (!isOfClass(em.getPlatform(), /MySql/)) return;
+    const connection = em.getConnection();
+    const knex = connection.getKnex?.();
+    if (!knex) return watchKysely(connection);
+    for (const name of ['query', 'stream']) {
+      intercept(knex.client, name, 'mysql', (send, client, args) => {
+        const [socket, query] = args as [object, string | { sql: string }];
+        // The methods are those of every dialect.
+        if ((client as { dialect?: string }).dialect === 'mysql')
+          noteStatement(socket, typeof query === 'string' ? query : query.sql, (sql) =>
+            client.query(socket, sql),
+          );
+        return send.apply(client, args);
+      });
+    }
+  },
+
+  transact: (em, body) => em.fork({ disableTransactions: false }).transactional(body),
+  query: (em, sql) => em.getConnection().execute(sql),
 };
+
+/** The connection makes its kysely when it is first used, and must not be asked for it sooner. */
+function watchKysely(connection: Connection): void {
+  intercept(connection, 'getClient', 'mysql', (get, self, args) => {
+    const client = get.apply(self, args) as Kysely;
+    if (!watched.has(client))
+      tryToCover('MikroORM', 'snapshots', () => kysely.watchMysql?.(client));
+    watched.add(client);
+    return client;
+  });
+}

@@ -1,12 +1,19 @@
-import Module from 'node:module';
+import { needsFreshReads } from '../../../lock/guard/locks-over.js';
 import { hasMethods, type Adapter } from '../adapter.js';
+import { intercept } from '../intercept.js';
+import { noteStatement } from '../mysql.js';
 
 /** The property that typeorm-transactional sets on each `DataSource` that it is given. */
 const TRANSACTIONAL = '@transactional/data-source';
-const TRANSACTIONAL_ENTRY = /[\\/]typeorm-transactional[\\/]dist[\\/]index\.js$/;
+const PICKS_CONNECTION = 'defaultReplicationModeForReads';
 
 interface DataSource {
   readonly manager: EntityManager;
+  readonly options: { readonly type: string; readonly replication?: unknown };
+  /** It takes no connection before its first query. */
+  createQueryRunner(): { query(sql: string): unknown };
+  transaction(body: () => unknown): unknown;
+  query(sql: string): unknown;
 }
 
 interface EntityManager {
@@ -20,29 +27,46 @@ interface EntityManager {
 export const typeorm: Adapter<DataSource, EntityManager> = {
   library: 'TypeORM',
   isClient: (value) => hasMethods(value, 'createQueryRunner', 'getRepository', 'runMigrations'),
+  loaded: {
+    file: /\/typeorm\/index\.js$/,
+    uses: ({ DataSource, EntityManager }) => [
+      { prototype: EntityManager?.prototype, method: 'transaction', clientOf: dataSourceOf },
+      { prototype: DataSource?.prototype, method: PICKS_CONNECTION },
+      { prototype: DataSource?.prototype, method: 'createQueryRunner' },
+    ],
+  },
+
   runnerOf: (dataSource) => dataSource.manager,
-  loadedRunners,
   method: 'transaction',
   classify: ({ queryRunner }) => (queryRunner?.isTransactionActive ? 'joins' : 'begins'),
   ambient(manager) {
-    const database = manager.dataSource ?? manager.connection;
+    const database = dataSourceOf(manager);
     if (!Object.hasOwn(database, TRANSACTIONAL)) return undefined;
     return { database, isActive: () => database.manager.queryRunner !== undefined };
   },
+
+  readFromPrimary(dataSource) {
+    if (!dataSource.options.replication) return;
+    intercept(dataSource, PICKS_CONNECTION, 'primary', (pick, self, args) =>
+      needsFreshReads() ? 'master' : pick.apply(self, args),
+    );
+  },
+  watchMysql(dataSource) {
+    const { type } = dataSource.options;
+    if (type === 'aurora-mysql') throw new TypeError(`its driver is ${type}`);
+    if (type !== 'mysql' && type !== 'mariadb') return;
+    for (const name of ['query', 'stream']) {
+      intercept(dataSource.createQueryRunner(), name, 'mysql', (send, runner, args) => {
+        noteStatement(runner, String(args[0]), (sql) => runner.query(sql));
+        return send.apply(runner, args);
+      });
+    }
+  },
+
+  transact: (dataSource, body) => dataSource.transaction(body),
+  query: (dataSource, sql) => dataSource.query(sql),
 };
 
-/**
- * typeorm-transactional needs no `DataSource` among the providers. This loads nothing new: an app
- * that has loaded that package has loaded TypeORM too.
- */
-function loadedRunners(): EntityManager[] {
-  return Object.keys(Module.createRequire(process.execPath).cache)
-    .filter((file) => TRANSACTIONAL_ENTRY.test(file))
-    .flatMap((file) => {
-      // A unit test may have mocked TypeORM, and left the class out.
-      const loaded = Module.createRequire(file)('typeorm') as {
-        EntityManager?: { prototype: EntityManager };
-      };
-      return loaded.EntityManager?.prototype ?? [];
-    });
+function dataSourceOf(manager: EntityManager): DataSource {
+  return manager.dataSource ?? manager.connection;
 }

@@ -1,0 +1,42 @@
+import { context, type Frame } from '../call/context.js';
+
+/** One statement that is sent only to see whether a fenced driver gets it, and in which async context. */
+export interface FenceProbe extends Frame {
+  readonly sql: string;
+  reachedDriver(how: 'in its context' | 'without its context'): void;
+}
+
+interface Fence {
+  /** Whether the process has called `fenced()`. */
+  isInUse: boolean;
+  /** Whether it has made a pool or a client of such a driver. */
+  hasClients: boolean;
+  /** Those that are under way. */
+  readonly probes: Set<FenceProbe>;
+}
+
+// An app can load the ESM and the CommonJS build at once, and both must see the same drivers.
+const FENCE = Symbol.for('nestjs-with-lock:fence');
+const shared = globalThis as { [FENCE]?: Fence };
+
+/** What the rest of the library knows of the fenced drivers, with no import of their entry point. */
+export const fence: Fence = (shared[FENCE] ??= {
+  isInUse: false,
+  hasClients: false,
+  probes: new Set(),
+});
+
+/**
+ * A fenced driver calls this as soon as it is asked for a connection or is given a query, so that a
+ * probe has its answer even if the database is away.
+ */
+export function answerProbes(query?: unknown): void {
+  if (fence.probes.size === 0) return;
+  const frame = context.getStore();
+  const text = typeof query === 'string' ? query : (query as { text?: unknown } | undefined)?.text;
+  for (const probe of fence.probes) {
+    if (probe === frame) probe.reachedDriver('in its context');
+    else if (typeof text === 'string' && text.includes(probe.sql))
+      probe.reachedDriver('without its context');
+  }
+}

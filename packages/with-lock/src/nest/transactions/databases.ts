@@ -1,0 +1,87 @@
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { providersOf, withFields, type ProviderWrapper } from '../discovery.js';
+import { wrapsLibraries } from '../option-rules.js';
+import type { RedisLockModuleOptions } from '../options.js';
+import { LOCK_OPTIONS } from '../tokens.js';
+import type { Adapter } from './adapter.js';
+import { ADAPTERS } from './adapters/index.js';
+import { cover, coverLoaded } from './cover.js';
+import { reportOn, reportOnLate, type Found } from './report.js';
+
+/** Finds the app's ORM clients, has them covered, and reports on them. An app without any is untouched. */
+@Injectable()
+export class Databases implements OnModuleInit, OnApplicationBootstrap {
+  private readonly wraps: boolean;
+  /** Those that are found until the boot. Later ones may be made for each request, and are not kept. */
+  private clients: Map<object, Found> | undefined = new Map();
+  /** The libraries of which a client was bound after the boot. */
+  private readonly boundLate = new Set<Adapter<unknown>>();
+
+  constructor(
+    @Inject(ModulesContainer) private readonly modules: ModulesContainer,
+    @Inject(LOCK_OPTIONS) options: RedisLockModuleOptions,
+  ) {
+    this.wraps = wrapsLibraries(options);
+    // As each provider is made, since a testing module is often used without `init()`.
+    this.findAll();
+    for (const provider of providersOf(modules))
+      void provider.settlementSignal?.asPromise().then(() => this.findIn(provider));
+  }
+
+  onModuleInit(): void {
+    this.findAll();
+  }
+
+  /** It looks once more, for a client that a provider has made in its own `onModuleInit`. */
+  onApplicationBootstrap(): Promise<void> {
+    const loaded = this.findAll();
+    const clients = [...(this.clients?.values() ?? [])];
+    this.clients = undefined;
+    return reportOn(clients, loaded, this.wraps);
+  }
+
+  /** Does nothing with an object that is no client. */
+  bind(value: object): void {
+    const found = this.find(value, 'bound');
+    if (!found?.adapter.transact || this.clients || this.boundLate.has(found.adapter)) return;
+    this.boundLate.add(found.adapter);
+    void reportOnLate(found);
+  }
+
+  /** Gives the libraries whose other clients are covered when they are first used. */
+  private findAll(): Adapter<unknown>[] {
+    for (const provider of providersOf(this.modules)) this.findIn(provider);
+    return this.wraps ? coverLoaded() : [];
+  }
+
+  private findIn({ instance, name }: ProviderWrapper): void {
+    for (const value of withFields(instance))
+      this.find(value, value === instance ? String(name) : `in ${String(name)}`);
+  }
+
+  private find(value: object, place: string): Found | undefined {
+    const match = recognise(value);
+    if (!match) return undefined;
+    const { adapter, client } = match;
+    // Even with `transactions: false`, since a fence that was asked for would be wrong without it.
+    adapter.keepContexts?.(client);
+    const found = { adapter, client, place, isWrapped: this.wraps && cover(adapter, client) };
+    // The provider that is the client names it better than those that have it injected.
+    if (this.clients?.get(client)?.place.startsWith('in ') !== false)
+      this.clients?.set(client, found);
+    return found;
+  }
+}
+
+function recognise(value: object): Pick<Found, 'adapter' | 'client'> | undefined {
+  for (const adapter of ADAPTERS) {
+    try {
+      if (!adapter.isClient(value as Record<PropertyKey, unknown>)) continue;
+      return { adapter, client: adapter.clientBehind?.(value as never) ?? value };
+    } catch {
+      // A provider can be any Proxy, which may throw when it is looked at.
+    }
+  }
+  return undefined;
+}
