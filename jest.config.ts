@@ -2,10 +2,20 @@
 import type { Config } from 'jest';
 
 /** Set by `npm run test:matrix`. */
-const { MATRIX_IOREDIS } = process.env;
+const { MATRIX_IOREDIS, MATRIX_ORMS } = process.env;
 
 /** The chaos run and the demo. Each keeps two cores busy, so `npm test` leaves them to `.ci/run`. */
 const RUNS = '/apps/(chaos|demo)/test/.+\\.e2e-spec\\.ts$';
+
+/** All that depends on the server and the client. */
+const ON_OTHER_SERVERS: Config = {
+  testRegex: '/with-lock/test/(contract/.+|faults/.+|released/locks)\\.spec\\.ts$',
+};
+
+const ON_OTHER_ORMS: Config = {
+  testRegex: '/with-lock/test/(transactions|fence)/orms\\.spec\\.ts$',
+  resolver: '<rootDir>/scripts/matrix/orm-resolver.cjs',
+};
 
 /** @param ioredis The package, or the path of the file, that answers to the name `ioredis`. */
 function projectOn(ioredis: string): Config {
@@ -43,8 +53,7 @@ const config: Config = {
         {
           ...projectOn(MATRIX_IOREDIS),
           displayName: 'matrix',
-          // All that depends on the server and the client.
-          testRegex: '/with-lock/test/(contract/.+|faults/.+|released/locks)\\.spec\\.ts$',
+          ...(MATRIX_ORMS ? ON_OTHER_ORMS : ON_OTHER_SERVERS),
         },
       ]
     : [

@@ -12,6 +12,35 @@ export const IOREDIS_VERSIONS = {
   newest: peerDependencies.ioredis,
 };
 
+/** The newest major version of each ORM. TypeORM's is the one that `npm test` has. */
+export const ORM_VERSIONS = {
+  newest: {
+    '@mikro-orm/core': '7',
+    '@mikro-orm/decorators': '7',
+    '@mikro-orm/mysql': '7',
+    '@mikro-orm/nestjs': '7',
+    '@mikro-orm/postgresql': '7',
+    '@prisma/orm-family-sql': '8',
+    '@prisma/orm-framework': '8',
+    '@prisma/orm-postgres': '8',
+    '@prisma/orm-target-postgres': '8',
+    '@sequelize/core': '^7.0.0-alpha.48',
+    '@sequelize/mysql': '^7.0.0-alpha.48',
+    '@sequelize/postgres': '^7.0.0-alpha.48',
+    'drizzle-orm': '1.0.0-rc.6',
+    kysely: '0.29',
+    'temporal-polyfill': '1',
+  },
+};
+
+/** Gives a folder that has them. Their peers, such as Nest, are the repository's own. */
+export function fetchOrms(name) {
+  return fetchProject(`orms-${name}`, ORM_VERSIONS[name], [
+    '--ignore-scripts',
+    '--legacy-peer-deps',
+  ]);
+}
+
 /** Gives the path of the program. */
 export async function fetchNode(name) {
   return join(await fetchPackage('node', name, NODES[name]), 'bin/node');
@@ -27,16 +56,17 @@ export async function fetchIoredis(name) {
 }
 
 async function fetchPackage(name, label, range) {
-  const project = await fetchedOnce(`${name}-${label}`, (folder) => {
-    writeFileSync(
-      join(folder, 'package.json'),
-      JSON.stringify({ dependencies: { [name]: range } }),
-    );
-    // The package `node` gets its program in an install script.
-    const args = ['install', '--no-audit', '--no-fund', `--ignore-scripts=${name !== 'node'}`];
-    return run('npm', args, { cwd: folder });
-  });
+  // The package `node` gets its program in an install script.
+  const options = [`--ignore-scripts=${name !== 'node'}`];
+  const project = await fetchProject(`${name}-${label}`, { [name]: range }, options);
   return join(project, 'node_modules', name);
+}
+
+function fetchProject(name, dependencies, options) {
+  return fetchedOnce(name, (folder) => {
+    writeFileSync(join(folder, 'package.json'), JSON.stringify({ dependencies }));
+    return run('npm', ['install', '--no-audit', '--no-fund', ...options], { cwd: folder });
+  });
 }
 
 function manifestIn(folder) {
