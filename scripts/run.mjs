@@ -7,7 +7,7 @@ import { installDependencies } from './setup/dependencies.mjs';
 import { buildLua } from './setup/lua.mjs';
 import { generatePrismaClients } from './setup/prisma.mjs';
 import { installPrograms } from './setup/programs.mjs';
-import { main, run, ScriptError } from './shell.mjs';
+import { main, ON_NEW_REDIS, run, ScriptError } from './shell.mjs';
 import { startSample } from './start-sample.mjs';
 
 const BENCH_PEERS = 'apps/bench';
@@ -54,7 +54,9 @@ const COMMANDS = {
 async function runApp(app, args, appsItStarts) {
   await installPrograms(['Redis', 'PostgreSQL']);
   await build(...appsItStarts, app);
-  await run(process.execPath, [entryOf(app), ...args]);
+  await run(process.execPath, [entryOf(app), ...args], {
+    env: { ...process.env, ...ON_NEW_REDIS },
+  });
 }
 
 await main(async () => {

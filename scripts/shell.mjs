@@ -4,6 +4,9 @@ import { join } from 'node:path';
 
 export const ROOT = join(import.meta.dirname, '..');
 
+/** The environment of an app whose Redis has just been started for it, so that it need not wait out a grace. */
+export const ON_NEW_REDIS = { NODE_ENV: 'test' };
+
 /** A failure whose message tells the user all there is, so it is shown without a stack. */
 export class ScriptError extends Error {
   constructor(message, exitCode = 1) {

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { entryOf, loadDevServers } from './setup/builds.mjs';
 import { databaseDirectory } from './setup/database-directory.mjs';
-import { ScriptError } from './shell.mjs';
+import { ON_NEW_REDIS, ScriptError } from './shell.mjs';
 
 const BOOT_TIMEOUT = 120_000;
 
@@ -12,7 +12,9 @@ export async function startSample() {
   try {
     const env = await startMissingServers(running);
     const { startNodeProcess } = await loadDevServers();
-    const app = startNodeProcess(entryOf('points-service'), { env });
+    const app = startNodeProcess(entryOf('points-service'), {
+      env: { ...(env.REDIS_URL && ON_NEW_REDIS), ...env },
+    });
     running.push(app);
     app.child.stdout.pipe(process.stdout);
     app.child.stderr.pipe(process.stderr);

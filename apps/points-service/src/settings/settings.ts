@@ -18,7 +18,7 @@ export class Settings {
     this.databaseUrl = this.url('DATABASE_URL');
     this.databaseTimeout = this.wholeNumber('DATABASE_TIMEOUT', 100, ONE_HOUR) ?? 5000;
     this.lockTtl = this.wholeNumber('LOCK_TTL', 100, ONE_HOUR) ?? 10_000;
-    this.lockWait = this.wholeNumber('LOCK_WAIT', 0, ONE_HOUR) ?? 10_000;
+    this.lockWait = this.wholeNumber('LOCK_WAIT', 0, ONE_HOUR) ?? 15_000;
   }
 
   private url(name: string): string {

@@ -25,7 +25,6 @@ export async function openSession(invocation: Invocation): Promise<StoreSession>
     redisTimeout: timeout,
     // With 0 the command line is on no roll, so it can't begin or prolong a grace for the apps.
     restartGrace: 0,
-    olderGrace: 0,
     confirmReplicas: 0,
   });
   const session = fromUser(() => store.open(NO_LISTENER));

@@ -121,13 +121,12 @@ export function toSettings(given: Partial<RedisLockModuleOptions>): Settings {
   return {
     prefix: options.prefix ?? 'lock:',
     ttl,
-    wait: options.wait ?? 10_000,
+    wait: options.wait ?? 15_000,
     redisTimeout,
     storeTimeout: redisTimeout,
     maxWaiters: options.maxWaiters ?? 10_000,
     shutdownTimeout: options.shutdownTimeout ?? 10_000,
     restartGrace: options.restartGrace ?? 10_000,
-    olderGrace: options.restartGrace ?? ttl,
     confirmReplicas: options.confirmReplicas ?? 0,
     leaders: options.leaders ?? true,
   };

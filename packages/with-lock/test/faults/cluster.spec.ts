@@ -50,12 +50,12 @@ describe('a slot that migrates', () => {
     expect(stage.logs).toEqual([]);
   });
 
-  it("keeps no new app from the node's other slots, though it is the slot of the witness", async () => {
+  it("keeps no new app from the node's other slots, though it is the slot of the roll", async () => {
     await stage.app();
-    const [ledger] = (await (
-      await stage.primaryOf('key')
-    ).call('KEYS', `${stage.prefix}*ledger`)) as [string];
-    await stage.topology.set.migrateSlot(ledger, async () => {
+    const [roll] = (await (await stage.primaryOf('key')).call('KEYS', `${stage.prefix}*roll`)) as [
+      string,
+    ];
+    await stage.topology.set.migrateSlot(roll, async () => {
       expect(await isFree(await stage.app(), 'key')).toBe(true);
     });
   });

@@ -1,9 +1,8 @@
 import { openDirectory, startReplica, waitFor } from '@app/dev-servers';
-import { Socket } from 'node:net';
 import { describe, expect, it, jest } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
 import { failureOf, isFree, SLACK } from '../support/observe.js';
-import { blockEventLoop, sleep, stopwatch, unavailability } from '../support/observe.js';
+import { blockEventLoop, sleep, stopwatch, times, unavailability } from '../support/observe.js';
 import { RedisStage } from '../support/redis-stage.js';
 import { single } from '../support/topologies.js';
 import { expectLocksToSurvive, GRACE } from './suite/data-loss.js';
@@ -12,11 +11,9 @@ describe('a Redis that restarts empty', () => {
   const stage = new RedisStage(single);
   const restart = () => stage.topology.server.restart();
 
-  /** The sockets still go to loopback. They only report another peer. */
-  function seemRemote() {
-    const sockets = Socket.prototype as unknown as { _getpeername(): object };
-    jest.spyOn(sockets, '_getpeername').mockReturnValue({ address: 'elsewhere', port: 6379 });
-    stage.afterTest(() => jest.restoreAllMocks());
+  function leaveTests() {
+    const replaced = jest.replaceProperty(process, 'env', { ...process.env, NODE_ENV: undefined });
+    stage.afterTest(() => replaced.restore());
   }
 
   /** Whether a holder that can't be reached still trusts its lock when a rival enters. */
@@ -79,31 +76,43 @@ describe('a Redis that restarts empty', () => {
     await waiter;
   });
 
-  it('costs a first app on this machine a second at most, which its boot waits out', async () => {
+  it("costs a test's first app a second at most, which its boot waits out", async () => {
     await restart();
     const locks = await stage.app({ restartGrace: 600_000 });
     expect(await isFree(locks, 'key')).toBe(true);
     expect(stage.logs).toEqual([]);
   });
 
-  it('grants a first app on another machine nothing until it is 10 s old, whatever its own restartGrace', async () => {
-    seemRemote();
+  it('grants a first app outside tests nothing until it is 10 s old, though a holder is out of sight and the app comes by loopback', async () => {
+    const holder = await stage.proxiedApp({ wait: Infinity });
+    const { signal } = await holder.locks.acquire('key');
+    holder.proxy.refuse();
+    leaveTests();
     const age = stopwatch();
     await restart();
-    const locks = await stage.app({ restartGrace: 2500, wait: Infinity });
-    expect(await locks.withLock('key', age)).toBeGreaterThan(10_000);
+    const { locks } = await stage.proxiedApp({ restartGrace: 2500 });
+    const [enteredAt, hadHolderLost] = await locks.withLock('key', () => [age(), signal.aborted]);
+    expect(enteredAt).toBeGreaterThan(10_000);
+    expect(hadHolderLost).toBe(true);
   });
 
-  it('begins no grace for the first app on a primary that was promoted before its time', async () => {
-    const replica = await startReplica(stage.topology.server);
-    stage.afterTest(() => replica.stop());
-    await replica.call('REPLICAOF', 'NO', 'ONE');
-    await waitFor(
-      async () => /uptime_in_seconds:(1[2-9]|[2-9]\d)/.test(String(await replica.call('INFO'))),
-      'its age',
-    );
-    seemRemote();
-    expect(await isFree(await stage.app({ redis: replica.url }), 'key')).toBe(true);
+  it('leaves a holder all of its 100,000 locks', async () => {
+    const locks = await stage.app({
+      ttl: 60_000,
+      restartGrace: 60_000,
+      redisTimeout: 20_000,
+      wait: 60_000,
+    });
+    const held = [];
+    for (let round = 0; round < 20; round++)
+      held.push(...(await Promise.all(times(5000, (index) => locks.acquire(`${round}:${index}`)))));
+    await stage.topology.server.kill();
+    await sleep(1000);
+    await restart();
+    await locks.withLock('other', () => {});
+    expect(held.filter(({ signal }) => signal.aborted)).toHaveLength(0);
+    expect(await stage.topology.server.call('DBSIZE')).toBeGreaterThan(held.length);
+    await Promise.all(held.map((handle) => handle.release()));
   });
 
   it('begins no grace when it is only flushed', async () => {
@@ -253,7 +262,7 @@ describe('a Redis that restarts from an old snapshot', () => {
     await expectLocksToSurvive(stage, { ttl: 3000 }, restart);
   });
 
-  it('has a first app wait the whole grace, on this machine too', async () => {
+  it('has a first app wait the whole grace, in a test too', async () => {
     const old = await stage.app();
     const snapshot = await stage.topology.server.snapshot();
     await old.close();

@@ -123,19 +123,14 @@ describe('the stored format', () => {
       ]);
     });
 
-    it("names the server's era in the witness, and has the end of its grace in the state too", async () => {
+    it('has the end of a grace in the state too', async () => {
       await stage.app({ ...defaults, restartGrace: 60_000 });
       const { proxy } = await stage.proxiedApp(defaults);
       proxy.refuse();
       await stage.topology.server.restart();
       const ends = String(await waitFor(() => redis('HGET', STATE, '\0grace'), 'the grace'));
-      const [name, since, graceEnds] = await waitFor(async () => {
-        const era = (await redis('HGET', LEDGER, '\0era')) as string | null;
-        return era?.split(' ');
-      }, 'the witness');
-      expect(name).toEqual(matching('[0-9a-f]{40}/0'));
-      expect(+since!).toBeCloseTo(+ends - 60_000_000, -6);
-      expect(+graceEnds!).toBeCloseTo(+ends, -6);
+      const { since } = JSON.parse(String(await redis('HGET', ROLL, '\0head')));
+      expect(+ends).toBe((since + 60_000) * 1000);
     });
 
     it('has an entry on the roll for each app, and all else in its head', async () => {

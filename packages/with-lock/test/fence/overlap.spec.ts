@@ -80,16 +80,19 @@ async function overlap(pool: pg.Pool) {
     };
     const doomed = async (work: (client: pg.PoolClient) => Promise<unknown>) => {
       const client = await pool.connect();
-      const { rows } = await outside(() =>
-        client.query('BEGIN; SELECT pg_backend_pid() AS pid'),
-      ).then((all) => [all].flat()[1]!);
-      const kill = () => stage.admin.query('SELECT pg_terminate_backend($1)', [rows[0].pid]);
-      const early = fate === 'killed early' && sleep(8).then(kill);
+      let isSound = false;
       try {
-        await work(client);
+        const { rows } = await outside(() =>
+          client.query('BEGIN; SELECT pg_backend_pid() AS pid'),
+        ).then((all) => [all].flat()[1]!);
+        const kill = () => stage.admin.query('SELECT pg_terminate_backend($1)', [rows[0].pid]);
+        const early = fate === 'killed early' && sleep(8).then(kill);
+        await work(client).finally(async () => {
+          await (early || (fate === 'killed' ? kill() : client.query(fate)));
+          isSound = !fate.startsWith('killed');
+        });
       } finally {
-        await (early || (fate === 'killed' ? kill() : client.query(fate)));
-        client.release(fate.startsWith('killed'));
+        client.release(!isSound);
       }
     };
     // An evicted key wakes no waiter, so each one polls.

@@ -32,17 +32,16 @@ describe('RedisLockModule.forRoot', () => {
     expect(toSettings({})).toEqual({
       prefix: 'lock:',
       ttl: 10_000,
-      wait: 10_000,
+      wait: 15_000,
       redisTimeout: 2000,
       storeTimeout: 2000,
       maxWaiters: 10_000,
       shutdownTimeout: 10_000,
       restartGrace: 10_000,
-      olderGrace: 10_000,
       confirmReplicas: 0,
       leaders: true,
     });
-    expect(toSettings({ ttl: 500 })).toMatchObject({ restartGrace: 10_000, olderGrace: 500 });
+    expect(toSettings({ ttl: 500 })).toMatchObject({ restartGrace: 10_000 });
   });
 
   it("takes ioredis options, and puts the client's keyPrefix before the prefix", async () => {

@@ -1,7 +1,5 @@
-import { waitFor } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
-import { fenceFrom, isFree, queued, stopwatch, unavailability } from '../support/observe.js';
-import type { App } from '../support/stage.js';
+import { fenceFrom, isFree, queued, unavailability } from '../support/observe.js';
 import type { MixedStage } from './mixed-stage.js';
 
 /** For a server that may evict. No lease is renewed meanwhile, so only the ledger has the keys. */
@@ -44,15 +42,19 @@ export function eviction(stage: MixedStage): void {
   });
 }
 
-export function restarts(stage: MixedStage): void {
-  it('has each version take its key back after a restart, and keep the other out', async () => {
+/** @param loseData Replaces the primary of the key `'key'`. */
+export function restarts(
+  stage: MixedStage,
+  loseData = async () => (await stage.primaryOf('key')).restart(),
+): void {
+  it('has each version take its key back after a loss, and keep the other out', async () => {
     const options = { ttl: 6000, restartGrace: 6000, wait: 20_000 };
     const inSlot = (name: string) => `{${stage.prefix}key}:${name}`;
     await stage.rebootReleased(options);
     const locks = await stage.app(options);
     const held = await locks.acquire(inSlot('ours'));
     const fence = await stage.released.run('acquire', inSlot('theirs'), {});
-    await (await stage.primaryOf('key')).restart();
+    await loseData();
     const theirWaiter = stage.released.run('fenceFrom', inSlot('ours'));
     const ourWaiter = fenceFrom(locks, inSlot('theirs'));
 
@@ -66,43 +68,37 @@ export function restarts(stage: MixedStage): void {
   });
 }
 
-/** A process of 0.2 is on no roll, so no grace may end early while it can hold a lease. */
-export function wholeGraces(stage: MixedStage): void {
-  async function expectRivalToWait(rival: App) {
+/** Both versions are on one roll, so each waits for the other, and no longer than it must. */
+export function checkIns(stage: MixedStage): void {
+  const restart = async () => (await stage.primaryOf('key')).restart();
+
+  it('keeps the grace for a holder of the released version that is away', async () => {
+    const rival = await stage.app();
     await stage.released.run('acquire', 'key', {});
     stage.released.signal('SIGSTOP');
     stage.afterTest(() => stage.released.signal('SIGCONT'));
-    await (await stage.primaryOf('key')).restart();
+    await restart();
     await stage.until('key', 'free');
-    expect(await unavailability(rival.acquire('key', { wait: 5000 }))).toMatch(/restarted/);
-  }
-
-  it('keeps the whole grace for a holder of the released version that is away', async () => {
-    await expectRivalToWait(await stage.app());
+    expect(await unavailability(rival.acquire('key', { wait: 3000 }))).toMatch(/restarted/);
   });
 
-  it('keeps it too if that version has only just been started again, as in a rollback', async () => {
-    const prefix = (stage.prefix += 'back:');
-    const rival = await stage.app();
-    await stage.rebootReleased({ prefix });
-    await expectRivalToWait(rival);
+  it('has the released version keep the grace for a holder that is away', async () => {
+    const { locks, proxy } = await stage.proxiedApp({ restartGrace: 3000, ttl: 60_000 });
+    const { signal } = await locks.acquire('key');
+    await stage.rebootReleased({ restartGrace: 3000 });
+    await stage.released.run('fenceFrom', 'other');
+    proxy.refuse();
+    await restart();
+    await stage.released.run('fenceFrom', 'key');
+    expect(signal.aborted).toBe(true);
   });
 
-  it('ends the grace early from the second restart after that version has gone', async () => {
-    const locks = await stage.app({ wait: Infinity });
-    await stage.rebootReleased({ prefix: 'elsewhere:' });
-    const pauses = [];
-    for (let restarts = 0; restarts < 2; restarts++) {
-      const age = stopwatch();
-      const primary = await stage.primaryOf('key');
-      await primary.restart();
-      pauses.push(await locks.withLock('key', age));
-      // Grants may begin a moment before the roll opens, and only an open one is remembered.
-      const [roll] = (await primary.call('KEYS', `${stage.prefix}?*roll`)) as string[];
-      const head = () => primary.call('HGET', roll!, '\0head');
-      await waitFor(async () => String(await head()).includes('"isOpen":true'), 'an open roll');
-      await locks.inspect('key');
-    }
-    expect(pauses.map((pause) => pause > 10_000)).toEqual([true, false]);
+  it('ends the grace once both have checked in', async () => {
+    const options = { restartGrace: 60_000, wait: 20_000 };
+    await stage.rebootReleased(options);
+    const locks = await stage.app(options);
+    await Promise.all([stage.released.run('fenceFrom', 'theirs'), fenceFrom(locks, 'ours')]);
+    await restart();
+    await Promise.all([stage.released.run('fenceFrom', 'theirs'), fenceFrom(locks, 'ours')]);
   });
 }

@@ -1,7 +1,8 @@
 import { describe } from '@jest/globals';
 import { IS_MATRIX } from '../support/matrix.js';
-import { cluster, single } from '../support/topologies.js';
-import { eviction, restarts, wholeGraces } from './data-loss.js';
+import { cluster, sentinel, single } from '../support/topologies.js';
+import { checkIns, eviction, restarts } from './data-loss.js';
+import { emptyReplicas } from '../faults/suite/failovers.js';
 import { leaders, tickets } from './leaders-and-tickets.js';
 import { MixedStage } from './mixed-stage.js';
 import { operating, plainLocks, waiting } from './plain-locks.js';
@@ -9,7 +10,6 @@ import { buildRelease } from './release.js';
 import { sharing } from './sharing.js';
 
 const release = buildRelease();
-const beforeTheRoll = buildRelease('0.2.0');
 const evicting = () => single({ args: ['--maxmemory-policy', 'volatile-lru'] });
 
 // Restarts come last, since a server that has just restarted makes the next test wait.
@@ -20,13 +20,15 @@ release.describe('beside the released version', () => {
       tests(stage);
   });
 
-  describe('0.2, through restarts', () =>
-    wholeGraces(new MixedStage(single, beforeTheRoll.library)));
+  describe('through restarts', () => checkIns(new MixedStage(single, release.library)));
 
-  if (IS_MATRIX) {
-    describe('0.2, through restarts of a Cluster node', () =>
-      wholeGraces(new MixedStage(cluster, beforeTheRoll.library)));
-  }
+  describe('through a failover', () => {
+    const stage = new MixedStage(sentinel, release.library);
+    restarts(stage, async () => {
+      await emptyReplicas(stage);
+      await stage.topology.set.failover('crash');
+    });
+  });
 
   describe('on a Redis that may evict', () => {
     const stage = new MixedStage(evicting, release.library);

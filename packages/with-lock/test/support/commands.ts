@@ -4,5 +4,5 @@ export function isScript([name]: readonly string[]): boolean {
 
 /** An app sends its beats by the clock, so a test that counts or spoils scripts leaves them out. */
 export function isLockScript(command: readonly string[]): boolean {
-  return isScript(command) && !command.at(-1)!.startsWith('{"server"');
+  return isScript(command) && !command.at(-1)!.includes('"knownFor":');
 }

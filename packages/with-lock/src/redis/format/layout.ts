@@ -68,6 +68,11 @@ export class Layout {
     return `${this.prefix}\0${this.tag(slot)}roll`;
   }
 
+  /** A list that is never written. An idle app waits for it. */
+  idleKey(slot: number): string {
+    return `${this.prefix}\0${this.tag(slot)}idle`;
+  }
+
   /** Whether all keys of ours are in one slot. */
   get hasOneSlot(): boolean {
     return !this.clustered || this.prefix.includes('{');

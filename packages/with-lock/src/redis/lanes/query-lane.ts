@@ -17,8 +17,7 @@ export class QueryLane<Reply> extends Lane<Query<Reply>, Supervisor> {
   }
 
   ask(key: string): Promise<Reply> {
-    const { activity, settings } = this.session;
-    activity.beatUntilNextReview();
+    const { settings } = this.session;
     return new Promise((resolve, reject) =>
       this.send(key, undefined, settings.redisTimeout, (answer) =>
         answer.kind === 'failed' ? reject(answer.cause) : resolve(answer.reply),

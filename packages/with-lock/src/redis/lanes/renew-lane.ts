@@ -2,7 +2,7 @@ import { GONE, type LeaseId, type RenewAnswer } from '../../lock/store.js';
 import { withPlaces } from '../format/values.js';
 import type { Renewal } from '../loss/confirmations.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
-import { Lane, type Batch, type Delivery, type ScriptCall } from '../requests/lane.js';
+import { Lane, type Batch, type Delay, type Delivery, type ScriptCall } from '../requests/lane.js';
 import { RENEW } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
@@ -21,6 +21,10 @@ export class RenewLane extends Lane<Renewal, Supervisor> {
 
   submit(lease: LeaseId, duration: number, answer: (answer: RenewAnswer) => void): void {
     this.send(lease.key, { lease, duration }, lease.ttl, answer);
+  }
+
+  override delayOn(server: Server): Delay | undefined {
+    return this.session.graces.whyRenewalsWait(server);
   }
 
   override canJoin(first: Renewal, renewal: Renewal): boolean {

@@ -4,17 +4,28 @@ import type { Server } from '../servers/server.js';
 import type { Era } from './era.js';
 import { POLICY_NOTICED_IN } from './eviction.js';
 import type { Graces } from './graces.js';
-import type { RollLoss, History } from './history.js';
-import type { BeatReply, WitnessReply } from './messages.js';
-import type { Findings, Roll } from './roll.js';
+import type { History } from './history.js';
+import type { BeatReply } from './messages.js';
+import { rulingOn, type Purpose, type Roll } from './roll.js';
 import type { Surroundings } from './surroundings.js';
+import { judge } from './verdict.js';
+
+// One failover, from top to bottom:
+//
+// 1. The connection comes back, and INFO shows another server. `History.described` begins a new era, in which
+//    nothing is granted or renewed yet.
+// 2. `Beater.beat` finds a roll that it did not expect. `judge` says that data may be lost, and the next
+//    script begins a new roll, in its grace.
+// 3. `Beater.heard` has each lease renewed. `TakeBackLane` sets those again that are missing.
+// 4. Once none is left, `Membership` adds a check-in to the next beat.
+// 5. When all apps have checked in, or the whole grace has passed, a reply says that the roll is open.
+//    `Era.settle` then lets grants go on.
 
 /** After Redis has refused a beat, requests for grants fail with that cause for this long. */
 const REFUSAL_LASTS = 100;
 /**
- * On a roll with more apps than this, each reads `INFO` and the witness less often: up to
- * `extraPause` later. Some app still reads them many times a second, and the others learn of a
- * change from the roll.
+ * On a roll with more apps than this, each reads `INFO` less often: up to `extraPause` later. Some app
+ * still reads it many times a second, and the others learn of a change from the roll.
  */
 const LONG_ROLL = { apps: 300, extraPause: 30_000 };
 
@@ -22,7 +33,8 @@ export interface BeatListener {
   /** The era's state has changed, so requests that wait for it may now be served or refused. */
   checked(): void;
   lossSeen(server: Server): void;
-  graceBegan(left: number): void;
+  /** @param mayEndEarly Whether this app knows who must check in. */
+  graceBegan(left: number, mayEndEarly: boolean): void;
   graceEnded(): void;
   /** Leases must be renewed now: the server may have lost them, or they can now get a cover. */
   reconfirm(): void;
@@ -33,7 +45,7 @@ export interface BeatListener {
 }
 
 /** The beat's reply, or when to try again without one. */
-export type Outcome = BeatReply | 'at once' | 'soon' | 'when INFO is due';
+export type Outcome = BeatReply | 'at once' | 'soon' | 'when INFO is due' | 'has left';
 
 /** Makes one server's beats, one at a time, and acts on what they show. */
 export class Beater {
@@ -55,21 +67,28 @@ export class Beater {
     return this.infoDueAt - performance.now();
   }
 
-  private get isOnLongRoll(): boolean {
-    const { reply } = this.history.era;
-    return reply !== undefined && reply.isOpen && reply.count > LONG_ROLL.apps;
-  }
-
   /** Keeps a beat that is under way from sending more, which would put the app back on the roll. */
   stop(): void {
     this.isStopped = true;
   }
 
-  async beat(): Promise<Outcome> {
+  /** @param leaves The app is not to be on the roll afterwards. It still begins one that is missing. */
+  async beat(leaves: boolean): Promise<Outcome> {
     const { server, history, graces, roll } = this;
+    const hasReadInfo = this.infoDueIn <= 0 && (await this.readInfo());
+    if (graces.own === 0) return leaves ? 'has left' : this.openAtOnce();
+    for (const slot of roll.slotsOf(server)) {
+      const outcome = await this.beatIn(slot, { leaves, hasReadInfo });
+      if (outcome !== 'migrating') return outcome;
+      graces.slotsMoved(0);
+    }
+    history.era.failedCheck(new Error('The slots of the roll are migrating'), 0);
+    return 'soon';
+  }
+
+  private async beatIn(slot: number, purpose: Purpose): Promise<Outcome | 'migrating'> {
+    const { server, history, roll } = this;
     const { socket } = server;
-    const needsInfo = history.era.state.is === 'unchecked' || this.infoDueIn <= 0;
-    const hasReadInfo = needsInfo && (await this.readInfo());
     const { era, lostAfter } = history;
     const isStale = (): boolean =>
       this.isStopped ||
@@ -78,68 +97,46 @@ export class Beater {
       era !== history.era ||
       lostAfter !== history.lostAfter;
     if (isStale()) return 'at once';
-    if (graces.own === 0) return this.openAtOnce();
-
-    const leavesWitnessToOthers = !needsInfo && this.isOnLongRoll;
-    const asked = leavesWitnessToOthers ? undefined : await roll.askWitness(server);
+    const answer = await roll.beat(server, slot, purpose);
     if (isStale()) return 'at once';
-    if (asked?.kind === 'failed') return this.failed(asked);
-    const witness = asked?.kind === 'reply' ? asked.reply : null;
-    if (witness?.isByOlder && witness.isCurrent) era.hasOlder = true;
-    const findings: Findings = { hasReadInfo, witness, rollLoss: await this.rollLoss(witness) };
+    if (answer.kind !== 'reply')
+      return answer.kind === 'failed' ? this.failed(answer) : 'migrating';
+    const { reply, sentAt } = answer;
+    if (reply.is === 'reply') return this.heard(reply, slot, sentAt, purpose.leaves);
 
-    for (const slot of roll.slotsOf(server)) {
-      if (isStale()) return 'at once';
-      const answer = await roll.beat(server, slot, findings);
-      if (isStale()) return 'at once';
-      if (answer.kind === 'failed') return this.failed(answer);
-      if (answer.kind === 'migrating') graces.slotsMoved(0);
-      else if (answer.reply) return this.heard(answer.reply, slot, answer.sentAt);
-      else return this.readInfoFirst(needsInfo);
-    }
-    return 'soon';
+    // INFO must be newer than the sighting, or the roll of a server that has just been promoted would look like another's.
+    era.recheck();
+    const hasReadInfo = await this.readInfo();
+    if (isStale()) return 'at once';
+    if (!hasReadInfo) return this.failed({ kind: 'failed', cause: new Error('INFO has failed') });
+    const { newRoll } = judge(roll.evidence(server, slot, reply, sentAt));
+    return this.beatIn(slot, { ...purpose, hasReadInfo, ruling: rulingOn(reply, newRoll) });
   }
 
   /** Gives whether it could. Only `INFO` shows a new eviction policy, or a failover behind a proxy. */
   private async readInfo(): Promise<boolean> {
     const { history, listener } = this;
-    const [era, needsLedger] = [history.era, history.eviction.needsLedger];
+    const { reply } = history.era;
+    const { needsLedger } = history.eviction;
     const usual = Math.min(this.graces.own / 2 || Infinity, POLICY_NOTICED_IN);
-    // The extra pause is random, so that apps which booted together do not all read at the same
-    // times.
-    const more = this.isOnLongRoll ? Math.random() * LONG_ROLL.extraPause : 0;
-    this.infoDueAt = performance.now() + usual + more;
+    // The extra pause is random, so that apps which booted together do not all read at the same times.
+    const isLong = reply?.isOpen && reply.count > LONG_ROLL.apps;
+    this.infoDueAt =
+      performance.now() + usual + (isLong ? Math.random() * LONG_ROLL.extraPause : 0);
     const wasRead = await this.server.readInfo();
-    if (era !== history.era || needsLedger !== history.eviction.needsLedger) listener.reconfirm();
+    if (needsLedger !== history.eviction.needsLedger) listener.reconfirm();
     else if (!history.eviction.isCalm) listener.evicted();
     listener.weakened();
     return wasRead;
   }
 
-  /** The roll must be replaced, which only an app that has just read `INFO` may do. */
-  private readInfoFirst(hasJustTried: boolean): Outcome {
-    this.history.era.recheck();
-    return hasJustTried ? 'soon' : 'at once';
-  }
-
-  /**
-   * Whether the server may have lost a roll. It matters for a promoted server with no trace of any
-   * app, which either was never used or has been emptied.
-   */
-  private async rollLoss(witness: WitnessReply | null): Promise<RollLoss> {
-    const { era, eviction } = this.history;
-    if (witness || era.reply || !era.info.promoted) return 'none';
-    const wasFlushed = await this.server.wasFlushed();
-    if (wasFlushed) return 'seen';
-    const keepsRolls = eviction.mayTake === 'nothing' || eviction.mayTake === 'keys';
-    return wasFlushed === false && keepsRolls ? 'none' : 'possible';
-  }
-
   /** With `restartGrace: 0` the app is on no roll, and waits for no grace. */
   private openAtOnce(): Outcome {
     const { era } = this.history;
-    if (era.state.is !== 'open') this.listener.checked();
+    if (era.state.is === 'open') return 'when INFO is due';
     era.state = { is: 'open' };
+    this.listener.reconfirm();
+    this.listener.checked();
     return 'when INFO is due';
   }
 
@@ -149,45 +146,47 @@ export class Beater {
     return 'soon';
   }
 
-  private heard(reply: BeatReply, slot: number, sentAt: number): Outcome {
+  private heard(reply: BeatReply, slot: number, sentAt: number, hasLeft: boolean): Outcome {
     const { server, history, graces, listener } = this;
     const { settings, topology } = this.session;
-    const { membership } = history;
+    const { membership, eviction } = history;
     const { state: before, reply: replyBefore } = history.era;
-    const isNewEra = replyBefore && reply.isLoss && reply.since !== replyBefore.since;
-    if (isNewEra) history.lossFound();
-    const { era, eviction } = history;
-    const isNewRoll = membership.heard(reply, slot, graces.own);
+    const isNewRoll = reply.roll !== membership.lastBeatIn(slot)?.roll;
+    if (replyBefore && reply.isLoss && reply.since !== replyBefore.since) history.lossFound();
+    const { era } = history;
+    const hasNewCover = membership.heard(reply, slot, hasLeft ? 0 : graces.own);
     graces.slotsMoved(reply.reshardedAgo);
-    const joinWithin = reply.isOpen && !membership.cover ? settings.redisTimeout / 4 : 0;
+    const joinWithin = reply.isOpen && !membership.isKnown ? settings.redisTimeout / 4 : 0;
     era.settle(reply, graces.inDoubtFor, joinWithin);
     history.answered();
     eviction.heard(reply.ledger, era.wasOpen);
     // Another app has read something new in `INFO`, so this one reads it too.
-    if ((isNewRoll && replyBefore) || reply.mayTake !== eviction.mayTake) this.infoDueAt = 0;
-    // Writes the era to the witness before anything is granted, so that processes of 0.2 know of
-    // it.
-    if (before.is === 'unchecked' || isNewEra) void this.roll.askWitness(server);
+    if (reply.mayTake !== eviction.mayTake) this.infoDueAt = 0;
     if (isNewRoll && reply.isLoss) listener.lossSeen(server);
-    if (isNewRoll) listener.reconfirm();
+    if (hasNewCover) listener.reconfirm();
     this.report(before.is);
+    if (hasLeft) {
+      // With no beats a loss would go unnoticed, so the next grant must wait for a new one.
+      era.recheck();
+      return 'has left';
+    }
 
     topology.provePrimary(server, (failure) => {
-      if (failure || era !== history.era || !membership.proven(reply, sentAt)) return;
+      if (failure || era !== history.era) return;
       const { state } = era;
-      era.joined();
-      listener.reconfirm();
+      membership.proven(reply, sentAt);
+      if (membership.isKnown) era.joined();
       this.report(state.is);
     });
     return reply;
   }
 
   private report(before: Era['state']['is']): void {
-    const { era } = this.history;
+    const { era, membership } = this.history;
     const graceLeft = era.reply?.graceLeft ?? 0;
     if (graceLeft > SHORTEST_GRACE && !era.isAnnounced) {
       era.isAnnounced = true;
-      this.listener.graceBegan(graceLeft);
+      this.listener.graceBegan(graceLeft, membership.remembered !== undefined);
     }
     if (era.state.is === before) return;
     this.listener.checked();

@@ -6,8 +6,8 @@ import type { BeatReply } from './messages.js';
 import type { Roll } from './roll.js';
 import type { Surroundings } from './surroundings.js';
 
-/** The time between beats. A new process of 0.2 waits a second, so a beat finds it before it locks. */
-const INTERVAL = 800;
+/** The time between beats. */
+const INTERVAL = 1000;
 /** On a long roll the interval grows by this for each app, up to a third of `restartGrace`. */
 const INTERVAL_PER_APP = 4;
 /** The interval, and its growth for each app, during a grace. */
@@ -18,8 +18,11 @@ const SOON = 50;
 /** While a check-in or a newcomer waits for the next beat, the pause starts at this, and doubles. */
 const FIRST_PAUSE = 10;
 
-/** `slow` is for an app that only keeps a `minHold`. An app that is `off` is on no roll. */
-export type Pace = 'normal' | 'slow' | 'off';
+/**
+ * `slow` is for an app that only keeps a `minHold`. An app that is `idle` leaves each roll as soon as it may,
+ * and then sends nothing. It comes back for one beat in each new era, so that the grace begins then, and not at its next call.
+ */
+export type Pace = 'normal' | 'slow' | 'idle';
 
 interface Schedule {
   readonly beater: Beater;
@@ -32,7 +35,7 @@ interface Schedule {
 
 /** Decides when each server that is in use gets its next beat. */
 export class Beats {
-  private pace: Pace = 'normal';
+  private pace: Pace | 'closed' = 'normal';
   private readonly schedules = new Map<Server, Schedule>();
   /** Beats run in this context, or their timers would keep that of the call that started them. */
   private readonly context = new AsyncResource('RedisLockBeats');
@@ -45,10 +48,24 @@ export class Beats {
   ) {}
 
   setPace(pace: Pace): void {
-    const before = this.pace;
+    const wasIdle = this.pace === 'idle';
     this.pace = pace;
-    if (pace === 'off') this.stop();
-    else if (before === 'off') this.review();
+    if (wasIdle || pace === 'idle') this.hurryAll();
+  }
+
+  /** Leaves each roll at once, with no reply awaited. */
+  close(): void {
+    this.pace = 'closed';
+    for (const { beater, state } of this.schedules.values()) {
+      beater.stop();
+      if (state.is === 'due') clearTimeout(state.timer);
+    }
+    this.schedules.clear();
+    for (const server of this.graces.serversInUse()) {
+      const { slot } = this.session.histories.of(server).membership;
+      if (slot !== undefined)
+        void this.roll.beat(server, slot, { leaves: true, hasReadInfo: false });
+    }
   }
 
   /** Beats at once on each server that is new, or whose era has to be checked. */
@@ -60,7 +77,7 @@ export class Beats {
   }
 
   hurry(server: Server): void {
-    if (this.pace === 'off') return;
+    if (this.pace === 'closed' || this.isDoneWith(server)) return;
     const { session, graces, roll, listener } = this;
     const schedule = this.schedules.get(server) ?? {
       beater: new Beater(server, session, graces, roll, listener),
@@ -76,32 +93,37 @@ export class Beats {
     for (const server of this.graces.serversInUse()) this.hurry(server);
   }
 
-  private stop(): void {
-    for (const { beater, state } of this.schedules.values()) {
-      beater.stop();
-      if (state.is === 'due') clearTimeout(state.timer);
-    }
-    this.schedules.clear();
-    for (const server of this.session.topology.servers()) {
-      this.roll.leave(server);
-      // Without beats a restart would go unnoticed, so the next grant must wait for a new beat.
-      this.session.histories.eraOf(server).recheck();
-    }
+  /** Whether the app should be off the server's roll, and may be. */
+  private mayLeave(server: Server): boolean {
+    const { era, membership, eviction } = this.session.histories.of(server);
+    if (this.pace !== 'idle') return false;
+    if (this.graces.own === 0) return true;
+    // After a loss the others wait for it, so it stays until the grace is over.
+    const isAwaited = membership.remembered !== undefined && era.state.is !== 'open';
+    return !isAwaited && !eviction.mayTakeAll;
+  }
+
+  private isDoneWith(server: Server): boolean {
+    const { era, membership } = this.session.histories.of(server);
+    const hasVisited = era.reply !== undefined || this.graces.own === 0;
+    return this.mayLeave(server) && hasVisited && membership.slot === undefined;
   }
 
   private async run(server: Server, schedule: Schedule): Promise<void> {
     if (schedule.state.is === 'due') clearTimeout(schedule.state.timer);
     if (!this.graces.serversInUse().includes(server)) return void this.schedules.delete(server);
     const running = (schedule.state = { is: 'running', again: false as boolean });
-    const outcome = await schedule.beater.beat();
+    const outcome = await schedule.beater.beat(this.mayLeave(server));
     if (this.schedules.get(server) !== schedule) return;
+    if (outcome === 'has left' && this.isDoneWith(server))
+      return void this.schedules.delete(server);
     const pause = running.again ? 0 : this.pauseAfter(outcome, server, schedule);
     const timer = setTimeout(() => void this.run(server, schedule), pause).unref();
     schedule.state = { is: 'due', timer };
   }
 
   private pauseAfter(outcome: Outcome, server: Server, schedule: Schedule): number {
-    if (outcome === 'at once') return 0;
+    if (outcome === 'at once' || outcome === 'has left') return 0;
     if (outcome === 'when INFO is due') return schedule.beater.infoDueIn;
     if (outcome === 'soon') return Math.min(SOON * 2 ** schedule.tries++, INTERVAL / 2);
 
@@ -118,7 +140,7 @@ export class Beats {
 
   private intervalAfter({ count, graceLeft, earliestEndIn, goodFor }: BeatReply): number {
     const longest = (goodFor || this.graces.own) / 3;
-    const usual = this.pace === 'slow' ? Infinity : Math.max(INTERVAL, count * INTERVAL_PER_APP);
+    const usual = this.pace === 'normal' ? Math.max(INTERVAL, count * INTERVAL_PER_APP) : Infinity;
     if (graceLeft === 0) return Math.min(usual, longest);
     const inGrace = Math.max(INTERVAL_IN_GRACE, count * INTERVAL_IN_GRACE_PER_APP);
     return Math.min(usual, longest, earliestEndIn > 0 ? earliestEndIn + 1 : inGrace);

@@ -11,7 +11,7 @@ import type { Cover } from './membership.js';
 /** A grant or a renewal, with what is needed to take its lease back. */
 export interface RedisConfirmation extends Confirmation {
   readonly era: Era;
-  /** There is none if the app was not known on the server's roll. */
+  /** There is none if the app was on no roll of that server. */
   readonly cover: Cover | undefined;
   /** The server's clock when it made it. */
   readonly serverTime: number;

@@ -1,9 +1,6 @@
 import type { ServerInfo } from '../servers/server-info.js';
 import type { BeatReply } from './messages.js';
 
-/** Loopback, or a Unix socket, which has no address. */
-const THIS_MACHINE = /^$|^(::ffff:)?127\.|^::1:/;
-
 type State =
   | {
       readonly is: 'unchecked';
@@ -32,8 +29,6 @@ export class Era {
   /** When its grace would end if it could not end early. */
   wholeGraceEndsAt = -Infinity;
   wasOpen = false;
-  /** A process of 0.2 has used it. */
-  hasOlder = false;
   /** The start of its grace has been logged. */
   isAnnounced = false;
 
@@ -43,10 +38,6 @@ export class Era {
     readonly address: string,
   ) {
     this.since = performance.now() - (info.promoted ? 0 : info.uptime);
-  }
-
-  get isOnThisMachine(): boolean {
-    return THIS_MACHINE.test(this.address);
   }
 
   /**

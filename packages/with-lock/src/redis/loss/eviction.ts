@@ -31,6 +31,11 @@ export class Eviction {
     return this.mayTake !== 'nothing';
   }
 
+  /** Whether even the roll and the ledger could go. An app keeps them in use then, however idle it is. */
+  get mayTakeAll(): boolean {
+    return this.mayTake === 'all' || this.mayTake === 'unknown';
+  }
+
   get hasEvicted(): boolean {
     return Number(this.latest.count) > 0;
   }

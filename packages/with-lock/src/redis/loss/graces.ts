@@ -8,11 +8,14 @@ import type { Surroundings } from './surroundings.js';
 import { COLD_SLOTS, hasColdSlots } from './weaknesses.js';
 
 const NOT_CHECKED = new Error('Redis has not yet said whether it restarted or failed over');
+const UNTIL_CHECKED: Delay = { cause: NOT_CHECKED, lasts: false };
 
 /** Says whether a server may grant locks, and for how long a lease may go unconfirmed. */
 export class Graces {
   /** The app's `restartGrace`, or 0 if it is turned off. */
   readonly own: number;
+  /** Only tests may skip the grace of an empty server. Its address says nothing: a proxy on loopback can lead anywhere. */
+  readonly isTest = process.env.NODE_ENV?.trim() === 'test';
   private slotsMovedAt = -Infinity;
 
   constructor(
@@ -66,6 +69,15 @@ export class Graces {
       return { cause: graceFailure(state.endsAt - now).cause, lasts: now < state.endsAt };
     const failure = state.is === 'unchecked' ? state.failure : undefined;
     return { cause: failure?.cause ?? NOT_CHECKED, lasts: now < (failure?.until ?? 0) };
+  }
+
+  /**
+   * A lease that is renewed before the era's first beat is answered gets no cover, and must be renewed again within a
+   * second. An app with many could not keep up, so renewals wait for that beat, unless it has failed.
+   */
+  whyRenewalsWait(server: Server): Delay | undefined {
+    const { state } = this.session.histories.eraOf(server);
+    return state.is === 'unchecked' && !state.failure ? UNTIL_CHECKED : undefined;
   }
 
   /** The failure that a grant in this slot gets, if the slot's server is in its grace. */

@@ -4,10 +4,6 @@ import type { Takeover } from '../servers/topology.js';
 import { Era } from './era.js';
 import { Eviction } from './eviction.js';
 import { Membership } from './membership.js';
-import type { BeatOfEra, WitnessReply } from './messages.js';
-
-/** Whether the server has lost a roll that it had, by a flush or an eviction. */
-export type RollLoss = 'none' | 'possible' | 'seen';
 
 /** What this process knows of one primary's data: its present era, and what came before. */
 export class History {
@@ -16,8 +12,8 @@ export class History {
   readonly eviction = new Eviction();
   /** The server may have lost data after this time. The next beat tells the roll so. */
   lostAfter = -Infinity;
-  /** The era before this one, if this process used it. */
-  private before: Pick<Era, 'hasOlder'> | undefined;
+  /** This process used the era before this one. It is forgotten once the grace is over. */
+  hasUsedEarlierEra = false;
   /** On Cluster, a time at which the server had no slot. */
   private slotlessAt = -Infinity;
 
@@ -33,19 +29,16 @@ export class History {
     if (isSameIdentity) {
       // The next beat will show whether anything was lost.
       if (info.identity !== undefined) this.era.since = era.since;
-      const { reply, hasOlder, isAnnounced } = era;
-      Object.assign(this.era, { reply, hasOlder, isAnnounced });
+      this.era.reply = era.reply;
+      this.era.isAnnounced = era.isAnnounced;
       return;
     }
     this.membership.forgetLastBeat();
     // The identity also changes with no loss: a promoted primary drops its second replication id
     // once it has long had no replica.
-    const isSameRun = info.runId === era.info.runId && !info.promoted;
-    if (isSameRun) this.era.hasOlder = era.hasOlder;
-    else {
-      this.follow(era);
-      this.lostAfter = Math.max(this.lostAfter, era.usedAt);
-    }
+    if (info.runId === era.info.runId && !info.promoted) return;
+    this.follow(era);
+    this.lostAfter = Math.max(this.lostAfter, era.usedAt);
   }
 
   /** A beat has shown a loss that `INFO` did not. */
@@ -54,9 +47,6 @@ export class History {
     this.replaceEra(era.info, era.address);
     this.era.since = performance.now();
     this.follow(era);
-    // A process of 0.2 sees the same identity, so it goes on without writing the witness again. We
-    // must remember that it is there.
-    this.era.hasOlder = era.hasOlder && era.info.identity !== undefined;
   }
 
   /** A lease of that time may be lost. The next beat begins a grace, unless one has begun since. */
@@ -76,7 +66,7 @@ export class History {
       [this.membership, history.membership] = [history.membership, new Membership()];
       this.membership.endCover();
       this.membership.forgetLastBeat();
-      if (era.reply) this.before = { hasOlder: era.hasOlder };
+      this.follow(era);
     }
     if (era.state.is === 'grace') this.suspect(era.since);
     else if (former.outage && isReplaced) this.suspect(era.usedAt);
@@ -85,40 +75,17 @@ export class History {
     if (this.era.wholeGraceEndsAt > performance.now()) this.era.recheck();
   }
 
-  /**
-   * What the next beat says of the server.
-   *
-   * @param olderGrace For how long a process of 0.2 trusts a lease.
-   */
-  toBeat(witness: WitnessReply | null, rollLoss: RollLoss, olderGrace: number): BeatOfEra {
-    const { era, before } = this;
-    const { info } = era;
-    const now = performance.now();
-    const age = Math.max(now - era.since, witness?.isCurrent && !before ? witness.age : 0);
-    const isUnused = !before && !witness && !era.reply && rollLoss === 'none';
+  /** Whether this era is known to need no grace, or no more of it. */
+  get hasSeenNoLoss(): boolean {
+    const { wasOpen, info, since } = this.era;
     // A node that has run since before it had a slot has lost no lease.
-    const isNewNode = !info.promoted && info.identity !== undefined && era.since <= this.slotlessAt;
-    const hasOlder = era.hasOlder || before?.hasOlder || witness?.isByOlder;
-    const graceLeft = witness?.isByOlder && witness.isCurrent ? witness.graceLeft : 0;
-    return {
-      server: info.identity ?? '',
-      isUnsure: !info.showsEveryEra,
-      isLocal: era.isOnThisMachine,
-      age: Math.floor(age),
-      // A server that no app has used has lost no lease, so its whole uptime counts, even if it was
-      // promoted.
-      ageIfUnused: Math.floor(isUnused ? Math.max(age, info.uptime) : age),
-      seesLoss: before !== undefined,
-      findsTrace: witness?.isCurrent === false || rollLoss === 'seen',
-      wasOpen: era.wasOpen || isNewNode,
-      older: hasOlder ? { grace: olderGrace, graceLeft } : undefined,
-    };
+    return wasOpen || (!info.promoted && info.identity !== undefined && since <= this.slotlessAt);
   }
 
-  /** A beat has told the roll of any loss. Once the grace is over, the era before is forgotten. */
+  /** A beat has told the roll of any loss. */
   answered(): void {
     this.lostAfter = -Infinity;
-    if (this.era.wasOpen) this.before = undefined;
+    if (this.era.wasOpen) this.hasUsedEarlierEra = false;
   }
 
   private replaceEra(info: ServerInfo, address: string): void {
@@ -126,9 +93,8 @@ export class History {
     this.membership.endCover();
   }
 
-  /** Remembers the era that has just ended, if this process used it. */
   private follow(era: Era): void {
-    if (era.reply) this.before = { hasOlder: era.hasOlder || this.before?.hasOlder === true };
+    this.hasUsedEarlierEra ||= era.reply !== undefined;
   }
 }
 

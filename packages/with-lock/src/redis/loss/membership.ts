@@ -1,4 +1,4 @@
-import type { BeatOfMember, BeatReply, RollMemory } from './messages.js';
+import type { BeatOfMember, BeatReply, LastBeat, RollMemory } from './messages.js';
 
 /** The server's clock may run this much faster than ours. */
 const DRIFT = 0.01;
@@ -11,7 +11,7 @@ export interface Cover {
   until: number;
 }
 
-interface LastBeat {
+interface Heard {
   readonly reply: BeatReply;
   readonly slot: number;
   readonly heardAt: number;
@@ -21,18 +21,28 @@ interface LastBeat {
 
 /** This app's place on the roll of a primary and its successors. Times are on our own clock. */
 export class Membership {
-  /** The cover that a lease gets if it is confirmed now. There is none until the app is known. */
+  /** The cover that a lease gets if it is confirmed now. It begins with a roll's first reply, and lasts once the app is known. */
   cover: Cover | undefined;
   /** The covers of earlier rolls. A lease that still has one has not been renewed on the present roll. */
   private formerCovers: Cover[] = [];
   private known = { until: -Infinity, goodFor: 0 };
   /** What the app last read on an open roll. After a loss, it checks in with this. */
   private memory: { readonly read: RollMemory; readonly until: number } | undefined;
-  private last: LastBeat | undefined;
+  private last: Heard | undefined;
 
   /** The slot of the roll that the app is on, if it is on one. */
   get slot(): number | undefined {
     return this.last?.ends ? this.last.slot : undefined;
+  }
+
+  get isKnown(): boolean {
+    return this.cover !== undefined && this.cover.until > -Infinity;
+  }
+
+  /** Nothing once the app's entry on that roll may have expired. */
+  get remembered(): RollMemory | undefined {
+    const { memory } = this;
+    return memory && performance.now() < memory.until ? memory.read : undefined;
   }
 
   get longestGrace(): number | undefined {
@@ -41,49 +51,56 @@ export class Membership {
 
   /** Whether the roll has been replaced, and the app has yet to check in at the new one. */
   get owesCheckIn(): boolean {
-    const { memory, last } = this;
-    if (!memory || !last || performance.now() >= memory.until) return false;
-    return memory.read.roll !== last.reply.roll && !last.reply.isOpen && !last.reply.hasCheckedIn;
+    const { remembered, last } = this;
+    if (!remembered || !last) return false;
+    return remembered.roll !== last.reply.roll && !last.reply.isOpen && !last.reply.hasCheckedIn;
+  }
+
+  lastBeatIn(slot: number): LastBeat | undefined {
+    const { last } = this;
+    if (last?.slot !== slot) return undefined;
+    return { roll: last.reply.roll, seen: last.reply.now, ends: last.ends };
   }
 
   /** @param coversInUse Gives the covers of the held leases. It is called only if a check-in is due. */
   toBeat(slot: number, overlap: number, coversInUse: () => Set<Cover | undefined>): BeatOfMember {
     const now = performance.now();
-    const { memory, last, known } = this;
-    const isSameSlot = last?.slot === slot;
+    const { last, known } = this;
     return {
-      last: isSameSlot
-        ? { roll: last.reply.roll, seen: last.reply.now, ends: last.ends }
-        : undefined,
       // The app claims to be known only if that outlasts the overlap. For so long, a replaced
       // primary may still show others a roll from which this app has expired.
       knownFor: known.until > now + overlap ? known.goodFor : 0,
-      memory: memory && now < memory.until ? memory.read : undefined,
-      checkIn: isSameSlot && this.owesCheckIn ? this.checkIn(coversInUse()) : undefined,
+      memory: this.remembered,
+      checkIn: last?.slot === slot && this.owesCheckIn ? this.checkIn(coversInUse()) : undefined,
     };
   }
 
-  /** Notes the reply to a beat. Gives whether it is from another roll than the last. */
-  heard(reply: BeatReply, slot: number, grace: number): boolean {
+  /**
+   * Notes the reply to a beat. Gives whether a new cover has begun, which each lease must be renewed to get.
+   *
+   * @param lasts For how long the app's entry lasts, or 0 if it has left.
+   */
+  heard(reply: BeatReply, slot: number, lasts: number): boolean {
     const before = this.last?.reply;
-    this.last = { reply, slot, heardAt: performance.now(), ends: reply.now + grace };
+    this.last = { reply, slot, heardAt: performance.now(), ends: lasts && reply.now + lasts };
     if (reply.roll !== before?.roll || reply.joined !== before.joined) this.endCover();
-    return reply.roll !== before?.roll;
+    if (this.cover || lasts === 0) return false;
+    this.cover = { until: -Infinity };
+    return true;
   }
 
-  /** Relies on a reply whose server is proven to be the primary. Gives whether a cover has begun. */
-  proven(reply: BeatReply, sentAt: number): boolean {
-    if (reply !== this.last?.reply || this.slot === undefined) return false;
+  /** Relies on a reply whose server is proven to be the primary. */
+  proven(reply: BeatReply, sentAt: number): void {
+    const { cover } = this;
+    if (reply !== this.last?.reply || !cover) return;
     const { roll, version, count, longest, goodFor } = reply;
     const until = sentAt + goodFor;
     if (reply.isOpen) {
       this.memory = { read: { roll, version, count, longest }, until: until - DRIFT * goodFor };
     }
-    if (!reply.isKnown || goodFor === 0) return false;
-    const isNew = this.cover === undefined;
+    if (!reply.isKnown || goodFor === 0) return;
     this.known = { until, goodFor };
-    (this.cover ??= { until }).until = until;
-    return isNew;
+    cover.until = until;
   }
 
   /** Stops prolonging the cover, because the server may have lost the leases that have it. */

@@ -1,4 +1,4 @@
-// What beat.lua and witness.lua take and give, as JSON. Times and durations are milliseconds.
+// What beat.lua takes and gives, as JSON. Times and durations are milliseconds.
 
 /** What an app has read on a roll that was open. */
 export interface RollMemory {
@@ -10,10 +10,15 @@ export interface RollMemory {
   readonly longest: number;
 }
 
+/** From a beat that was answered: the roll, the time, and the end of the app's entry. That is 0 if it has left. */
+export interface LastBeat {
+  readonly roll: string;
+  readonly seen: number;
+  readonly ends: number;
+}
+
 /** What an app says of itself and of the rolls that it has been on. */
 export interface BeatOfMember {
-  /** From the last beat that this server answered: the roll, the time, and the end of the app's entry. */
-  readonly last?: { roll: string; seen: number; ends: number } | undefined;
   /** Left out once the app's entry on the remembered roll may have expired. */
   readonly memory?: RollMemory | undefined;
   /** The app has taken its leases back. `ends` is when its memory expires, on the server's clock. */
@@ -22,55 +27,83 @@ export interface BeatOfMember {
   readonly knownFor: number;
 }
 
-/** What an app says of the server. */
-export interface BeatOfEra {
-  /** The server's identity, or "" if `INFO` gives none. */
-  readonly server: string;
-  /** The identity may stay the same through a loss. */
-  readonly isUnsure: boolean;
-  readonly isLocal: boolean;
-  /** The era is at least `age` old. If the server has no roll, `ageIfUnused` counts instead. */
-  readonly age: number;
-  readonly ageIfUnused: number;
-  /** The app knows that the server was used before this era. */
-  readonly seesLoss: boolean;
-  /** The server itself shows an earlier use: it has another era's witness, or has been flushed. */
-  readonly findsTrace: boolean;
-  /** The app knows that this era needs no grace, or no more of it. */
-  readonly wasOpen: boolean;
-  /** A lease that was confirmed this long ago may have been lost since. */
-  readonly lostAgo?: number | undefined;
-  /** Processes of 0.2 may hold leases: how long they trust one, and how long they say to wait. */
-  readonly older?: { grace: number; graceLeft: number } | undefined;
+/** What the script has found, where that is not what the app expected. It has changed nothing. */
+export interface Sighting {
+  readonly is: 'sighting';
+  readonly now: number;
+  readonly roll?: StoredRoll;
+  /** Left out if the app has no entry, or a void one. */
+  readonly entryEnds?: number;
+  /** Since when the ledger has had every lease, in microseconds. */
+  readonly ledger: string;
 }
 
-export interface Beat extends BeatOfMember, BeatOfEra {
+/** The fields of a roll's head that its first app decides. */
+export interface NewRoll {
+  /** The identity of the server that it was begun on. */
+  readonly server: string;
+  /** Its grace runs from this time. */
+  readonly since: number;
+  /** It has no grace, since nothing was lost. */
+  readonly isWaived: boolean;
+  /** Its grace is the shortest, as for a server that a test has just started. */
+  readonly isBrief: boolean;
+  /** Something shows that the server was used before this era. */
+  readonly isLoss: boolean;
+  /** The roll before it had apps, which have yet to come to this one. */
+  readonly followsApps: boolean;
+}
+
+export interface StoredRoll extends NewRoll {
+  readonly name: string;
+  /** That of the roll that its apps remembered. */
+  readonly former?: string;
+  readonly began: number;
+  /** The time of the latest beat. */
+  readonly seen: number;
+  readonly count: number;
+  readonly ledger: string;
+  readonly mayEvict: boolean;
+  readonly isOpen?: boolean;
+  readonly endedEarly?: boolean;
+}
+
+/** The app's answer to a sighting. It counts only if the server still has that roll and that ledger. */
+export interface Ruling {
+  readonly roll: string;
+  readonly isOpen: boolean;
+  readonly ledger: string;
+  readonly newRoll: NewRoll | undefined;
+  readonly newName: string;
+}
+
+/** With neither `last` nor `ruling`, it is sure to get a sighting. */
+export interface Beat extends BeatOfMember {
+  readonly last: LastBeat | undefined;
+  readonly ruling: Ruling | undefined;
+  readonly hasUsedEarlierEra: boolean;
+  readonly mayBeBrief: boolean;
   readonly process: string;
   /** The app's `restartGrace`. Its entry expires after this long with no beat. */
   readonly grace: number;
   readonly overlap: number;
   readonly leaves: boolean;
-  /** Only an app that has just read `INFO` may replace the roll, and gives it `newName`. */
+  /** Only then are `mayEvict` and `mayTake` stored. */
   readonly hasReadInfo: boolean;
-  readonly newName: string;
   /** `Topology.shape`. */
   readonly shape: string;
   readonly mayEvict: boolean;
   readonly mayTake: string;
-  readonly hasEvicted: boolean;
   /** `Eviction.oldCount`, or "" unless the ledger may be evicted. */
   readonly evictions: string;
-  /** The `ledger` of the last reply. */
-  readonly ledger: string;
 }
 
 export interface BeatReply extends RollMemory {
+  readonly is: 'reply';
   /** These two are on the server's clock. The era began no later than `since`. */
   readonly now: number;
   readonly since: number;
-  /** Something shows that the server was used before this era. */
   readonly isLoss: boolean;
-  /** Since when the ledger has had every lease, in microseconds. */
   readonly ledger: string;
   readonly reshardedAgo: number;
   /** What the server may evict, according to the last app that read `INFO`. */
@@ -90,19 +123,4 @@ export interface BeatReply extends RollMemory {
   readonly wantsEcho: boolean;
   /** For how long after the beat the app stays known, and may use its memory of the roll. */
   readonly goodFor: number;
-}
-
-export interface WitnessQuestion {
-  readonly server: string;
-  /** Left out until a beat has been answered in this era. The script then only reads. */
-  readonly era?: { name: string; age: number; graceLeft: number; hasOlder: boolean } | undefined;
-}
-
-export interface WitnessReply {
-  /** The witness is of this era. */
-  readonly isCurrent: boolean;
-  /** A process of 0.2 has written it. */
-  readonly isByOlder: boolean;
-  readonly age: number;
-  readonly graceLeft: number;
 }

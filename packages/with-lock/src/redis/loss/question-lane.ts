@@ -5,7 +5,7 @@ import type { Script } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 
 export type Answer<Reply> =
-  | { readonly kind: 'reply'; readonly reply: Reply | null; readonly sentAt: number }
+  | { readonly kind: 'reply'; readonly reply: Reply; readonly sentAt: number }
   | { readonly kind: 'migrating' }
   | Failure;
 

@@ -1,34 +1,28 @@
 import { randomUUID } from 'node:crypto';
-import { BEAT, WITNESS } from '../scripts/scripts.js';
+import { BEAT } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Graces } from './graces.js';
-import type { RollLoss } from './history.js';
 import type { Cover } from './membership.js';
-import type { Beat, BeatReply, WitnessQuestion, WitnessReply } from './messages.js';
+import type { Beat, BeatReply, NewRoll, Ruling, Sighting } from './messages.js';
 import { QuestionLane, type Answer } from './question-lane.js';
 import type { Surroundings } from './surroundings.js';
+import { mayBeBrief, type Evidence } from './verdict.js';
 
 /** What a beat needs to know that the server's history does not have. */
-export interface Findings {
+export interface Purpose {
+  readonly leaves: boolean;
   readonly hasReadInfo: boolean;
-  readonly witness: WitnessReply | null;
-  readonly rollLoss: RollLoss;
+  readonly ruling?: Ruling;
 }
 
-const NO_FINDINGS: Findings = { hasReadInfo: false, witness: null, rollLoss: 'none' };
-
-/** Sends beats and reads the witness, with what this app knows of the server. */
+/** Puts what this app knows of a server into beats, and into evidence. */
 export class Roll {
   readonly lane: QuestionLane;
 
-  /**
-   * @param olderGrace For how long a process of 0.2 with this app's options trusts a lease.
-   * @param coversInUse Gives the covers of the held leases.
-   */
+  /** @param coversInUse Gives the covers of the held leases. */
   constructor(
     private readonly session: Surroundings,
     private readonly graces: Graces,
-    private readonly olderGrace: number,
     private readonly coversInUse: () => Set<Cover | undefined>,
   ) {
     this.lane = new QuestionLane(session);
@@ -40,69 +34,74 @@ export class Roll {
     return onlySlot === undefined ? this.session.topology.ownSlotsOf(server) : [onlySlot];
   }
 
-  beat(server: Server, slot: number, findings: Findings): Promise<Answer<BeatReply>> {
-    return this.send(server, slot, this.beatFor(server, slot, findings));
-  }
-
-  leave(server: Server): void {
-    const { membership } = this.session.histories.of(server);
-    const { slot } = membership;
-    if (slot === undefined) return;
-    const beat = { ...this.beatFor(server, slot, NO_FINDINGS), leaves: true };
-    membership.leave();
-    if (!server.outage) void this.send(server, slot, beat);
-  }
-
-  /** As in 0.2, the witness is in the server's first slot, or in its last while that migrates. */
-  async askWitness(server: Server): Promise<Answer<WitnessReply>> {
-    const { layout, topology, histories } = this.session;
-    const { info, reply, since, state, hasOlder } = histories.eraOf(server);
-    const now = performance.now();
-    const graceLeft = state.is === 'grace' ? Math.max(Math.ceil(state.endsAt - now), 0) : 0;
-    const era = reply && { name: reply.roll, age: Math.ceil(now - since), graceLeft, hasOlder };
-    const question: WitnessQuestion = {
-      server: info.identity ?? '',
-      era: state.is === 'unchecked' ? undefined : era,
-    };
-    const { onlySlot } = layout;
-    for (const slot of onlySlot === undefined ? topology.slotsOf(server) : [onlySlot]) {
-      const keys = [layout.ledgerKey(slot)];
-      const answer = await this.lane.ask<WitnessReply>(server, slot, WITNESS, keys, question);
-      if (answer.kind !== 'migrating') return answer;
-    }
-    return { kind: 'migrating' };
-  }
-
-  private send(server: Server, slot: number, beat: Beat): Promise<Answer<BeatReply>> {
-    const { layout } = this.session;
+  beat(server: Server, slot: number, purpose: Purpose): Promise<Answer<BeatReply | Sighting>> {
+    const { layout, histories } = this.session;
+    const beat = this.beatFor(server, slot, purpose);
+    // Others may forget the app as soon as this arrives, even if its reply never does.
+    if (purpose.leaves) histories.of(server).membership.leave();
     const roll = layout.rollKey(slot);
     if (!layout.hasOneSlot) return this.lane.ask(server, slot, BEAT.forManySlots, [roll], beat);
     const keys = [layout.stateKey(slot), layout.ledgerKey(slot), roll];
     return this.lane.ask(server, slot, BEAT.forOneSlot, keys, beat);
   }
 
-  private beatFor(server: Server, slot: number, findings: Findings): Beat {
-    const { layout, topology, histories } = this.session;
+  /** @param askedAt When the beat that gave the sighting was sent. */
+  evidence(server: Server, slot: number, found: Sighting, askedAt: number): Evidence {
+    const { topology, histories } = this.session;
     const history = histories.of(server);
-    const { membership, eviction } = history;
-    const { overlap, shape } = topology;
-    const lostAgo = Math.ceil(performance.now() - history.lostAfter);
+    const { era, eviction, membership, lostAfter } = history;
+    // The server read its clock after we had asked, so no time comes out too early.
+    const onItsClock = (time: number): number => Math.ceil(found.now - Math.max(askedAt - time, 0));
+    // A lease that is older than a whole grace is trusted by nobody.
+    const isRecent = askedAt - lostAfter < this.graces.wholeLength(server);
     return {
-      ...history.toBeat(findings.witness, findings.rollLoss, this.olderGrace),
+      found,
+      server: {
+        identity: era.info.identity ?? '',
+        showsEveryEra: era.info.showsEveryEra,
+        wasPromoted: era.info.promoted && era.info.showsEveryEra,
+        since: onItsClock(era.since),
+        mayEvict: eviction.needsLedger,
+        hasEvicted: eviction.hasEvicted,
+        overlap: topology.overlap,
+      },
+      app: {
+        lastBeat: membership.lastBeatIn(slot),
+        ledger: eviction.ledgerSince,
+        memory: membership.remembered,
+        lostAfter: isRecent ? onItsClock(lostAfter) : -Infinity,
+        hasSeenNoLoss: history.hasSeenNoLoss,
+        hasUsedEarlierEra: history.hasUsedEarlierEra,
+        isTest: this.graces.isTest,
+        restartGrace: this.graces.own,
+      },
+    };
+  }
+
+  private beatFor(server: Server, slot: number, { leaves, hasReadInfo, ruling }: Purpose): Beat {
+    const { layout, topology, histories } = this.session;
+    const { era, membership, eviction, hasUsedEarlierEra } = histories.of(server);
+    const { overlap, shape } = topology;
+    return {
       ...membership.toBeat(slot, overlap, this.coversInUse),
-      lostAgo: lostAgo < this.graces.wholeLength(server) ? lostAgo : undefined,
+      last: era.state.is === 'unchecked' ? undefined : membership.lastBeatIn(slot),
+      ruling,
+      hasUsedEarlierEra,
+      mayBeBrief: mayBeBrief({ app: { hasUsedEarlierEra, isTest: this.graces.isTest } }),
       process: layout.processId,
       grace: this.graces.own,
       overlap,
       shape,
-      leaves: false,
-      hasReadInfo: findings.hasReadInfo,
-      newName: findings.hasReadInfo ? randomUUID() : '',
+      leaves,
+      hasReadInfo,
       mayEvict: eviction.needsLedger,
       mayTake: eviction.mayTake,
-      hasEvicted: eviction.hasEvicted,
       evictions: this.graces.guardsLedgerOf(server) ? eviction.oldCount : '',
-      ledger: eviction.ledgerSince,
     };
   }
+}
+
+export function rulingOn({ roll, ledger }: Sighting, newRoll: NewRoll | undefined): Ruling {
+  const isOpen = roll?.isOpen ?? false;
+  return { roll: roll?.name ?? '', isOpen, ledger, newRoll, newName: newRoll ? randomUUID() : '' };
 }

@@ -2,11 +2,12 @@
 --
 -- The roll is a hash with no expiry: a field for each app, and all else as JSON in the field \0head.
 -- It is replicated and saved with the leases, and so tells when those are not this server's own.
+-- This script judges no loss. If anything is not as the app expects, it only says what it has found.
 --
 -- KEYS   the state and the ledger if one slot has all keys, then the roll
--- reply  a BeatReply, as JSON, or false if the app must read INFO and ask again
+-- reply  a BeatReply or a Sighting, as JSON
 
--- A Beat. src/redis/loss/messages.ts describes both.
+-- A Beat. src/redis/loss/messages.ts describes all three.
 local app = cjson.decode(ARGV[1])
 local ROLL = KEYS[FIRST]
 
@@ -20,21 +21,34 @@ local ms = math.floor(now / 1000)
 --#include tell
 --#include sweep
 --#include roll-entries
---#include roll-era
 --#include roll-grace
 --#include mark-grace
 
 local head, stored = unpack(call('HMGET', ROLL, '\0head', app.process))
 local roll, entry = head and cjson.decode(head), readEntry(stored)
 if entry and entry.ends <= ms then entry = nil end
-
 local ledger = LEDGER and digits(ledgerSince(app.evictions)) or '0'
-local successor = successorOf(roll, entry, app, ledger)
-if successor and (app.leaves or not app.hasReadInfo) then return false end
+
+local last, ruling = app.last, app.ruling
+local isAsExpected
+if ruling then
+  isAsExpected = ruling.roll == (roll and roll.name or '') and ruling.isOpen == (roll and roll.isOpen or false)
+    and ruling.ledger == ledger
+else
+  isAsExpected = last and roll and entry
+    and roll.name == last.roll and roll.seen >= last.seen and entry.ends >= last.ends
+    and (ledger == '0' or ledger == roll.ledger) and (roll.mayEvict or not app.mayEvict)
+end
+if not isAsExpected then
+  local entryEnds = entry and entry.ends
+  return cjson.encode({ is = 'sighting', now = ms, roll = roll or nil, entryEnds = entryEnds, ledger = ledger })
+end
+
 -- A full Redis refuses HSET, unless the script has run a write that needs no memory.
-if successor then
+if ruling and ruling.newRoll then
   call('DEL', ROLL)
-  roll, entry = successor, nil
+  roll, entry = begin(ruling.newRoll, ruling.newName, roll or { shape = app.shape }), nil
+  roll.ledger = ledger
 else
   call('HDEL', ROLL, '\0head')
 end
@@ -75,17 +89,16 @@ end
 
 roll.seen = math.max(roll.seen, ms)
 call('HSET', ROLL, '\0head', cjson.encode(roll))
-if app.leaves then return false end
-call('HSET', ROLL, app.process, entryText(entry))
+if not app.leaves then call('HSET', ROLL, app.process, entryText(entry)) end
 
 local wholeGraceLeft = math.max(roll.graceEnds - ms, 0)
 return cjson.encode({
-  roll = roll.name, now = ms, since = roll.since, isLoss = roll.isLoss, ledger = ledger,
+  is = 'reply', roll = roll.name, now = ms, since = roll.since, isLoss = roll.isLoss, ledger = ledger,
   reshardedAgo = ms - roll.reshardedAt, mayTake = roll.mayTake,
   graceLeft = roll.isOpen and 0 or wholeGraceLeft, wholeGraceLeft = wholeGraceLeft,
   earliestEndIn = earliestEnd(roll, app.overlap) - ms,
   isOpen = roll.isOpen or false, version = roll.version, count = roll.count, longest = roll.longest,
-  joined = entry.joined, hasCheckedIn = entry.hasCheckedIn or false, isKnown = isKnown,
+  joined = entry and entry.joined or 0, hasCheckedIn = entry and entry.hasCheckedIn or false, isKnown = isKnown,
   wantsEcho = isKnown and roll.isOpen and roll.vouched < roll.version or false,
   goodFor = roll.isOpen and math.min(app.grace, roll.agreed) or app.knownFor,
 })

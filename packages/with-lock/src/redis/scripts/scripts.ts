@@ -26,4 +26,3 @@ export const RESUME = script('with state', SOURCES.resume);
 export const TAKE_BACK = script('with state', SOURCES['take-back']);
 export const WITHDRAW = script('with state', SOURCES.withdraw);
 export const TRY_PUBLISH = script('without state', SOURCES['try-publish']).plain;
-export const WITNESS = script('without state', SOURCES.witness).withLedger;

@@ -77,11 +77,6 @@ export class ClusterTopology implements Topology {
     return this.connect(this.reach(address));
   }
 
-  slotsOf(server: Server): number[] {
-    const first = this.bySlot.indexOf(server);
-    return first === -1 ? [] : [first, this.bySlot.lastIndexOf(server)];
-  }
-
   ownSlotsOf(server: Server): number[] {
     const slots = [];
     for (let step = 1; step <= SLOTS && slots.length < 2; step++) {

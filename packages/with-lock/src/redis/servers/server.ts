@@ -108,16 +108,6 @@ export class Server {
   }
 
   /**
-   * Whether the server has been flushed since it started, or nothing if it does not say. Flushes
-   * that it got from its primary, while it was a replica, count too.
-   */
-  async wasFlushed(): Promise<boolean | undefined> {
-    const stats = String(await this.connection.ask('info', 'commandstats').catch(ignore));
-    if (!stats.includes('cmdstat_')) return undefined;
-    return /^cmdstat_(flushall|flushdb|swapdb):calls=[1-9]/m.test(stats);
-  }
-
-  /**
    * Calls back once that many replicas have all that the socket has written so far. `WAIT` blocks
    * the socket, so only one runs at a time. The next one serves all callers that came meanwhile.
    */

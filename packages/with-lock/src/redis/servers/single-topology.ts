@@ -26,10 +26,6 @@ export class SingleTopology implements Topology {
     return undefined;
   }
 
-  slotsOf(): number[] {
-    return [0];
-  }
-
   ownSlotsOf(): number[] {
     return [0];
   }

@@ -14,9 +14,7 @@ export interface Topology {
   serverFor(slot: number): Server | undefined;
   /** The server that a Cluster node named in a redirection. */
   serverAt(address: string): Server | undefined;
-  /** The server's first slot and its last, or none once it has been replaced. */
-  slotsOf(server: Server): number[];
-  /** Two slots for the server's roll. All apps pick the same, and resharding seldom moves them. */
+  /** Two slots for the server's roll. All apps pick the same, and resharding seldom moves them. A replaced server has none. */
   ownSlotsOf(server: Server): number[];
   /** Tells whether the server was still the primary when it gave the answer that has just come. */
   provePrimary(server: Server, confirmed: Confirmed): void;

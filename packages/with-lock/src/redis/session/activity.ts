@@ -28,10 +28,6 @@ export class Activity {
     if (this.pace !== 'normal') this.setPace('normal');
   }
 
-  beatUntilNextReview(): void {
-    if (this.pace === 'off') this.setPace('slow');
-  }
-
   close(): void {
     this.pace = 'closed';
     clearInterval(this.timer);

@@ -52,9 +52,12 @@ export class StatusLog {
     );
   }
 
-  graceBegan(left: number): void {
+  graceBegan(left: number, mayEndEarly: boolean): void {
+    const until = mayEndEarly
+      ? `until all apps are back, or for ${left} ms`
+      : `for up to ${left} ms`;
     this.log.warn(
-      `Redis restarted or failed over, and may have lost locks. Their holders take them back, and it grants no others until all apps are back, or for ${left} ms (restartGrace).`,
+      `Redis is new, or has restarted or failed over, and may have lost locks. Their holders take them back, and it grants no others ${until} (restartGrace).`,
     );
   }
 

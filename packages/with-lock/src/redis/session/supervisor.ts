@@ -18,6 +18,7 @@ import type { Server } from '../servers/server.js';
 import { SingleTopology } from '../servers/single-topology.js';
 import type { Topology, TopologyListener } from '../servers/topology.js';
 import { Activity } from './activity.js';
+import { IdleWatch } from './idle-watch.js';
 import { StatusLog } from './status-log.js';
 import { WakeUps } from './wake-ups.js';
 
@@ -28,8 +29,6 @@ export interface RedisStoreSettings {
   readonly redisTimeout: number;
   readonly confirmReplicas: number;
   readonly restartGrace: number;
-  /** What `restartGrace` would be in 0.2, whose processes trust a lease for that long. */
-  readonly olderGrace: number;
 }
 
 export interface SupervisorListener extends StoreListener {
@@ -57,6 +56,8 @@ export class Supervisor {
   readonly opened: Promise<void>;
   private markOpened: (() => void) | undefined;
   private markSettled: (() => void) | undefined;
+  private isIdle = false;
+  private readonly idleWatch = new IdleWatch(this);
   private readonly statusLog: StatusLog;
   private readonly login: Login | undefined;
 
@@ -91,11 +92,11 @@ export class Supervisor {
     this.graces = new Graces(settings.restartGrace, this);
     const coversInUse = () =>
       new Set(listener.leases().map((lease) => confirmationOf(lease).cover));
-    this.roll = new Roll(this, this.graces, settings.olderGrace, coversInUse);
+    this.roll = new Roll(this, this.graces, coversInUse);
     this.beats = new Beats(this, this.graces, this.roll, {
       checked: () => this.checked(),
       lossSeen: (server) => listener.releaseAgain(server),
-      graceBegan: (left) => this.statusLog.graceBegan(left),
+      graceBegan: (left, mayEndEarly) => this.statusLog.graceBegan(left, mayEndEarly),
       graceEnded: () => listener.wakeAll(),
       reconfirm: () => this.reconfirm(),
       evicted: () => listener.reviewMinHolds(),
@@ -107,7 +108,7 @@ export class Supervisor {
     });
     this.wakeUps = new WakeUps(this.layout, redisTimeout, listener, {
       settled: () => this.report(),
-      slotOf: (server) => this.topology.slotsOf(server)[0] ?? 0,
+      slotOf: (server) => this.topology.ownSlotsOf(server)[0] ?? 0,
       askedToBeat: () => this.beats.hurryAll(),
     });
     this.statusLog = new StatusLog(listener.log, redisTimeout);
@@ -127,7 +128,9 @@ export class Supervisor {
 
   async close(): Promise<void> {
     this.activity.close();
-    this.beats.setPace('off');
+    this.beats.close();
+    this.isIdle = false;
+    this.idleWatch.watch([]);
     await atMost(this.settings.redisTimeout, this.dispatcher.quiet());
     this.login?.close?.();
     this.topology.close();
@@ -154,9 +157,10 @@ export class Supervisor {
     const { histories, listener } = this;
     return {
       described: (server, socket) => this.described(server, socket),
-      up: () => {
+      up: (server) => {
         this.changed();
-        listener.renewAll();
+        // In a new era, its first beat has the leases renewed.
+        if (histories.eraOf(server).state.is !== 'unchecked') listener.renewAll();
         listener.wakeAll();
       },
       down: (server, cause) => this.down(server, cause),
@@ -171,9 +175,6 @@ export class Supervisor {
 
   private described(server: Server, socket: 'new' | 'same'): void {
     const history = this.histories.of(server);
-    // Even an idle app beats in a new era, so that the roll has the time of its start. Otherwise
-    // the next app to come might take the era for just begun, and wait out a grace.
-    if (server.info.identity !== history.era.info.identity) this.activity.beatUntilNextReview();
     history.eviction.update(server.info, this.graces.wholeLength(server));
     history.described(server.info, server.address, socket);
   }
@@ -181,12 +182,14 @@ export class Supervisor {
   private down(server: Server, cause: Error): void {
     const servers = this.topology.servers();
     this.wakeUps.follow(servers);
+    this.watchIfIdle();
     if (servers.includes(server) && !(cause instanceof BriefDisconnect)) this.unreachable(cause);
   }
 
   private changed(): void {
     this.beats.review();
     this.wakeUps.follow(this.topology.servers());
+    this.watchIfIdle();
     this.dispatcher.retry();
     this.listener.reviewMinHolds();
     this.report();
@@ -212,12 +215,20 @@ export class Supervisor {
   private neededPace(): Pace {
     this.listener.reviewMinHolds();
     if (this.listener.leases().length > 0) return 'normal';
-    return this.listener.hasMinHolds() ? 'slow' : 'off';
+    return this.listener.hasMinHolds() ? 'slow' : 'idle';
   }
 
   private setPace(pace: Pace): void {
-    this.topology.setIdle(pace === 'off');
+    this.isIdle = pace === 'idle';
+    this.topology.setIdle(this.isIdle);
     this.beats.setPace(pace);
+    this.watchIfIdle();
+  }
+
+  private watchIfIdle(): void {
+    const servers = this.isIdle && this.graces.own > 0 ? this.graces.serversInUse() : [];
+    // Where it goes on beating, its beats tell.
+    this.idleWatch.watch(servers.filter((one) => !this.histories.of(one).eviction.mayTakeAll));
   }
 
   private report(): void {

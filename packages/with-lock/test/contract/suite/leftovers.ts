@@ -46,7 +46,7 @@ export function leftovers(stage: Stage): void {
 }
 
 export function leftoversInRedis(stage: RedisStage): void {
-  it('leaves only the roll, the witness, and the fence mark, which expires within a minute', async () => {
+  it('leaves only the roll, an empty ledger, and the fence mark, which expires within a minute', async () => {
     const [ours, theirs] = await stage.pair();
     const keys = times(10, (index) => `key:${index}`);
     const held = await ours.acquire(keys);
@@ -62,7 +62,7 @@ export function leftoversInRedis(stage: RedisStage): void {
       left.filter((key) => key.endsWith(name)),
     ) as [string[], string[]];
     const { length } = await stage.topology.primaries();
-    expect([ledgers.length, rolls.length]).toEqual([length, length]);
+    expect(rolls).toHaveLength(length);
     for (const key of ledgers)
       expect((await client.hkeys(key)).filter((field) => !field.startsWith('\0'))).toEqual([]);
     await Promise.all([ours.close(), theirs.close()]);

@@ -9,7 +9,7 @@ local SHORTEST_PLACE = 1000
 -- One further back keeps its place for a millisecond for each byte before it, up to this.
 local LONGEST_PLACE = 20000
 -- No grace ends sooner, so any app may go this long without a confirmation. It is the whole grace of
--- an empty server on this machine, where tests start theirs.
+-- an empty server where NODE_ENV is test.
 local SHORTEST_GRACE = 1000
 -- The default restartGrace. With no word of who used a server, a grace lasts at least this long.
 local DEFAULT_GRACE = 10000

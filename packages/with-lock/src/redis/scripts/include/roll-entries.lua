@@ -37,7 +37,8 @@ local function join(roll, app)
   if roll.isOpen then
     roll.version = roll.version + 1
     entry.joined = roll.version
-    -- Until they have run out, the memories of the others do not have so long a grace.
+    -- The others still remember a roll with a shorter grace. This app counts on its own only once
+    -- those memories have expired.
     if app.grace > roll.longest then roll.agreedAt = ms + roll.agreed end
   elseif app.knownFor > 0 then
     entry.joined = 0

@@ -1,14 +1,18 @@
 -- The start of a roll, in which the apps of the former one check in. It ends once all of them have, or
 -- once none of those that are missing can trust a lease any more.
 
+-- Makes a NewRoll whole. What does not concern the apps or the grace is carried over from the former one.
+local function begin(roll, name, former)
+  roll.name, roll.began, roll.seen = name, ms, ms
+  roll.shape, roll.reshardedAt, roll.markedUntil = former.shape, former.reshardedAt or 0, former.markedUntil or 0
+  roll.version, roll.vouched, roll.count, roll.longest, roll.agreed, roll.agreedAt, roll.checkIns = 1, 0, 0, 0, 0, 0, 0
+  return roll
+end
+
 -- What an app knows of the time before.
 local function hear(roll, app)
-  if app.seesLoss then roll.isLoss = true end
-  if app.seesLoss or not app.isLocal then roll.isBrief = false end
-  if app.older then
-    local theirEnd = app.older.graceLeft > 0 and ms + app.older.graceLeft or 0
-    roll.olderUntil = math.max(roll.olderUntil or 0, roll.since + app.older.grace + app.overlap, theirEnd)
-  end
+  if app.hasUsedEarlierEra then roll.isLoss = true end
+  if not app.mayBeBrief then roll.isBrief = false end
   if not app.memory then return end
   -- Any one memory is enough, so the shortest counts. A longer one is of an app that has left since.
   roll.told, roll.followsApps = math.min(roll.told or math.huge, app.memory.longest), true
@@ -39,7 +43,7 @@ local function review(roll, overlap)
   elseif roll.isBrief then
     roll.graceEnds = roll.since + SHORTEST_GRACE
   else
-    roll.graceEnds = math.max(roll.since + length, roll.olderUntil or 0)
+    roll.graceEnds = roll.since + length
   end
   -- A roll may be replaced with no loss of leases. Grants then go on while the apps check in.
   roll.wholeEnds = math.max(roll.graceEnds, roll.followsApps and roll.began + length or 0)
@@ -47,7 +51,7 @@ local function review(roll, overlap)
   local areAllIn = roll.formerCount and roll.checkIns >= roll.formerCount and ms < roll.checkInsEnd
   if ms >= roll.wholeEnds then
     roll.isOpen, roll.vouched = true, roll.version
-  elseif areAllIn and not roll.olderUntil and ms >= earliestEnd(roll, overlap) then
+  elseif areAllIn and ms >= earliestEnd(roll, overlap) then
     roll.isOpen, roll.endedEarly = true, true
     roll.agreed, roll.agreedAt = roll.told, ms + roll.told
   end

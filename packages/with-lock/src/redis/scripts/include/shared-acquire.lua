@@ -4,7 +4,7 @@
 
 -- The smallest limit among a key's holders and a newcomer.
 local function smallestLimit(value, limit)
-  -- An entry of version 0.2 does not say its limit, so the head must stand for it.
+  -- An entry that version 0.2 has stored does not say its limit, so the head must stand for it.
   if string.find(value, ' [^~ ]+=') then limit = math.min(limit, limitOf(value)) end
   for one in string.gmatch(value, '~(%d+)~') do limit = math.min(limit, one) end
   return limit + 0

@@ -1,0 +1,49 @@
+import { ignore } from '../../ignore.js';
+import { BriefDisconnect, Connection } from '../client/connection.js';
+import { isReply, replyCode } from '../client/errors.js';
+import type { Surroundings } from '../loss/surroundings.js';
+import type { Server } from '../servers/server.js';
+
+const STEPPED_DOWN = new Set(['UNBLOCKED', 'READONLY', 'MOVED']);
+
+/**
+ * Tells an idle app of a failover, with no polling. A primary that steps down keeps its clients, but it does
+ * answer those that are blocked. So each primary gets one more connection, which waits for a list that nobody writes.
+ */
+export class IdleWatch {
+  private readonly connections = new Map<Server, Connection>();
+
+  constructor(private readonly session: Surroundings) {}
+
+  /** Watches these servers, and no others. */
+  watch(servers: readonly Server[]): void {
+    for (const [server, connection] of this.connections) {
+      if (servers.includes(server)) continue;
+      connection.close();
+      this.connections.delete(server);
+    }
+    for (const server of servers)
+      if (!this.connections.has(server)) this.connections.set(server, this.connect(server));
+  }
+
+  private connect(server: Server): Connection {
+    const { layout, settings, topology } = this.session;
+    const connection: Connection = new Connection(server.options, settings.redisTimeout, {
+      handshake: async () => undefined,
+      down: ignore,
+      up() {
+        const key = layout.idleKey(layout.onlySlot ?? topology.ownSlotsOf(server)[0] ?? 0);
+        // Not through `call`, which would take the silence for an outage.
+        connection.client.blpop(key, 0).catch((error: unknown) => {
+          if (!isReply(error)) return;
+          connection.close();
+          // Any other error refuses the command. The failover is then noticed at the next call, which waits a grace.
+          if (!STEPPED_DOWN.has(replyCode(error))) return;
+          topology.refresh();
+          server.connection.reset(new BriefDisconnect('The primary has stepped down'));
+        });
+      },
+    });
+    return connection;
+  }
+}
