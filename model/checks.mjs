@@ -25,7 +25,7 @@ const OF_LEASE = [
 
   without('OWNER_CHECK', { ...RESTART, CALLS: 3 }, 'one_holder'),
   without('GRACE', RESTART, 'one_holder'),
-  without('WITNESS', RESTART, 'one_holder'),
+  without('SHARED_AGE', RESTART, 'one_holder'),
   without('TRUST_LIMIT', RESTART, 'one_holder'),
   without('TAKING_BACK', { ...RESTART, ...KEEPING }, 'holder_keeps_its_key'),
   without('MARK', SKIPPED_GRACE, 'overtaken_holder_is_told'),
@@ -69,6 +69,27 @@ const OF_ROLL = [
   without('AGREED_GRACE', THREE_APPS, PASSED_OVER),
 ];
 
+const SHOWN = { RESTARTS: 2, EVICTIONS: 0 };
+const HIDDEN = { ...SHOWN, HIDDEN: 1 };
+const EVICTING = { RESTARTS: 0, EVICTIONS: 2 };
+const WAITED_OUT = 'loss_is_waited_out';
+
+const OF_LOSS = [
+  proof('a restart and an eviction', { RESTARTS: 1, EVICTIONS: 1 }),
+  proof('restarts that it hides', HIDDEN),
+  proof('restarts, and an app in a test', { ...SHOWN, TEST: 1 }),
+  proof('two evictions', EVICTING),
+  // A table that always found a loss would pass all of those.
+  { name: 'grants resume', macros: { ...SHOWN, GRANTS: 1 }, breaks: 'nothing_is_granted_again' },
+
+  without('NEW_ERA', SHOWN, WAITED_OUT),
+  without('UNDONE_BEAT', HIDDEN, WAITED_OUT),
+  without('MISSING_LEASE', HIDDEN, WAITED_OUT),
+  without('NEW_LEDGER', EVICTING, WAITED_OUT),
+  without('UNNOTED_EVICTION', EVICTING, WAITED_OUT),
+  without('SHORT_GRACE', { ...SHOWN, TEST: 1 }, WAITED_OUT),
+];
+
 const ONE_CONNECTION = { HOLDERS: 2, SECOND: 0, CLAIMS: 2, LOSSES: 1 };
 const TWO_CONNECTIONS = { HOLDERS: 2, SECOND: 2, CLAIMS: 1, LOSSES: 0 };
 const STALE_WRITE = 'no_stale_write';
@@ -100,8 +121,9 @@ const OF_FENCE = [
   without('SIDE_ROW_LAST', { ...TWO_CONNECTIONS, LOSSES: 1 }, STALE_WRITE),
 ];
 
-export const CHECKS = [
-  ...OF_LEASE.map((check) => ({ model: 'lease.pml', ...check })),
-  ...OF_ROLL.map((check) => ({ model: 'roll.pml', ...check })),
-  ...OF_FENCE.map((check) => ({ model: 'fence.pml', ...check })),
-];
+export const CHECKS = Object.entries({
+  'lease.pml': OF_LEASE,
+  'roll.pml': OF_ROLL,
+  'loss.pml': OF_LOSS,
+  'fence.pml': OF_FENCE,
+}).flatMap(([model, checks]) => checks.map((check) => ({ model, ...check })));

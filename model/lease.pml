@@ -75,7 +75,7 @@ hidden byte one_holder, holder_keeps_its_key, overtaken_holder_is_told;
 
 #if defined(WITHOUT_GRACE)
 #define MAY_ASK true
-#elif defined(WITHOUT_WITNESS) || defined(IMPATIENT)
+#elif defined(WITHOUT_SHARED_AGE) || defined(IMPATIENT)
 /* The last call starts late, and takes the server that it finds for the only one there ever was. */
 #define MAY_ASK (servers[me.server].grace == 0 || id == CALLS - 1)
 #else

@@ -1,5 +1,6 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Reply, Tasks } from '../worker/main.js';
 
 type Order<Task extends keyof Tasks> = Parameters<Tasks[Task]>;
@@ -44,6 +45,12 @@ export class WorkerProcess implements AsyncDisposable {
     } finally {
       clearTimeout(watchdog);
     }
+  }
+
+  async freeze(time: number): Promise<void> {
+    this.child.kill('SIGSTOP');
+    await sleep(time);
+    this.child.kill('SIGCONT');
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

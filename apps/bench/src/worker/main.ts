@@ -5,6 +5,7 @@ import { Candidate } from './candidate.js';
 import { runClosedLoop, type ClosedLoopOrder } from './closed-loop.js';
 import { runOpenLoop, type OpenLoopOrder } from './open-loop.js';
 import { runPileUp, type PileUpOrder } from './pile-up.js';
+import { QuietApps } from './quiet-apps.js';
 import { StandingCalls } from './standing-calls.js';
 import { Traffic, type TrafficOrder } from './traffic.js';
 
@@ -18,6 +19,7 @@ interface ConnectOrder {
 const log = new HoldLog();
 const standing = new StandingCalls(log);
 const traffic = new Traffic(log);
+const quiet = new QuietApps();
 const candidate = new Candidate();
 /** To Redis, each is a process of its own. */
 const clients: LockClient[] = [];
@@ -36,6 +38,13 @@ const tasks = {
   finish: () => standing.finish(),
   startTraffic: (order: TrafficOrder) => traffic.start(clients, order),
   finishTraffic: () => traffic.finish(),
+  async startQuiet({ contender, redis, setting, apps }: ConnectOrder): Promise<void> {
+    // An app that starts during a restart must not take the server for a test's new one.
+    process.env.NODE_ENV = 'production';
+    const connect = await CONTENDERS[contender].load();
+    quiet.start(apps, () => connect(redis, setting));
+  },
+  finishQuiet: () => quiet.finish(),
   async lockOnce(): Promise<void> {
     for (const client of clients) await client.withLock('once', async () => {});
   },

@@ -5,6 +5,7 @@ import { growth } from './growth.js';
 import { leader } from './leader.js';
 import { maintenance, reshard, roll } from './maintenance.js';
 import { million } from './million.js';
+import { quietFleet } from './quiet-fleet.js';
 import { route } from './route.js';
 import { sample } from './sample.js';
 import { steady } from './steady.js';
@@ -19,6 +20,7 @@ export const WORKLOADS: readonly Workload[] = [
   waitingApps,
   waitingKeys,
   maintenance,
+  quietFleet,
   reshard,
   roll,
   steady,

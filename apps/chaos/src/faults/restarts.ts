@@ -5,12 +5,7 @@ import { cutOff } from './network-faults.js';
 import { pickRival, type Prepare, type Strike } from './strike.js';
 
 const SNAPSHOT_WORK = 200;
-/**
- * How long the late starter has the server to itself. On loopback, an empty server that only new
- * processes reach has a grace of one second, so there the others must be back within that.
- */
-const HEAD_START_IF_EMPTY = 300;
-/** In leases. */
+/** How long the late starter has the server to itself, in leases. */
 const HEAD_START = 0.4;
 
 export const restartEmpty: Prepare = async (strike) => () => restart(strike);
@@ -38,7 +33,6 @@ export const startLate: Prepare = async (strike) => {
   return async () => {
     let onBack!: () => void;
     const back = new Promise<void>((resolve) => (onBack = resolve));
-    const headStart = snapshot ? HEAD_START * settings.ttl : HEAD_START_IF_EMPTY;
     await Promise.all([
       restart(strike, snapshot, onBack),
       cutOff(stage, [starter], refuse, back),
@@ -46,7 +40,7 @@ export const startLate: Prepare = async (strike) => {
         stage,
         others,
         refuse,
-        back.then(() => sleep(headStart)),
+        back.then(() => sleep(HEAD_START * settings.ttl)),
       ),
     ]);
   };

@@ -6,6 +6,7 @@ import type { PerKey } from '../history/events.js';
 import type { Recorder } from '../history/recorder.js';
 import { type Settings, WORKER_COUNT } from '../settings.js';
 import type { Query } from '../worker/protocol.js';
+import { Bystanders } from './bystanders.js';
 import { createCounters, readCounters } from './counter-table.js';
 import { survey } from './survey.js';
 import type { Topology } from './topology.js';
@@ -16,6 +17,7 @@ import { Worker } from './worker.js';
 export class Stage {
   readonly workers: Worker[] = [];
   private readonly unfencedCopy: UnfencedCopy;
+  private bystanders: Bystanders | undefined;
   private postgres: PostgresServer | undefined;
   /** For each worker and each key, when its latest call with an accepted write had entered. */
   private readonly served = new Map<number | string, number>();
@@ -45,6 +47,9 @@ export class Stage {
     }
     await Promise.all(this.workers.map((worker) => worker.start()));
     await this.progress();
+    if (settings.lock !== 'ours' || settings.classic) return;
+    const network = await startProxies([...topology.servers, ...topology.sentinels]);
+    this.bystanders = new Bystanders(network, topology.routeThrough(network), settings);
   }
 
   /** Waits until every worker and every key is served anew. The checks judge how long it took. */
@@ -68,7 +73,7 @@ export class Stage {
 
   /** Ends the work, records what is stored a lease later, and only then closes the workers. */
   async windDown(): Promise<void> {
-    await Promise.all(this.workers.map((worker) => worker.rest()));
+    await Promise.all([...this.workers.map((worker) => worker.rest()), this.bystanders?.stop()]);
     await sleep(this.settings.ttl);
     const surveys = await Promise.all((await this.topology.primaries()).map(survey));
     for (const leftover of surveys.flat()) this.record(leftover);
@@ -79,7 +84,7 @@ export class Stage {
   async stop(): Promise<void> {
     await Promise.all(this.workers.map((worker) => worker.kill()));
     await Promise.all(this.workers.map(({ network }) => network.stop()));
-    await Promise.all([this.topology.stop(), this.postgres?.stop()]);
+    await Promise.all([this.topology.stop(), this.postgres?.stop(), this.bystanders?.stop()]);
   }
 
   private answer(worker: number, query: Query): PerKey {

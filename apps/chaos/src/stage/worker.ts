@@ -19,6 +19,9 @@ const ENTRY = fileURLToPath(new URL('../worker/main.js', import.meta.url));
 const PATIENCE = 90_000;
 const EXIT_PATIENCE = 15_000;
 
+/** The first workers start on a new Redis, as a test does. An app that starts later must assume nothing of the kind. */
+export const IN_PRODUCTION = { NODE_ENV: 'production' };
+
 export function logFile(directory: string): string {
   return join(directory, 'workers.log');
 }
@@ -47,7 +50,8 @@ export class Worker {
   async start(): Promise<void> {
     const name = `w${this.briefing.worker}.${++this.lives}`;
     const args = [JSON.stringify({ ...this.briefing, process: name })];
-    const started = startNodeProcess(ENTRY, { args, ipc: true, env: { NO_COLOR: '1' } });
+    const env = { NO_COLOR: '1', ...(this.lives > 1 && IN_PRODUCTION) };
+    const started = startNodeProcess(ENTRY, { args, ipc: true, env });
     this.process = started;
     this.expectedExit = 'crashed';
     started.child.on('message', (message: FromWorker) => this.receive(message));

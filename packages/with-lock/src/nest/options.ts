@@ -18,7 +18,7 @@ export interface RedisLockModuleOptions {
   prefix?: string;
   /** The lease, which renews itself: how long a dead holder blocks others. Default 10 000. */
   ttl?: Time;
-  /** How long a call waits. `0` tries once, and `Infinity` is allowed. Default 10 000. */
+  /** How long a call waits. `0` tries once, and `Infinity` is allowed. Default 15 000. */
   wait?: Time;
   /** A call gets its lock or its error within `wait + redisTimeout`. Default 2 000. */
   redisTimeout?: Time;

@@ -1,4 +1,4 @@
-import { openDirectory, startReplica, waitFor } from '@app/dev-servers';
+import { openDirectory, waitFor } from '@app/dev-servers';
 import { describe, expect, it, jest } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
 import { failureOf, isFree, SLACK } from '../support/observe.js';
