@@ -5,7 +5,7 @@ import type { Caller } from './caller.js';
 import type { Extras, Work } from './lock.js';
 
 /** `resume` takes no `wait`, and waits for Redis as long as the module says. */
-const DEFAULT_WAIT = 10_000;
+const DEFAULT_WAIT = 15_000;
 
 /** Stands for leader, and steps down after one term. */
 export class Candidate {

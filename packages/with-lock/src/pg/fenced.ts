@@ -1,8 +1,8 @@
-import { answerProbes, fence } from '../lock/guard/fence.js';
+import { fence } from '../lock/guard/fence.js';
 import { describeValue } from '../text.js';
 import { fencedClientClass } from './driver/client.js';
 import { fencedPoolClass } from './driver/pool.js';
-import type { ClientClass, Pg, PoolClass } from './pg-shapes.js';
+import type { ClientClass, Pg } from './pg-shapes.js';
 import { readTable, type FenceOptions } from './database/table.js';
 
 /** What `import pg from 'pg'` gives. */
@@ -32,29 +32,9 @@ export function fenced<Module extends PgModule>(pg: Module, options: FenceOption
   );
   fence.isInUse = true;
   // Some ORMs switch to `native` where pg-native is installed, which would leave the fence out.
-  const module = { ...plain, Client, Pool: answeringProbes(Pool), native: null };
+  const module = { ...plain, Client, Pool, native: null };
   Object.defineProperties(module, { default: { value: module }, [PLAIN]: { value: plain } });
   return module as unknown as Module;
-}
-
-/** A pool must answer for its clients, since it hands them a query only once they have connected. */
-function answeringProbes(Pool: PoolClass): PoolClass {
-  return class FencedPool extends Pool {
-    constructor(...args: unknown[]) {
-      super(...args);
-      fence.hasClients = true;
-    }
-
-    override query(...args: unknown[]): unknown {
-      answerProbes(args[0]);
-      return super.query(...args);
-    }
-
-    override connect(callback?: (...results: unknown[]) => void): unknown {
-      answerProbes();
-      return super.connect(callback);
-    }
-  };
 }
 
 function readModule(given: unknown): Pg {

@@ -111,6 +111,16 @@ describe('behind Sentinel', () => {
       for (const proxy of proxies.proxies) if (proxy !== proxies.proxyOf(former)) proxy.blackHole();
       await set.isolatePrimary().then((isolation) => stage.afterTest(() => isolation.heal()));
     });
+
+    // Nor does such a grant begin a second grace when its app comes back.
+    const eraBegan = async () => {
+      const [head] = await stage.onPrimaries('HGET', `${stage.prefix}\0roll`, '\0head');
+      return JSON.parse(String(head)).since;
+    };
+    const before = await eraBegan();
+    for (const proxy of proxies.proxies) proxy.heal();
+    await cutOff.withLock('other', () => {}, { wait: ELECTION_TIMEOUT });
+    expect(await eraBegan()).toBe(before);
   });
 });
 

@@ -1,23 +1,27 @@
 import { context } from '../../lock/call/context.js';
+import { answerProbes, fence } from '../../lock/guard/fence.js';
 import type { ClientClass, PoolClass } from '../pg-shapes.js';
 import { inFrame, Origin } from './origin.js';
 
 /** Whether `connect` is being called by `query`, whose statement is then on its way already. */
 let isQuerying = false;
 
-/** @param fence Gives the fenced form of a class of client. */
+/** @param fencedForm Gives the fenced form of a class of client. */
 export function fencedPoolClass(
   Plain: PoolClass,
-  fence: (Client: ClientClass) => ClientClass,
+  fencedForm: (Client: ClientClass) => ClientClass,
 ): PoolClass {
   // Drizzle tells a pool from a client by the word "Pool" in the name of its class.
   return class FencedPool extends Plain {
     constructor(...args: unknown[]) {
       super(...args);
-      this.Client = fence(this.Client);
+      this.Client = fencedForm(this.Client);
+      fence.hasClients = true;
     }
 
     override query(...args: unknown[]): unknown {
+      // Its clients can't answer, since they get a query only once they have connected.
+      answerProbes(args[0]);
       isQuerying = true;
       try {
         return super.query(...args);
@@ -28,6 +32,7 @@ export function fencedPoolClass(
 
     /** The plain pool calls back in the async context of whoever has freed a connection. */
     override connect(callback?: (...results: unknown[]) => void): unknown {
+      answerProbes();
       if (!callback) return super.connect();
       const frame = context.getStore();
       const origin = frame && isQuerying ? new Origin(frame) : undefined;

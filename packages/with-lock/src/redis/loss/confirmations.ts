@@ -93,10 +93,10 @@ export class Confirmations {
     // A grant that nobody wants any more is given back in its answer, so a close must wait for that.
     this.dispatcher.beginFollowUp();
     const confirmed: Confirmed = (failure) => {
+      if (!failure && sentAt > era.usedAt) era.usedAt = sentAt;
       answer(failure);
       this.dispatcher.endFollowUp();
     };
-    if (sentAt > era.usedAt) era.usedAt = sentAt;
     if (this.confirmReplicas === 0) return this.topology.provePrimary(server, confirmed);
     server.awaitReplicas(this.confirmReplicas, server.socket, (failure) =>
       failure ? confirmed(failure) : this.topology.provePrimary(server, confirmed),

@@ -22,7 +22,7 @@ export class Era {
   state: State = { is: 'unchecked' };
   /** The era began no later than this. */
   since: number;
-  /** When the server last confirmed a lease of this process in this era. */
+  /** When the server last confirmed a lease of this process in this era. What a replaced primary says does not count. */
   usedAt = -Infinity;
   /** The latest answer to a beat. */
   reply: BeatReply | undefined;
