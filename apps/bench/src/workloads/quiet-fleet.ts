@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { now } from '../clock.js';
 import type { ContenderName } from '../contenders/contenders.js';
 import { MAINTENANCES } from '../harness/maintenances.js';
 import { sum } from '../harness/statistics.js';
@@ -17,7 +18,7 @@ const LEAD_IN = 50_000;
 /** The least outlasts a whole grace, so that each restart is judged by itself. */
 const BETWEEN_RESTARTS = { least: 12_000, spread: 10_000 };
 const FREEZE = { chance: 0.25, lasts: 3000 };
-/** A call that waits for longer than this has met a whole grace. */
+/** A call that still waits this long after a restart has met a whole grace. */
 const WHOLE_GRACE = 8000;
 
 export const quietFleet: Workload = {
@@ -60,7 +61,9 @@ async function measure(
     await busy.run('startTraffic', { processIndex: 0, callsASecond: CALLS_A_SECOND });
     await Promise.all(quiet.map((worker) => worker.run('startQuiet', { ...order, apps })));
     await sleep(LEAD_IN * options.scale);
+    const restartedAt: number[] = [];
     for (let restart = 0; restart < restarts; restart++) {
+      restartedAt.push(now());
       const frozen = Math.random() < FREEZE.chance && quiet[restart % quiet.length]!;
       await Promise.all([site.carryOut(() => undefined), frozen && frozen.freeze(FREEZE.lasts)]);
       await sleep(BETWEEN_RESTARTS.least + Math.random() * BETWEEN_RESTARTS.spread);
@@ -70,8 +73,10 @@ async function measure(
     const failed = sum([traffic, ...others].map(({ failedCalls }) => failedCalls));
     const calls = traffic.served.length + traffic.failedCalls + sum(others.map((one) => one.calls));
     const waits = traffic.served.map(([asked, entered]) => entered - asked);
-    const wholeGraces = waits.filter(
-      (wait, index) => wait > WHOLE_GRACE && !(waits[index - 1]! > WHOLE_GRACE),
+    const wholeGraces = restartedAt.filter((at) =>
+      traffic.served.some(
+        ([asked, entered]) => asked > at && asked < at + WHOLE_GRACE / 2 && entered > at + WHOLE_GRACE,
+      ),
     ).length;
     const figures = [quiet.length * apps, restarts, wholeGraces, calls, failed, traffic.lostLocks];
     return {

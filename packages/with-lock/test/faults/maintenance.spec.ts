@@ -1,4 +1,4 @@
-import { openDirectory, startProxy, startReplica, waitFor } from '@app/dev-servers';
+import { openDirectory, startProxy, startRedis, startReplica, waitFor } from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
 import { isFree, sleep } from '../support/observe.js';
 import { RedisStage } from '../support/redis-stage.js';
@@ -40,19 +40,34 @@ describe.each([
 describe('a failover behind one address', () => {
   const stage = new RedisStage(single);
 
-  it('fails no call, and costs no holder its lock', async () => {
-    const { server } = stage.topology;
-    const [replica, address] = await Promise.all([startReplica(server), startProxy(server.port)]);
-    stage.afterTest(() => Promise.all([replica.stop(), address.stop()]));
+  async function behindOneAddress() {
+    const primary = await startRedis();
+    const [replica, address] = await Promise.all([startReplica(primary), startProxy(primary.port)]);
+    stage.afterTest(() => Promise.all([primary.stop(), replica.stop(), address.stop()]));
     const failOver = async () => {
-      await server.call('FAILOVER');
+      await primary.call('FAILOVER');
       await waitFor(
         async () => String(await replica.call('ROLE')).startsWith('master'),
         'a promotion',
       );
       address.targetPort = replica.port;
     };
-    await expectNoFailedCall(stage, failOver, { redis: address.url });
+    return { failOver, redis: address.url };
+  }
+
+  it('fails no call, and costs no holder its lock', async () => {
+    const { failOver, redis } = await behindOneAddress();
+    await expectNoFailedCall(stage, failOver, { redis });
+  });
+
+  it("is followed by apps that make no call, though the old primary has the new one's roll by then", async () => {
+    const { failOver, redis } = await behindOneAddress();
+    const options = { redis, restartGrace: 60_000 };
+    const busy = await stage.app(options);
+    // Their beats are then spread over the second.
+    for (let count = 0; count < 8; count++) await Promise.all([stage.app(options), sleep(120)]);
+    await failOver();
+    expect(await busy.withLock('key', () => 'granted')).toBe('granted');
   });
 });
 

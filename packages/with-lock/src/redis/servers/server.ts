@@ -101,7 +101,10 @@ export class Server {
   /** Reads `INFO` again, and gives whether it could. */
   async readInfo(): Promise<boolean> {
     const { socket } = this;
-    const info = await readServerInfo(this.connection.ask('info')).catch(ignore);
+    const info = await readServerInfo(this.connection.ask('info')).catch((error: unknown) => {
+      // A primary that has stepped down keeps its clients, and only a write would be refused.
+      if (error instanceof Problem && socket === this.socket) this.connection.reset(error);
+    });
     if (!info || socket !== this.socket) return false;
     this.adopt(info, 'same');
     return true;
