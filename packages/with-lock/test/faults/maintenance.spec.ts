@@ -45,6 +45,8 @@ describe('a failover behind one address', () => {
     const [replica, address] = await Promise.all([startReplica(primary), startProxy(primary.port)]);
     stage.afterTest(() => Promise.all([primary.stop(), replica.stop(), address.stop()]));
     const failOver = async () => {
+      // With the replica up to date, writes are not paused, and no beat is held up and then refused.
+      await Promise.all([primary.call('SET', 'mark', 1), primary.call('WAIT', 1, 0)]);
       await primary.call('FAILOVER');
       await waitFor(
         async () => String(await replica.call('ROLE')).startsWith('master'),
