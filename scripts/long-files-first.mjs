@@ -27,6 +27,7 @@ const LONG_FILES = [
   'dev-servers/test/redis',
   'e2e-spec',
   'transactions/',
+  'jobs/processes',
   'nest/types',
 ];
 

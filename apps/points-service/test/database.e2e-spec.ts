@@ -1,7 +1,9 @@
+import { waitFor } from '@app/dev-servers';
 import { SchedulerRegistry } from '@nestjs/schedule';
 import { Test, type TestingModule } from '@nestjs/testing';
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import { sql } from 'kysely';
+import { RedisLockService } from 'nestjs-with-lock';
 import { AppModule } from '../src/app.module.js';
 import { Database } from '../src/database/database.js';
 import { LedgerRepository } from '../src/points/ledger.repository.js';
@@ -46,8 +48,11 @@ it('one instance reconciles, and finds each balance that differs from its ledger
   await deployment.query(`insert into ledger_entries (user_id, kind, amount, balance_after)
     select user_id, 'earn', 5, 5 from accounts where user_id like 'user-%' and user_id <> 'user-349'`);
   await deployment.query(`update accounts set balance = 6 where user_id = 'user-199'`);
-  // The schedule may have fired during the boot.
-  await deployment.redis.call('DEL', 'lock:reconciliation');
+  // The calls below must fall in one minute. The schedule may have had its tick during the boot.
+  await waitFor(() => new Date().getSeconds() < 50, 'the next minute', 15_000);
+  const locks = apps[0]!.get(RedisLockService);
+  await waitFor(async () => !(await locks.inspect('reconciliation')), 'no run to be going');
+  for await (const { key } of locks.list('reconciliation@*')) await locks.forceRelease(key);
 
   const runs = await Promise.all(apps.map((app) => app.get(ReconciliationJob).run()));
   expect(runs.filter(Boolean)).toEqual([['user-199', 'user-349']]);

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Interval } from '@nestjs/schedule';
-import { OnOneInstance } from 'nestjs-with-lock';
+import { Cron, CronExpression } from '@nestjs/schedule';
+import { OncePerTick } from 'nestjs-with-lock';
 
 export abstract class Carts {
   abstract removeAbandoned(): Promise<void>;
@@ -10,8 +10,8 @@ export abstract class Carts {
 export class CartSweeper {
   constructor(@Inject(Carts) private readonly carts: Carts) {}
 
-  @Interval(1000)
-  @OnOneInstance('sweep-carts')
+  @Cron(CronExpression.EVERY_SECOND)
+  @OncePerTick('sweep-carts')
   async sweep(): Promise<void> {
     await this.carts.removeAbandoned();
   }

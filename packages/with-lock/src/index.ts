@@ -18,13 +18,16 @@ export { Leader } from './nest/leader/leader.decorator.js';
 export type { LeaderDecorator } from './nest/leader/leader.decorator.js';
 export { OnOneInstance } from './nest/leader/on-one-instance.decorator.js';
 export type { OnOneInstanceDecorator } from './nest/leader/on-one-instance.decorator.js';
+export { OncePerTick } from './nest/schedule/once-per-tick.decorator.js';
 export type {
   AcquireOptions,
   LeaderOptions,
   LockOptions,
+  OncePerTickOptions,
   RedisLockModuleAsyncOptions,
   RedisLockModuleOptions,
   RedisLockOptionsFactory,
+  RedisLockStoreOptions,
   ResumeOptions,
   TicketOptions,
   WithLockOptions,

@@ -2,7 +2,7 @@ import { Injectable, Logger } from '@nestjs/common';
 import { Cron, CronExpression } from '@nestjs/schedule';
 import { metrics } from '@opentelemetry/api';
 import { sql } from 'kysely';
-import { currentLock, WithLock } from 'nestjs-with-lock';
+import { currentLock, OncePerTick } from 'nestjs-with-lock';
 import { Database } from '../database/database.js';
 
 const BATCH_SIZE = 100;
@@ -24,7 +24,7 @@ export class ReconciliationJob {
 
   /** Gives the users whose balance is wrong, or undefined if this run is another instance's. */
   @Cron(CronExpression.EVERY_MINUTE, { name: 'reconciliation' })
-  @WithLock('reconciliation', { wait: 0, minHold: 30_000, onBusy: 'skip' })
+  @OncePerTick('reconciliation')
   async run(): Promise<string[] | undefined> {
     const mismatched: string[] = [];
     for await (const { userId, matches } of this.checkAccounts()) {

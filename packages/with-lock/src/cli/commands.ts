@@ -1,5 +1,7 @@
 import { forceReleaseLock, inspectLock, listLocks } from '../lock/operator.js';
-import type { StoreSession } from '../lock/store.js';
+import type { LockInfo } from '../lock/store.js';
+import type { LockReport } from '../redis/lock-report.js';
+import type { RedisSession } from '../redis/redis-store.js';
 import { quote } from '../text.js';
 import { EXIT } from './exit.js';
 import type { Invocation } from './invocation.js';
@@ -9,13 +11,25 @@ import { toTable } from './table.js';
 
 /** How many locks are in memory at once. A longer list is printed as several tables. */
 const PAGE_SIZE = 10_000;
+/** The part of `--timeout` that a holder has for its answer. A dead one is common, and always takes all of it. */
+const FOR_HOLDERS = 0.2;
+
+const NOTES = {
+  silent:
+    'NO ANSWER: that process is frozen, dead or cut off, or its release is older than 0.4, which does not answer.',
+  unasked: 'Holders were not asked, since this user or server carries no messages. See check.',
+};
 
 /** The commands that only look at locks or free them. Each gives its exit code. */
 export const OPERATIONS = { list, show, release };
 
-async function list({ subject, prefix, json }: Invocation, session: StoreSession): Promise<number> {
+async function list(invocation: Invocation, session: RedisSession): Promise<number> {
+  const { subject, prefix, json } = invocation;
+  const notes = new Set<string>();
   let first = true;
-  for await (const page of inPages(listLocks(session, subject))) {
+  for await (const locks of inPages(listLocks(session, subject))) {
+    const page = await askHolders(locks, invocation, session);
+    for (const line of notesOn(page)) notes.add(line);
     const text = json
       ? `${first ? '[' : ','}\n${page.map(toJson).join(',\n')}`
       : `${first ? '' : '\n'}${toTable(page)}`;
@@ -24,22 +38,40 @@ async function list({ subject, prefix, json }: Invocation, session: StoreSession
   }
   if (json) await print(first ? '[]\n' : '\n]\n');
   else if (first) note(`No held lock matches ${under(prefix, subject)}.`);
+  else notes.forEach((line) => note(line));
   return EXIT.done;
 }
 
-async function show(invocation: Invocation, session: StoreSession): Promise<number> {
+async function show(invocation: Invocation, session: RedisSession): Promise<number> {
   const lock = await inspectLock(session, invocation.subject);
-  if (invocation.json) await print(`${toJson(lock)}\n`);
-  else if (lock) await print(toTable([lock]));
+  const reports = await askHolders(lock ? [lock] : [], invocation, session);
+  if (invocation.json) await print(`${toJson(reports[0] ?? null)}\n`);
+  else if (lock && (await print(toTable(reports)))) notesOn(reports).forEach((line) => note(line));
   return lock ? EXIT.done : notHeld(invocation);
 }
 
-async function release(invocation: Invocation, session: StoreSession): Promise<number> {
+async function release(invocation: Invocation, session: RedisSession): Promise<number> {
   const key = invocation.subject;
   const released = await forceReleaseLock(session, key);
   if (invocation.json) await print(`${toJson({ key, released })}\n`);
   else if (released) await print(`Released ${quote(key)}.\n`);
   return released ? EXIT.done : notHeld(invocation);
+}
+
+function askHolders(
+  locks: readonly LockInfo[],
+  { timeout }: Invocation,
+  { operator }: RedisSession,
+): Promise<LockReport[]> {
+  return operator.report(locks, timeout * FOR_HOLDERS);
+}
+
+/** Explains the holders of ours of which a table can say nothing. */
+function notesOn(locks: readonly LockReport[]): string[] {
+  const ours = locks.flatMap(({ holders }) => holders).filter(({ holder }) => holder !== 'unknown');
+  return Object.entries(NOTES)
+    .filter(([status]) => ours.some((holder) => holder.status === status))
+    .map(([, line]) => line);
 }
 
 function notHeld({ subject, prefix, json }: Invocation): number {

@@ -2,7 +2,7 @@ export const HELP = `Usage: nestjs-with-lock <command> [options]
 
 Commands
   list [pattern]     The held locks whose keys match a glob, such as 'balance:*'.
-  show <key>         Who holds a key.
+  show <key>         Who holds a key, in which method, since when, and how many wait.
   release <key>      Takes a key from its holder, who is told, but whose work may go on.
   check              Tries the server as an app would, on keys of its own, and says what is weak.
 
@@ -19,6 +19,7 @@ Options
   --tls-servername <name>
                      The name in the server's certificate, if it is not the URL's host.
   --timeout <time>   How long to wait for each answer, in ms or with a unit. Default: 5s.
+                     A holder has a fifth of it.
   --confirm-replicas <count>
                      For check: the app's confirmReplicas. Default: 0.
   -h, --help         Prints this text.

@@ -1,7 +1,7 @@
 import { Cluster } from 'ioredis';
 import { ignore } from '../ignore.js';
-import type { StoreListener, StoreSession } from '../lock/store.js';
-import { RedisLockStore } from '../redis/redis-store.js';
+import type { StoreListener } from '../lock/store.js';
+import { RedisLockStore, type RedisSession } from '../redis/redis-store.js';
 import { discover, unusable } from './discovery.js';
 import { fromUser } from './exit.js';
 import type { Invocation } from './invocation.js';
@@ -16,7 +16,7 @@ const NO_LISTENER: StoreListener = {
   leases: () => [],
 };
 
-export async function openSession(invocation: Invocation): Promise<StoreSession> {
+export async function openSession(invocation: Invocation): Promise<RedisSession> {
   const { prefix, timeout, subject } = invocation;
   const redis = await discover(invocation);
   const store = new RedisLockStore({

@@ -1,16 +1,27 @@
-import type { HolderInfo, LockInfo } from '../lock/store.js';
+import type { HolderReport, LockReport } from '../redis/lock-report.js';
 import { showText } from './notation.js';
 
 interface Column {
   readonly title: string;
   readonly align: 'padStart' | 'padEnd';
-  readonly cell: (holder: HolderInfo, lock: LockInfo) => string;
+  readonly cell: (holder: HolderReport, lock: LockReport) => string;
 }
+
+/** A method's name with a space is quoted, so none can pass for one of these. */
+const IN_PLACE_OF_METHOD = {
+  working: '-',
+  ended: '(has ended)',
+  resting: '(no work)',
+  silent: 'NO ANSWER',
+  unasked: '-',
+};
 
 const COLUMNS: readonly Column[] = [
   { title: 'HOLDER', align: 'padEnd', cell: ({ holder }) => showText(holder) },
-  { title: 'EXPIRES IN', align: 'padStart', cell: ({ expiresIn }) => showExpiry(expiresIn) },
-  { title: 'WAITING', align: 'padStart', cell: (_, lock) => String(lock.waitingProcesses) },
+  { title: 'METHOD', align: 'padEnd', cell: showMethod },
+  { title: 'HELD FOR', align: 'padStart', cell: ({ heldFor }) => showTime(heldFor) },
+  { title: 'EXPIRES IN', align: 'padStart', cell: ({ expiresIn }) => showTime(expiresIn) },
+  { title: 'WAITING', align: 'padStart', cell: showWaiting },
 ];
 const TAKES: Column = { title: 'TAKES', align: 'padEnd', cell: showShare };
 
@@ -18,7 +29,7 @@ const TAKES: Column = { title: 'TAKES', align: 'padEnd', cell: showShare };
  * One row for each holder. The key is last, so that no key, however long or wide its characters,
  * shifts a column.
  */
-export function toTable(locks: readonly LockInfo[]): string {
+export function toTable(locks: readonly LockReport[]): string {
   const rows = locks
     .toSorted(byKey)
     .flatMap((lock) => lock.holders.map((holder) => ({ holder, lock })));
@@ -34,14 +45,27 @@ export function toTable(locks: readonly LockInfo[]): string {
     .join('');
 }
 
-function showExpiry(expiresIn: number): string {
-  return expiresIn === Infinity ? 'never' : `${(expiresIn / 1000).toFixed(1)} s`;
+function showMethod({ method, status }: HolderReport): string {
+  return method === null ? IN_PLACE_OF_METHOD[status] : showText(method);
 }
 
-function showShare({ weight }: HolderInfo, { mode, limit }: LockInfo): string {
+function showTime(time: number | null): string {
+  if (time === null) return '-';
+  return time === Infinity ? 'never' : `${(time / 1000).toFixed(1)} s`;
+}
+
+/** Only the holder's process is asked for its calls. Of the others, Redis knows just how many they are. */
+function showWaiting({ waitingCalls }: HolderReport, { waitingProcesses }: LockReport): string {
+  const calls = String(waitingCalls ?? '-');
+  if (waitingProcesses === 0) return calls;
+  const processes = `${waitingProcesses} ${waitingProcesses === 1 ? 'process' : 'processes'}`;
+  return waitingCalls === null ? processes : `${calls} + ${processes}`;
+}
+
+function showShare({ weight }: HolderReport, { mode, limit }: LockReport): string {
   return mode === 'shared' ? 'shared' : `${weight} of ${limit}`;
 }
 
-function byKey(one: LockInfo, other: LockInfo): number {
+function byKey(one: LockReport, other: LockReport): number {
   return one.key < other.key ? -1 : 1;
 }

@@ -5,6 +5,7 @@ import { context } from './call/context.js';
 import type { CallSpec } from './call/spec.js';
 import { Scope } from './call/scope.js';
 import { Wait } from './call/wait.js';
+import { describeLeases } from './describe-leases.js';
 import { Drain, endCalls, SHUTTING_DOWN } from './drain.js';
 import { Elections } from './election/elections.js';
 import { Flights } from './flights.js';
@@ -55,6 +56,7 @@ export class LockEngine implements CallHost {
         wakeAll: () => [...queues.values()].forEach((queue) => queue.wake()),
         renewAll: () => [...queues.values()].forEach((queue) => queue.renew()),
         leases: () => [...queues.values()].flatMap((queue) => queue.leases()),
+        describe: (leases) => describeLeases(leases, this.calls.toArray(), this.flights),
       }),
     };
     this.elections = new Elections(this, settings.leaders);
@@ -62,9 +64,7 @@ export class LockEngine implements CallHost {
   }
 
   run(spec: CallSpec): Promise<unknown> {
-    const { singleFlight, declaration, name } = spec.site;
-    if (!singleFlight) return this.runAlone(spec);
-    return this.flights.run(spec, declaration ? `method ${declaration.id}` : `name ${name}`);
+    return spec.site.singleFlight ? this.flights.run(spec) : this.runAlone(spec);
   }
 
   /** Runs the work in a scope that keeps the locks taken beneath it. */

@@ -71,6 +71,19 @@ export interface StoreListener {
   renewAll(): void;
   /** Those that are held now. */
   leases(): LeaseId[];
+  /** An operator asks what these leases of this session are used for. Gives an answer for each. */
+  describe?(leases: readonly LeaseName[]): LeaseUse[];
+}
+
+export type LeaseName = Pick<LeaseId, 'key' | 'token'>;
+
+/** What a process says of a key that the store shows it to hold. */
+export interface LeaseUse {
+  /** Of the oldest call that has the key. Both are `null` if none has it any longer. */
+  readonly method: string | null;
+  readonly heldFor: number | null;
+  /** How many calls of that process wait for the key. */
+  readonly waitingCalls: number;
 }
 
 export interface Log {
@@ -104,6 +117,8 @@ export interface ResumeRequest {
   readonly key: string;
   readonly secret: string;
   readonly duration: number;
+  /** Whether the ticket is good again if the call's work or scope fails. */
+  readonly isRevocable: boolean;
 }
 
 export interface LeaseId {
@@ -163,8 +178,8 @@ export type ResumeAnswer =
   | (Grant & { readonly ticketEndsAt: number })
   /** The key is not the ticket's. `heldBy` is the token of a running lease that has it alone. */
   | { readonly kind: 'refused'; readonly heldBy: string | undefined }
-  /** Another call has swapped it. That may be one that has failed, and is about to give it back. */
-  | { readonly kind: 'taken' }
+  /** Another call has swapped it. Even if that is not revocable, it may have failed, and be about to give it back. */
+  | { readonly kind: 'taken'; readonly isRevocable: boolean }
   | Failure;
 
 export type RenewAnswer =

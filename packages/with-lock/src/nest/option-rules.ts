@@ -1,4 +1,5 @@
 import type { EngineSettings } from '../lock/runtime.js';
+import type { LockStore } from '../lock/store.js';
 import { givenNames, readProperties } from '../properties.js';
 import type { RedisStoreSettings } from '../redis/session/supervisor.js';
 import { describeValue, quote } from '../text.js';
@@ -70,6 +71,7 @@ export const ACQUIRE_RULES = rules(
   },
 );
 export const LEADER_RULES = rules({ ...LEASE, maxHold: CALL.maxHold });
+export const JOB_RULES = rules({ ...LEASE, maxHold: CALL.maxHold, wait: time(0) });
 export const TICKET_RULES = rules({
   ...LEASE,
   maxHold: CALL.maxHold,
@@ -81,6 +83,10 @@ export const TICKET_RULES = rules({
 const MODULE_RULES = rules({
   // The store reads it, and says what is wrong with it.
   redis: (_name, source) => source,
+  store: matching(
+    'a store such as new MemoryLockStore()',
+    (value) => typeof (value as Partial<LockStore> | null)?.open === 'function',
+  ),
   credentials: matching('a function', (value) => typeof value === 'function'),
   prefix: matching('a string', (value) => typeof value === 'string'),
   ttl: LEASE.ttl,

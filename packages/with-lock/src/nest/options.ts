@@ -30,21 +30,30 @@ export interface RedisLockModuleOptions {
   restartGrace?: Time;
   /** A grant or a renewal counts once this many replicas have it. Default 0. */
   confirmReplicas?: Count;
-  /** With `false` the app never leads: no `@Leader` or `@OnOneInstance` method runs in it. Default `true`. */
+  /** With `false` the app never leads: no `@Leader`, `@OnOneInstance` or `@OncePerTick` method runs in it. Default `true`. */
   leaders?: boolean | string;
   /** With `false` no library is wrapped: transactions keep no locks, and reads may be old. Default `true`. */
   transactions?: boolean | string;
 }
 
+/** The module's options for an app with no Redis, as in development. */
+export interface RedisLockStoreOptions extends Omit<RedisLockModuleOptions, 'redis'> {
+  /** A `MemoryLockStore`. Its locks reach no other process. */
+  store: { open(listener: never): unknown };
+  redis?: undefined;
+}
+
+export type ModuleOptions = RedisLockStoreOptions | RedisLockModuleOptions;
+
 export interface RedisLockOptionsFactory {
-  createRedisLockOptions(): RedisLockModuleOptions | Promise<RedisLockModuleOptions>;
+  createRedisLockOptions(): ModuleOptions | Promise<ModuleOptions>;
 }
 
 /** Give one of `useFactory`, `useClass` and `useExisting`. */
 export interface RedisLockModuleAsyncOptions {
   imports?: ModuleMetadata['imports'];
   inject?: FactoryProvider['inject'];
-  useFactory?: FactoryProvider<RedisLockModuleOptions>['useFactory'];
+  useFactory?: FactoryProvider<ModuleOptions>['useFactory'];
   useClass?: Type<RedisLockOptionsFactory>;
   useExisting?: Type<RedisLockOptionsFactory>;
 }
@@ -58,6 +67,11 @@ export interface LeaderOptions {
   fenced?: boolean;
   /** This long after the grant the lock counts as lost, and is no longer renewed. */
   maxHold?: Time;
+}
+
+export interface OncePerTickOptions extends LeaderOptions {
+  /** How long a tick waits out an outage, in place of the module's `wait`. It never waits for a run. */
+  wait?: Time;
 }
 
 export type ResumeOptions = LeaderOptions;
@@ -82,7 +96,7 @@ export interface WorkOptions extends CallOptions {
   reentrant?: boolean;
   /** After a loss, gives the work's own result or error. For work whose writes are all fenced. */
   onLost?: 'return';
-  /** A call that finds a like one waiting or running in its process gets that call's result or error. */
+  /** A call that finds a like one waiting or running in its process gets that call's result or error. `withLock` needs a `name` for it. */
   singleFlight?: boolean;
 }
 

@@ -3,8 +3,13 @@ import { ConfigurableModuleBuilder, Module } from '@nestjs/common';
 import type { LockStore } from '../lock/store.js';
 import { RedisLockStore } from '../redis/redis-store.js';
 import { lockModule } from './lock.providers.js';
+import { logger } from './logger.js';
 import { toStoreSettings } from './option-rules.js';
-import type { RedisLockModuleAsyncOptions, RedisLockModuleOptions } from './options.js';
+import type {
+  ModuleOptions,
+  RedisLockModuleAsyncOptions,
+  RedisLockModuleOptions,
+} from './options.js';
 import { LOCK_OPTIONS, LOCK_STORE } from './tokens.js';
 
 /** Makes the providers of the options. It is no base class, which would put its types in our API. */
@@ -14,17 +19,24 @@ const { ConfigurableModuleClass: OptionsModule } = new ConfigurableModuleBuilder
   .setFactoryMethodName('createRedisLockOptions')
   .build();
 
-const REDIS_STORE: Provider = {
-  provide: LOCK_STORE,
-  inject: [LOCK_OPTIONS],
-  useFactory: (options: RedisLockModuleOptions): LockStore =>
-    new RedisLockStore(toStoreSettings(options)),
-};
+const STORE: Provider = { provide: LOCK_STORE, inject: [LOCK_OPTIONS], useFactory: storeOf };
+
+function storeOf(options: ModuleOptions): LockStore {
+  const settings = toStoreSettings(options as RedisLockModuleOptions);
+  const store = 'store' in options && options.store;
+  if (!store) return new RedisLockStore(settings);
+  if (settings.redis !== undefined)
+    throw new TypeError("The lock options redis and store don't go together. Give one of them.");
+  logger.warn(
+    'The option store keeps locks in memory, so they reach no other process. Give redis wherever more than one runs.',
+  );
+  return store as LockStore;
+}
 
 /** It is global. Wherever it is imported, it starts first and shuts down last. */
 @Module({})
 export class RedisLockModule {
-  static forRoot(options: RedisLockModuleOptions): DynamicModule {
+  static forRoot(options: ModuleOptions): DynamicModule {
     // A factory and not a value, so that Nest never serialises a client or a password.
     return RedisLockModule.forRootAsync({ useFactory: () => options });
   }
@@ -37,6 +49,6 @@ export class RedisLockModule {
       );
     }
     const { providers = [], imports } = OptionsModule.registerAsync(options);
-    return lockModule(RedisLockModule, [...providers, REDIS_STORE], imports);
+    return lockModule(RedisLockModule, [...providers, STORE], imports);
   }
 }

@@ -50,6 +50,9 @@ type ResultOf<Given> = Given extends 'skip'
     ? Awaited<Result>
     : never;
 
+const FLIGHT_NEEDS_NAME =
+  'The lock option singleFlight needs a name here. Calls with the same name and keys share one result, so give each kind of work its own.';
+
 /** Locks for code that is not a whole method, and the operator's view of all locks. */
 @Injectable()
 export class RedisLockService {
@@ -80,6 +83,7 @@ export class RedisLockService {
     const result = checked(() => {
       const terms = options === undefined ? undefined : readOptions(options, WITH_LOCK_RULES);
       assertFunction('withLock', work);
+      if (terms?.singleFlight && !terms.name) throw new TypeError(FLIGHT_NEEDS_NAME);
       return this.run('withLock', keys, work, terms as CallOptions | undefined);
     });
     return result as Promise<T | ResultOf<Busy> | ResultOf<Unavailable>>;

@@ -1,9 +1,12 @@
-import { lockInfo, type LockInfo, type StoreListener } from '../lock/store.js';
+import type { HolderInfo, LeaseName, LockInfo, StoreListener } from '../lock/store.js';
+import { lockInfo } from '../lock/store.js';
 import { plainError } from './client/errors.js';
-import { readHolders } from './format/values.js';
+import { isResting, processOf, readHolders } from './format/values.js';
 import { QueryLane } from './lanes/query-lane.js';
+import { holderReport, type LockReport } from './lock-report.js';
 import { FORCE_RELEASE, INSPECT } from './scripts/scripts.js';
 import type { Server } from './servers/server.js';
+import type { Finding } from './session/inquiries.js';
 import type { Supervisor } from './session/supervisor.js';
 
 const KEYS_PER_SCAN = '1000';
@@ -13,6 +16,8 @@ const KEYS_REMEMBERED = 50_000;
 export class Operator {
   readonly inspections: QueryLane<[] | [value: string, ttl: number, waiting: number, now: number]>;
   readonly forcedReleases: QueryLane<string[]>;
+  /** Kept beside the holders that `inspect` gives, since a token is not for people to see. */
+  private readonly tokens = new WeakMap<HolderInfo, string>();
 
   constructor(
     private readonly supervisor: Supervisor,
@@ -27,7 +32,35 @@ export class Operator {
     if (reply.length === 0) return null;
     const [value, ttl, waitingProcesses, now] = reply;
     const { limit, holders } = readHolders(value, ttl, now);
-    return lockInfo(key, limit, holders, waitingProcesses);
+    for (const { info, token } of holders) this.tokens.set(info, token);
+    const infos = holders.map(({ info }) => info);
+    return lockInfo(key, limit, infos, waitingProcesses);
+  }
+
+  /** Asks the holders of locks that `inspect` or `list` gave what they do. All processes are asked at once. */
+  async report(locks: readonly LockInfo[], timeout: number): Promise<LockReport[]> {
+    const findings = new Map<HolderInfo, Finding | 'resting' | undefined>();
+    const byProcess = new Map<string, Map<HolderInfo, LeaseName>>();
+    for (const { key, holders } of locks) {
+      for (const holder of holders) {
+        const token = this.tokens.get(holder) ?? '';
+        const process = processOf(token);
+        if (isResting(token)) findings.set(holder, 'resting');
+        else if (process)
+          byProcess.set(process, (byProcess.get(process) ?? new Map()).set(holder, { key, token }));
+      }
+    }
+    const { inquiries } = this.supervisor.wakeUps;
+    await Promise.all(
+      [...byProcess].map(async ([process, leases]) => {
+        const found = await inquiries.ask(process, [...leases.values()], timeout);
+        [...leases.keys()].forEach((holder, at) => findings.set(holder, found[at]));
+      }),
+    );
+    return locks.map((lock) => ({
+      ...lock,
+      holders: lock.holders.map((one) => holderReport(one, findings.get(one) ?? 'unasked')),
+    }));
   }
 
   async forceRelease(key: string): Promise<boolean> {

@@ -34,17 +34,17 @@ export class RedisLockStore implements LockStore {
 
   constructor(private readonly settings: RedisStoreSettings) {}
 
-  open(listener: StoreListener): StoreSession {
+  open(listener: StoreListener): RedisSession {
     return new RedisSession(this.settings, listener);
   }
 }
 
 /** Puts each of the engine's requests in its lane. */
-class RedisSession implements StoreSession {
+export class RedisSession implements StoreSession {
   readonly opened: Promise<void>;
   readonly namespace: string;
+  readonly operator: Operator;
   private readonly supervisor: Supervisor;
-  private readonly operator: Operator;
   private readonly withdrawals: WithdrawLane;
   private readonly renewals: RenewLane;
   private readonly releases: ReleaseLane;

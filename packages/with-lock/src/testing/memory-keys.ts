@@ -10,7 +10,11 @@ export interface MemoryLease {
   /** Its holder has ended, and only a `minHold` or a ticket keeps the key. */
   resting: boolean;
   secret?: string | undefined;
+  /** The secret of the ticket that it was swapped for, if it may go back to that. */
+  mayReturnTo?: string;
 }
+
+const FEWEST_TO_SWEEP = 1000;
 
 /** The data that the sessions of one `MemoryLockStore` share. It sets no timer. */
 export class MemoryKeys {
@@ -19,6 +23,7 @@ export class MemoryKeys {
   private readonly byKey = new Map<string, MemoryLease[]>();
   /** For each key, the sessions that wait for it, in order. */
   private readonly queues = new Map<string, Set<StoreListener>>();
+  private sweepAt = FEWEST_TO_SWEEP;
 
   keys(): string[] {
     return [...this.byKey.keys()];
@@ -48,6 +53,13 @@ export class MemoryKeys {
     this.byKey.set(key, [...new Set([...this.leases(key), lease])]);
     this.dequeue(key, lease.holder);
     if (lease.share) this.wakeFirst(key);
+    if (this.byKey.size >= this.sweepAt) this.sweep();
+  }
+
+  /** Drops the keys that have run out and were never asked for again, such as those of a job's ticks. */
+  private sweep(): void {
+    for (const key of this.byKey.keys()) this.leases(key);
+    this.sweepAt = Math.max(this.byKey.size * 2, FEWEST_TO_SWEEP);
   }
 
   replace(key: string, lease: MemoryLease): void {

@@ -3,7 +3,7 @@ import type { LockStore, StoreListener, StoreSession } from '../lock/store.js';
 import { MemoryKeys } from './memory-keys.js';
 import { MemorySession } from './memory-session.js';
 
-/** A store for tests. It really excludes, also between apps that share it, but in one process only. */
+/** A store for tests and development. It really excludes, also between apps that share it, but in one process only. */
 export class MemoryLockStore implements LockStore {
   readonly #data = new MemoryKeys();
 

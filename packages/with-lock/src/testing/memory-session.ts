@@ -58,13 +58,19 @@ export class MemorySession implements StoreSession {
     });
   }
 
-  resume({ key, secret, duration }: ResumeRequest, answer: (answer: ResumeAnswer) => void): void {
+  resume(
+    { key, secret, duration, isRevocable }: ResumeRequest,
+    answer: (answer: ResumeAnswer) => void,
+  ): void {
     this.respond(answer, (): ResumeAnswer => {
       const [held] = this.data.leases(key);
+      if (held?.mayReturnTo === secret && !held.resting)
+        return { kind: 'taken', isRevocable: true };
       if (held?.secret !== secret) {
         return { kind: 'refused', heldBy: held?.resting || held?.share ? undefined : held?.token };
       }
       const lease = this.newLease(duration, undefined);
+      if (isRevocable) lease.mayReturnTo = secret;
       this.data.replace(key, lease);
       return { ...grantOf(lease, 1), ticketEndsAt: held.expiresAt };
     });

@@ -19,13 +19,9 @@ export class RedisLockTestingModule {
   }
 }
 
-function providersOf(given: RedisLockTestingOptions): Provider[] {
-  // Not a copy, which would drop the getters of a class.
-  const options = new Proxy(given, {
-    get: (target, name) => (name === 'store' ? undefined : Reflect.get(target, name)),
-  });
+function providersOf(options: RedisLockTestingOptions): Provider[] {
   return [
     { provide: LOCK_OPTIONS, useFactory: () => options },
-    { provide: LOCK_STORE, useFactory: () => given.store ?? new MemoryLockStore() },
+    { provide: LOCK_STORE, useFactory: () => options.store ?? new MemoryLockStore() },
   ];
 }

@@ -12,8 +12,13 @@ export function withTestLocks<T extends object>(
   instance: T,
   store: MemoryLockStore = new MemoryLockStore(),
 ): T {
-  const link =
-    links.get(store) ?? new EngineLink().connect(new LockEngine(store, toSettings({}), logger));
+  const link = links.get(store) ?? linkTo(store);
   links.set(store, link);
   return link.bind(instance);
+}
+
+function linkTo(store: MemoryLockStore): EngineLink {
+  const engine = new LockEngine(store, toSettings({}), logger);
+  engine.elections.leadOnlyDuringRuns();
+  return new EngineLink().connect(engine);
 }

@@ -2,6 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import type { LockProcess } from '../support/lock-process.js';
 import { isFree, queued, SLACK, stopwatch, times } from '../support/observe.js';
 import { RedisStage } from '../support/redis-stage.js';
+import { reportOn } from '../support/reports.js';
 import { single } from '../support/topologies.js';
 
 describe('processes that die or freeze', () => {
@@ -18,6 +19,15 @@ describe('processes that die or freeze', () => {
     expect(held.fence).toBeGreaterThan(oldFence);
     expect(await isFree(await stage.app(), 'key')).toBe(false);
     await held.release();
+  });
+
+  it('shows an operator that a frozen holder does not answer, and that it does once it goes on', async () => {
+    const [[locks, later], child] = await Promise.all([stage.pair(), stage.process()]);
+    await child.run('acquire', 'key', { ttl: 600_000 });
+    child.signal('SIGSTOP');
+    expect(await reportOn(locks, 'key', 200)).toMatchObject({ status: 'silent', method: null });
+    child.signal('SIGCONT');
+    expect(await reportOn(later, 'key')).toMatchObject({ status: 'working', method: 'acquire' });
   });
 
   /** Queues the children and then an app, and gives how long the app waits after the release. */

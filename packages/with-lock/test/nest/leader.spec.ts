@@ -129,14 +129,14 @@ describe('methods that name one key', () => {
 });
 
 describe('a method with @OnOneInstance', () => {
-  it('runs a @Timeout once on three replicas, and an @Interval on one of them, in either order', async () => {
+  it('runs an @Interval on one of three replicas, in either order', async () => {
     const runs: [job: string, app: object][] = [];
     @Injectable()
     class Jobs {
       @OnOneInstance()
-      @Timeout(0)
-      async warmUp() {
-        runs.push(['warmUp', this]);
+      @Interval(10)
+      async tidy() {
+        runs.push(['tidy', this]);
       }
 
       @Interval(10)
@@ -148,8 +148,8 @@ describe('a method with @OnOneInstance', () => {
     const boot = () => stage.boot({ imports: [ScheduleModule.forRoot()], providers: [Jobs] });
     await Promise.all([boot(), boot(), boot()]);
     const appsOf = (job: string) => runs.filter(([name]) => name === job).map(([, app]) => app);
-    await waitFor(() => appsOf('sweep').length >= 15 && appsOf('warmUp').length > 0, 'the runs');
-    expect([appsOf('warmUp').length, new Set(appsOf('sweep')).size]).toEqual([1, 1]);
+    await waitFor(() => appsOf('sweep').length >= 15 && appsOf('tidy').length >= 15, 'the runs');
+    expect([new Set(appsOf('tidy')).size, new Set(appsOf('sweep')).size]).toEqual([1, 1]);
   });
 
   it('says what is missing in an app without the module', async () => {
@@ -233,6 +233,12 @@ describe('a mistake in @Leader', () => {
     async sweep() {}
   }
 
+  class WarmUp {
+    @OnOneInstance()
+    @Timeout(0)
+    async run() {}
+  }
+
   it('such as a call without its lock is refused', async () => {
     await expect(new Scheduled().relay()).rejects.toThrow(
       /called without its lock.*@OnOneInstance/,
@@ -257,6 +263,7 @@ describe('a mistake in @Leader', () => {
       LockedJob,
       /@OnOneInstance on LockedJob\.sweep.*@WithLock too/,
     ],
+    ['has @Timeout beside @OnOneInstance', WarmUp, /WarmUp\.run.*rolling deploy.*@WithLock/],
     ['has @WithLock on the same method', Locked, /Locked\.relay.*@WithLock too/],
   ])('such as a provider that %s stops the boot', async (_, provider, message) => {
     const testing = Test.createTestingModule({

@@ -3,10 +3,14 @@ import { hostname } from 'node:os';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { freePort, type RedisServer, startRedis, waitFor } from '@app/dev-servers';
 import fc from 'fast-check';
-import { LockLostError } from 'nestjs-with-lock';
+import { LockLostError, WithLock } from 'nestjs-with-lock';
 import { readEscaped, showText, toJson } from '../../src/cli/notation.js';
-import { afterTest, bootOnRedis } from './support/apps.js';
+import { latch, queued, sleep, times } from '../support/observe.js';
+import { afterTest, bootOnRedis, nothing } from './support/apps.js';
 import { cli, expectRefusal, listedKeys, startCli } from './support/cli.js';
+
+/** A holder on a loaded machine must not pass for a frozen one. */
+const PATIENT = ['--timeout', '60s'];
 
 let redis: RedisServer;
 let env: NodeJS.ProcessEnv;
@@ -27,10 +31,10 @@ describe('list', () => {
     const { code, stdout } = await cli(['list'], env);
     expect(code).toBe(0);
     expect(stdout.replaceAll(/\d\d\.\d s/g, '99.0 s').split('\n')).toEqual([
-      'HOLDER                EXPIRES IN  WAITING  KEY',
-      'a-much-longer-host:7      99.0 s        0  "a\\n\\u001b[2J"',
-      'unknown                    never        0  foreign',
-      'web-1:42                  99.0 s        0  残高:😀',
+      'HOLDER                METHOD     HELD FOR  EXPIRES IN  WAITING  KEY',
+      'a-much-longer-host:7  NO ANSWER         -      99.0 s        -  "a\\n\\u001b[2J"',
+      'unknown               -                 -       never        -  foreign',
+      'web-1:42              NO ANSWER         -      99.0 s        -  残高:😀',
       '',
     ]);
   });
@@ -74,20 +78,118 @@ it('show names the holder and the waiters, and release tells the one and wakes t
   const waiter = second.locks.withLock('key', () => 'ran');
   await waitFor(async () => (await first.locks.inspect('key'))?.waitingProcesses, 'a waiter');
 
-  expect(JSON.parse((await cli(['show', 'key', '--json'], env)).stdout)).toEqual({
+  expect(JSON.parse((await cli(['show', 'key', '--json', ...PATIENT], env)).stdout)).toEqual({
     key: 'key',
     holder: `${hostname()}:${process.pid}`,
     expiresIn: expect.any(Number),
     waitingProcesses: 1,
     mode: 'exclusive',
     limit: 1,
-    holders: [{ holder: `${hostname()}:${process.pid}`, expiresIn: expect.any(Number), weight: 1 }],
+    holders: [
+      {
+        holder: `${hostname()}:${process.pid}`,
+        expiresIn: expect.any(Number),
+        weight: 1,
+        status: 'working',
+        method: 'acquire',
+        heldFor: expect.any(Number),
+        waitingCalls: 0,
+      },
+    ],
   });
   const released = await cli(['release', 'key'], env);
   expect(released).toEqual({ code: 0, stdout: 'Released "key".\n', stderr: '' });
   await told;
   expect(signal.reason).toBeInstanceOf(LockLostError);
   expect(await waiter).toBe('ran');
+});
+
+describe('what holders say of themselves', () => {
+  const cellsOf = (table: string) =>
+    table
+      .trimEnd()
+      .split('\n')
+      .map((row) => row.split(/ {2,}/));
+
+  it('is the method, its time, and the calls that wait in its process, with names as text', async () => {
+    const { locks } = await bootOnRedis({ redis: redis.url, wait: Infinity });
+    const other = await bootOnRedis({ redis: redis.url, wait: Infinity });
+    const stuck = latch();
+    class Points {
+      @WithLock('balance <id>')
+      earn(id: number) {
+        return stuck.opened.then(() => id);
+      }
+    }
+    const points = locks.bind(new Points());
+    const flight = { singleFlight: true, name: 'a\n\u001b[2J' };
+    const calls = [
+      ...times(41, () => points.earn(7)),
+      ...times(4, () => locks.withLock('flight', () => stuck.opened, flight)),
+      locks.scope(() => locks.withLock('kept', nothing).then(() => stuck.opened)),
+      locks.withLock('rests', nothing, { minHold: 60_000 }),
+    ];
+    await calls.at(-1);
+    calls.push(other.locks.withLock('balance 7', nothing));
+    await queued(locks, 'balance 7');
+    await locks.acquire('overran', { maxHold: 1, ttl: 60_000 });
+    await sleep(1000);
+
+    const { stdout, stderr } = await cli(['list', ...PATIENT], env);
+    const aSecondOrMore = expect.stringMatching(/^[1-9]\d*\.\d s$/);
+    expect(cellsOf(stdout).map(([, method, held, , ...rest]) => [method, held, ...rest])).toEqual([
+      ['METHOD', 'HELD FOR', 'WAITING', 'KEY'],
+      ['Points.earn', aSecondOrMore, '40 + 1 process', '"balance 7"'],
+      ['"withLock (a\\n\\u001b[2J)"', aSecondOrMore, '3', 'flight'],
+      ['withLock', aSecondOrMore, '0', 'kept'],
+      ['(has ended)', '-', '0', 'overran'],
+      ['(no work)', '-', '-', 'rests'],
+    ]);
+    expect(stderr).toBe('');
+    stuck.open();
+    await Promise.all(calls);
+  });
+
+  it('takes one question to a silent holder of 10,001 keys, and is still had from the others', async () => {
+    const { locks } = await bootOnRedis({ redis: redis.url });
+    await locks.acquire('live');
+    const fill = "for n = 1, 10001 do redis.call('SET', 'lock:' .. n, 'wl:gone:1:x:' .. n) end";
+    await redis.call('EVAL', fill, 0);
+    await redis.call('CONFIG', 'RESETSTAT');
+    const { stdout, stderr } = await cli(['list', '--timeout', '15s'], env);
+    const methods = cellsOf(stdout).map(([, method]) => method);
+    expect(methods.filter((method) => method === 'NO ANSWER')).toHaveLength(10_001);
+    expect(methods).toContain('acquire');
+    expect(stderr).toMatch(/^NO ANSWER: .*frozen.*older than 0\.4.*\n$/);
+    // The command's own trials of PUBLISH make two, and the live holder's question and answer two more.
+    expect(await redis.call('INFO', 'commandstats')).toContain('cmdstat_publish:calls=5,');
+  });
+
+  it('is left out, and no holder is called silent, where the user may not publish', async () => {
+    const { locks } = await bootOnRedis({ redis: redis.url });
+    await locks.acquire('key');
+    await redis.call('ACL', 'SETUSER', 'bob', 'on', '>secret', '~*', '&*', '+@all', '-publish');
+    const url = `redis://bob:secret@127.0.0.1:${redis.port}`;
+    const { code, stdout, stderr } = await cli(['show', 'key', '--url', url]);
+    expect([code, cellsOf(stdout)[1]![1]]).toEqual([0, '-']);
+    expect(stderr).toContain('Holders were not asked');
+  });
+
+  it('costs a holder nothing if a question or an answer is malformed', async () => {
+    const { locks } = await bootOnRedis({ redis: redis.url });
+    const held = await locks.acquire('key');
+    const channel = `lock:${String(await redis.call('GET', 'lock:key')).replace(/:\w+$/, '')}`;
+    const messages = [
+      '?',
+      '?null',
+      '?{"from":"wl:a","leases":7}',
+      '?{"from":"wl:a","leases":[0,null]}',
+      '=[]',
+    ];
+    for (const message of messages) expect(await redis.call('PUBLISH', channel, message)).toBe(1);
+    await locks.withLock('other', nothing);
+    await expect(held.release()).resolves.toBeUndefined();
+  });
 });
 
 it('show and release know an id in any letter case', async () => {

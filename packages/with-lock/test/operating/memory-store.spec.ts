@@ -8,10 +8,13 @@ import {
   LockBusyError,
   LockLostError,
   LockUnavailableError,
+  OnOneInstance,
   RedisLockModule,
   type RedisLockService,
+  type RedisLockStoreOptions,
 } from 'nestjs-with-lock';
 import { LOCK_STORE, MemoryLockStore, withTestLocks } from 'nestjs-with-lock/testing';
+import { MemoryKeys, type MemoryLease } from '../../src/testing/memory-keys.js';
 import { boot, bootInMemory, bootOnRedis, failureOf, forTest, nothing } from './support/apps.js';
 import { advance, useFakeTimers } from './support/fake-timers.js';
 import { Wallet } from './support/wallet.js';
@@ -65,6 +68,20 @@ describe('withTestLocks', () => {
     expect(account.balance).toBe(1);
   });
 
+  it('leaves no timer that would keep the process alive after runs with @OnOneInstance', async () => {
+    class Jobs {
+      @OnOneInstance()
+      async nightly(): Promise<string | undefined> {
+        return currentLock().keys[0];
+      }
+    }
+    useFakeTimers();
+    const jobs = withTestLocks(new Jobs());
+    const runs = [...(await Promise.all([jobs.nightly(), jobs.nightly()])), await jobs.nightly()];
+    expect(runs).toEqual(['Jobs.nightly', 'Jobs.nightly', 'Jobs.nightly']);
+    expect(jest.getTimerCount()).toBe(0);
+  });
+
   it('is named, with the other helpers, by an object that has no module', async () => {
     const account = { balance: 0 };
     await expect(new Wallet().earn('ann', account)).rejects.toThrow(
@@ -92,6 +109,34 @@ it('an app whose LOCK_STORE is overridden opens no connection', async () => {
 
   await boot(builder());
   expect(await connections()).toBeGreaterThan(before + 2);
+});
+
+describe('the option store', () => {
+  const bootWith = (useFactory: () => RedisLockStoreOptions) =>
+    boot(
+      Test.createTestingModule({
+        imports: [RedisLockModule.forRootAsync({ useFactory })],
+        providers: [Wallet],
+      }),
+    );
+
+  it('gives an app locks with no Redis, and the boot warns of their reach', async () => {
+    const { app, logs } = await bootWith(() => ({
+      redis: undefined,
+      store: new MemoryLockStore(),
+    }));
+    expect(await balanceAfterTenEarnsEach(app.get(Wallet))).toBe(10);
+    expect(logs).toEqual([expect.stringMatching(/^warn .*reach no other process/)]);
+  });
+
+  it.each<[object, RegExp]>([
+    [{ redis: 'redis://127.0.0.1:1', store: new MemoryLockStore() }, /redis and store don't go/],
+    [{ store: 'memory' }, /store must be a store such as new MemoryLockStore/],
+    [{ store: MemoryLockStore }, /store must be a store/],
+    [{ store: undefined }, /option redis/],
+  ])('stops the boot if it is given as %j', (options, message) =>
+    expect(bootWith(() => options as RedisLockStoreOptions)).rejects.toThrow(message),
+  );
 });
 
 describe('lose', () => {
@@ -141,6 +186,19 @@ describe('setAvailable', () => {
     expect(await waiter).toBeInstanceOf(LockUnavailableError);
   });
 
+  it('gives each call of a single flight its own onUnavailable, or else the error', async () => {
+    const { store, locks } = await bootInMemory();
+    const call = (options: object) =>
+      locks.withLock('key', nothing, { singleFlight: true, name: 'report', ...options });
+    store.setAvailable(false);
+    const calls = [call({ onUnavailable: 'skip' }), call({ onUnavailable: () => 'own' }), call({})];
+    expect(await Promise.allSettled(calls)).toMatchObject([
+      { status: 'fulfilled', value: undefined },
+      { value: 'own' },
+      { reason: expect.any(LockUnavailableError) },
+    ]);
+  });
+
   it('costs a holder its lock only if the outage outlasts the lease', async () => {
     const { store, locks } = await bootInMemory({ ttl: 1000 });
     useFakeTimers();
@@ -185,6 +243,17 @@ describe('under fake timers', () => {
     jest.useRealTimers();
     await app.close();
     expect(signal.aborted).toBe(true);
+  });
+
+  it('keys whose minHold is over do not pile up, though nobody asks for them again', () => {
+    useFakeTimers();
+    const data = new MemoryKeys();
+    for (let tick = 0; tick < 3000; tick++) {
+      data.grant(`job@${tick}`, { expiresAt: performance.now() + 10 } as MemoryLease);
+      jest.advanceTimersByTime(1);
+    }
+    expect(data.keys().length).toBeLessThan(1001);
+    expect(data.keys()).toContain('job@2995');
   });
 
   it('minHold and maxHold follow the clock', async () => {

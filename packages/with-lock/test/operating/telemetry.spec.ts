@@ -80,7 +80,9 @@ it('each outcome has its count', async () => {
 
 it('calls that share a flight are counted, and are neither holders nor waiters', async () => {
   const { locks, measure } = await bootWithTelemetry();
-  await Promise.all([1, 2, 3].map(() => locks.withLock('key', nothing, { singleFlight: true })));
+  await Promise.all(
+    [1, 2, 3].map(() => locks.withLock('key', nothing, { singleFlight: true, name: 'unnamed' })),
+  );
   expect(await measure('lock_events_total', outcome('acquired'))).toBe(1);
   expect(await measure('lock_events_total', outcome('joined'))).toBe(2);
   expect([await measure('lock_holders'), await measure('lock_waiters')]).toEqual([0, 0]);

@@ -3,7 +3,14 @@ import fc from 'fast-check';
 import * as invariants from './invariants.js';
 import type { Hold } from './records.js';
 import type { Scenario } from './scenarios.js';
-import { calmCalls, calmSharing, roughCalls, roughMixtures, soundMixtures } from './scenarios.js';
+import {
+  calmCalls,
+  calmSharing,
+  roughCalls,
+  roughFlights,
+  roughMixtures,
+  soundMixtures,
+} from './scenarios.js';
 import { Simulation } from './simulation.js';
 
 /** `npm run test:deep` sets these. */
@@ -21,6 +28,8 @@ const ALWAYS = [
   invariants.lostTransactionsRollBack,
   invariants.ticketsWorkOnce,
   invariants.flightsAreTrue,
+  invariants.flightsEndWithTheirLock,
+  invariants.handlersAreOwn,
   invariants.operatorsSeeAllSpellings,
   invariants.outcomesAreTrue,
   invariants.nothingIsLeft,
@@ -91,6 +100,18 @@ describe('the engine, in any order of calls and replies', () => {
   it(
     "loses no lock for another holder's maxHold or a blocked event loop, whichever features meet",
     async () => expect(await check(soundMixtures, invariants.noFalseLoss)).toContain('LOCK_LOST'),
+    TIMEOUT,
+  );
+
+  it(
+    'shares a result only where it is right, and only for as long as its lock is held',
+    async () => {
+      let shared = 0;
+      await check(roughFlights, ({ program }) => {
+        shared += program.calls.filter(({ hold, result }) => result && !hold).length;
+      });
+      expect(shared).toBeGreaterThan(0);
+    },
     TIMEOUT,
   );
 

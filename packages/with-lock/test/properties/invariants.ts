@@ -181,19 +181,45 @@ export function ticketsWorkOnce({ program }: Simulation): void {
   }
 }
 
-/** A call that has `singleFlight` and a result, but did no work, has met a call on its keys that did. */
+function areAlike(one: CallTrace, other: CallTrace): boolean {
+  const idOf = (call: CallTrace) =>
+    String([call.app, call.step.extra.name, ...new Set(keysOf(call).sort())]);
+  return idOf(one) === idOf(other);
+}
+
+/** A call that has a result, but did no work, has that of a like call which it met, and which nothing could undo. */
 export function flightsAreTrue({ program }: Simulation): void {
   for (const call of program.calls) {
-    const { step, hold, outcome, app, startedAt, settledAt } = call;
-    if (step.via !== 'call' || !sharesFlight(step, hold) || outcome !== 'result') continue;
-    const isItsFlight = (other: CallTrace) =>
-      other.app === app &&
-      other.outcome === 'result' &&
-      String([...new Set(keysOf(other))].sort()) === String([...new Set(keysOf(call))].sort()) &&
-      other.hold?.end !== undefined &&
-      other.hold.end.at >= startedAt &&
-      other.hold.end.at <= settledAt!;
-    assert.ok(program.calls.some(isItsFlight), 'a result was kept, or came from nowhere');
+    const { step, hold, outcome, result, startedAt, within } = call;
+    if (step.via !== 'call' || hold || outcome !== 'result') continue;
+    const source = program.holds.find((other) => other.result === result);
+    assert.ok(source && areAlike(call, source.trace), 'a result came from an unlike call');
+    assert.ok(source.end!.at >= startedAt, 'a result was kept');
+    assert.ok(source.end!.trusted, 'the result of a lost lock was shared');
+    assert.equal(source.scopes.length + within.length, 0, 'a result was shared with a scope');
+  }
+}
+
+/**
+ * Work that has lost its lock may never end, though all work here does. So this looks for a call
+ * that shared its fate: the only error of a loss that a call with no work can have is its caller's.
+ */
+export function flightsEndWithTheirLock({ program }: Simulation): void {
+  for (const { step, hold, outcome, ancestors } of program.calls) {
+    if (step.via !== 'call' || hold || failsAtOnce(step) || ancestors.length > 0) continue;
+    assert.notEqual(outcome, 'LOCK_LOST', 'a call waited for a flight that had lost its lock');
+  }
+}
+
+/** A call that was refused has had its own handler called, whether it shared a flight or not. */
+export function handlersAreOwn({ program }: Simulation): void {
+  for (const { step, hold, outcome, handled } of program.calls) {
+    const hasHandler =
+      outcome === 'LOCK_BUSY'
+        ? step.extra.onBusy
+        : outcome === 'LOCK_UNAVAILABLE' && step.extra.onUnavailable;
+    if (step.via === 'call' && !hold && hasHandler)
+      assert.equal(handled, outcome, "a call's own handler was passed over");
   }
 }
 
@@ -210,14 +236,27 @@ export function settlesOnTime({ program, blocked, shutdown }: Simulation): void 
     const took = shutdown.endedAt! - shutdown.at;
     assert.ok(took <= SHUTDOWN_TIMEOUT + 5 + blocked, 'the shutdown ran over');
   }
-  for (const { step, hold, startedAt, settledAt, outcome } of program.calls) {
+  for (const call of program.calls) {
+    const { step, hold, startedAt, settledAt, outcome } = call;
     if (!['call', 'handle', 'ticket'].includes(step.via) || sharesFlight(step, hold)) continue;
     const waited = (hold?.at ?? settledAt!) - startedAt;
     const release = failsAtOnce(step) ? STORE_TIMEOUT : 0;
-    assert.ok(waited <= step.options.wait + STORE_TIMEOUT + release + blocked, 'a wait ran over');
+    const isOnTime = waited <= step.options.wait + STORE_TIMEOUT + release + blocked;
+    assert.ok(isOnTime || mayHaveStartedOver(call, program.calls), 'a wait ran over');
     assert.ok(outcome !== 'LOCK_BUSY' || waited >= step.options.wait, 'a wait was cut short');
     if (hold) assert.ok(settledAt! - hold.end!.at <= STORE_TIMEOUT + blocked, 'a result was late');
   }
+}
+
+/** A call begins its own wait only when the flight that it had joined ends with nothing for it. */
+function mayHaveStartedOver(call: CallTrace, calls: CallTrace[]): boolean {
+  const hasFailedIt = (other: CallTrace) =>
+    other !== call &&
+    areAlike(call, other) &&
+    other.outcome!.startsWith('LOCK_') &&
+    other.settledAt! >= call.startedAt &&
+    other.startedAt <= call.hold!.at;
+  return call.step.extra.singleFlight === true && calls.some(hasFailedIt);
 }
 
 export function outcomesAreTrue({ program, shutdown }: Simulation): void {

@@ -17,6 +17,8 @@ export interface ModelLease {
   secret?: string | undefined;
   expiresAt: number;
   resting: boolean;
+  /** The secret of the ticket that it was swapped for, if it may go back to that. */
+  mayReturnTo?: string;
   /** Deleted from outside, which the lock does not promise to survive. */
   deleted: boolean;
   releaseAsked: boolean;
@@ -165,6 +167,8 @@ export class ModelStore implements LockStore {
 
   private resume(request: ResumeRequest, session: StoreListener, sentAt: number) {
     const [ticket] = this.current(request.key);
+    if (ticket?.mayReturnTo === request.secret && !ticket.resting)
+      return { kind: 'taken', isRevocable: true } as const;
     if (ticket?.secret !== request.secret) {
       const heldBy = ticket?.resting || ticket?.share ? undefined : ticket?.token;
       return { kind: 'refused', heldBy } as const;
@@ -172,6 +176,7 @@ export class ModelStore implements LockStore {
     const ticketEndsAt = ticket.expiresAt;
     ticket.expiresAt = 0;
     const grant = this.grant({ ...request, fences: 1, share: undefined }, session, sentAt);
+    if (request.isRevocable) this.grants.at(-1)!.mayReturnTo = request.secret;
     return { ...grant, ticketEndsAt };
   }
 

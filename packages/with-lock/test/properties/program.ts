@@ -1,4 +1,4 @@
-import type { HeldLock, LockHandle, RedisLockService } from 'nestjs-with-lock';
+import type { HeldLock, LockError, LockHandle, RedisLockService } from 'nestjs-with-lock';
 import { currentLock } from 'nestjs-with-lock';
 import { Holder } from '../../src/lock/call/holder.js';
 import { Transaction } from '../../src/lock/call/transaction.js';
@@ -11,11 +11,8 @@ const sleep = (time: number) => time > 0 && new Promise((resolve) => setTimeout(
 const fail = (): never => {
   throw new Error('thrown');
 };
-const rethrow = (error: unknown): never => {
-  throw error;
-};
 /** Throws for every property but the one that `await` reads. */
-const HOSTILE = new Proxy({}, { get: (_, name) => (name === 'then' ? undefined : fail()) });
+const hostile = () => new Proxy({}, { get: (_, name) => (name === 'then' ? undefined : fail()) });
 
 type Ancestors = CallTrace['ancestors'];
 type Start = Pick<CallTrace, 'app' | 'ancestors' | 'within' | 'startedAt'>;
@@ -46,7 +43,7 @@ export class Program {
     const [trace, running] =
       step.via === 'scope' ? this.startScope(step, common) : this.startCall(step, common);
     trace.outcome = await running.then(
-      () => 'result',
+      (result) => (isCall(trace) && (trace.result = result), 'result'),
       (error) => error.code ?? error.message,
     );
     trace.settledAt = performance.now();
@@ -94,6 +91,10 @@ export class Program {
     const locks = this.apps[trace.app]!;
     const { reentrant, ttl, maxHold } = step.options;
     const options = { ...step.options, reentrant: undefined, signal };
+    const handle = (error: LockError): never => {
+      trace.handled = error.code;
+      throw error;
+    };
     switch (step.via) {
       case 'call':
         return locks.withLock(step.keys, (lock) => this.trappedWork(trace, lock), {
@@ -101,8 +102,9 @@ export class Program {
           ...step.sharing,
           reentrant,
           singleFlight: step.extra.singleFlight && !step.sharing.limit,
-          onUnavailable: step.extra.onUnavailable && rethrow,
-          onBusy: step.trap === 'onBusy' ? rethrow : undefined,
+          name: step.extra.name,
+          onUnavailable: step.extra.onUnavailable && handle,
+          onBusy: step.trap === 'onBusy' || step.extra.onBusy ? handle : undefined,
         });
       case 'handle':
         return this.use(trace, await locks.acquire(step.keys, { ...options, ...step.sharing }));
@@ -182,7 +184,7 @@ export class Program {
     );
     this.leave(hold);
     if (trace.step.throws) fail();
-    return trace.step.trap === 'result' ? HOSTILE : 'result';
+    return (hold.result = trace.step.trap === 'result' ? hostile() : {});
   }
 
   private async playInner({ step, app }: CallTrace | ScopeTrace, ancestors: Ancestors) {

@@ -19,6 +19,9 @@ interface Trace<Step> {
 export interface CallTrace extends Trace<CallStep> {
   readonly signal: AbortSignal;
   hold?: Hold;
+  result?: unknown;
+  /** The code of the error that its own `onBusy` or `onUnavailable` was given. */
+  handled?: string;
 }
 
 export interface ScopeTrace extends Trace<ScopeStep> {
@@ -49,6 +52,8 @@ export interface Hold {
   readonly backedAtEntry: boolean;
   /** At some moment its lease had ended, and its signal had not aborted. */
   unwarned?: boolean;
+  /** What its work returned. No two runs return the same. */
+  result?: object;
   end?: { at: number; backed: boolean; trusted: boolean };
 }
 

@@ -21,7 +21,7 @@ export interface CallStep extends Body {
   keys: readonly string[];
   options: { ttl: number; wait: number; reentrant: boolean; minHold: number; maxHold?: number };
   sharing: { limit?: number; weight?: number; mode?: 'shared' };
-  extra: { singleFlight?: true; onUnavailable?: true };
+  extra: { singleFlight?: true; name?: string; onUnavailable?: true; onBusy?: true };
   detachesFor: number;
   /** Where else the user's code throws in this call. */
   trap: Trap | undefined;
@@ -77,6 +77,7 @@ const oneOf = fc.constantFrom;
 
 const ID = 'id:507f1f77bcf86cd799439011';
 const [UPPER, MIXED] = ['id:507F1F77BCF86CD799439011', ID.replace('f', 'F')];
+const FLIGHT = { singleFlight: true, name: 'report' } as const;
 const READER = { mode: 'shared' } as const;
 
 /** Plain calls that wait for as long as it takes, and start no others. */
@@ -139,7 +140,7 @@ const EVERYTHING: Palette = {
     'leader',
     'on call',
   ],
-  extra: [{}, {}, { singleFlight: true }, { onUnavailable: true }],
+  extra: [{}, {}, FLIGHT, { onUnavailable: true }],
   isScope: [false, false, true],
   keys: [['a'], ['a'], ['a'], ['a'], ['a', 'b'], ['a', 'b'], [ID], [UPPER], ['a', MIXED]],
   sharing: SHARINGS,
@@ -280,5 +281,30 @@ export const soundMixtures: fc.Arbitrary<Scenario> = fc.record({
 export const roughMixtures: fc.Arbitrary<Scenario> = fc.record({
   steps: narrowed(EVERYTHING, 4),
   faults: faultsOf([...LOSSES, 'shutdown'], [20, 150, 400, 400], 3),
+  network: roughNetwork,
+});
+
+/** Calls that share flights, in and out of scopes, with handlers of their own, through every fault. */
+export const roughFlights: fc.Arbitrary<Scenario> = fc.record({
+  steps: crowdsOf(
+    stepsOf(
+      {
+        ...NESTED,
+        width: [0, 0, 0, 1],
+        keys: [['a'], ['a'], ['a'], ['a', 'b']],
+        isScope: [false, false, false, true],
+        extra: [
+          FLIGHT,
+          FLIGHT,
+          { ...FLIGHT, name: 'other' },
+          { ...FLIGHT, onBusy: true },
+          { ...FLIGHT, onUnavailable: true },
+        ],
+      },
+      6,
+    ),
+    oneOf(1, 2),
+  ),
+  faults: faultsOf([...LOSSES, 'shutdown'], [20, 150, 400], 2),
   network: roughNetwork,
 });

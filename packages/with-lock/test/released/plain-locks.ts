@@ -5,6 +5,7 @@ import { expect, it } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
 import { abortOf, expectRising, fenceFrom, isFree } from '../support/observe.js';
 import { nextTurn, queued, sleep, times } from '../support/observe.js';
+import { reportOn } from '../support/reports.js';
 import { median, WOKEN_WITHIN } from '../support/wake-ups.js';
 import type { MixedStage } from './mixed-stage.js';
 
@@ -141,6 +142,13 @@ export function operating(stage: MixedStage): void {
     await abortOf(held.signal);
     expect(await waiter).toBeGreaterThan(held.fence);
     await expect(held.release()).rejects.toThrow(LockLostError);
+  });
+
+  it('asks the released version what it does, which neither answers nor is harmed', async () => {
+    const locks = await stage.app();
+    await stage.released.run('acquire', 'a key', { ttl: LONG_TTL });
+    expect(await reportOn(locks, 'a key', 200)).toMatchObject({ status: 'silent' });
+    await stage.released.run('release');
   });
 
   it("inspects, lists and frees the released version's key", async () => {

@@ -44,7 +44,7 @@ export class Holder implements HeldLock, Frame {
   constructor(
     readonly keys: readonly string[],
     readonly since: number,
-    readonly heldUntil: number | undefined,
+    public heldUntil: number | undefined,
     call: HolderCall,
     readonly runtime: Runtime,
     public enclosing: Holder | undefined,
@@ -111,6 +111,11 @@ export class Holder implements HeldLock, Frame {
   /** Keeps the keys until the promise settles, even if the work ends first and its caller is answered. */
   keepWhile(promise: PromiseLike<unknown>): void {
     this.call?.keepWhile(promise, this);
+  }
+
+  /** Has its keys stay taken for that long from now, as a `minHold` does from the grant. */
+  keepFor(time: number): void {
+    for (const lease of this.call?.claims.leases() ?? []) lease.keepUntil(performance.now() + time);
   }
 
   /** This holder as seen from inside another call chain: the same keys, with that chain's locks around them. */

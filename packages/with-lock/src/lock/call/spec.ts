@@ -11,6 +11,8 @@ export interface CallSpec {
   readonly keys: readonly string[];
   readonly site: CallSite;
   readonly work: Work;
+  /** The object whose method the work is. */
+  readonly instance?: unknown;
   /** Gives the result when this call's own keys are busy. */
   readonly onBusy?: ((error: LockBusyError) => unknown) | undefined;
   /** Gives the result when this call's own lock is unavailable. */

@@ -66,6 +66,10 @@ export class Wait implements Approach, TicketRoutes {
     return this.is !== 'waiting';
   }
 
+  get isRevocable(): boolean {
+    return this.spec.spendsOnSuccess === true || this.scope !== undefined;
+  }
+
   /** Enters the next state. Returns false after the last. */
   moveOn(now: number): boolean {
     const { storeTimeout } = this.runtime.settings;

@@ -56,10 +56,14 @@ export class Election implements Leadership {
     return this;
   }
 
-  /** Gives `undefined` unless this process leads. Right after the start, it waits to find out. */
-  async runIfLeading(work: () => unknown, site: CallSite): Promise<unknown> {
+  /**
+   * Gives `undefined` unless this process leads. Right after the start, it waits to find out.
+   *
+   * @param keepFor For how long after the start of the run no other process may lead.
+   */
+  async runIfLeading(work: () => unknown, site: CallSite, keepFor = 0): Promise<unknown> {
     await this.addOnCall(site).start().#undecided;
-    return this.leading ? this.#term?.run(work, site) : undefined;
+    return this.leading ? this.#term?.run(work, site, keepFor) : undefined;
   }
 
   async stop(): Promise<void> {
@@ -86,7 +90,9 @@ export class Election implements Leadership {
 
   /** Takes the lock and leads. Errors are dropped: the engine and the term have logged them already. */
   #callForTerm(wait: number): Promise<unknown> {
-    const sites = [...this.#duties.map(({ site }) => site), ...this.#onCall];
+    // The `maxHold` of a method that runs when it is called bounds each run, and not the term.
+    const onCall = [...this.#onCall].map((site) => ({ ...site, maxHold: undefined }));
+    const sites = [...this.#duties.map(({ site }) => site), ...onCall];
     const site = { ...strictestOf(sites), wait, isEndless: true };
     const work = (holder: Holder): Promise<void> => this.#lead(holder, site.caller);
     const { signal } = this.#stopping;

@@ -1,14 +1,23 @@
+import type { CallSite } from '../runtime.js';
 import { Election, type ElectionHost } from './election.js';
+
+/**
+ * No other process leads this soon after a run has begun. Its clock may be behind, and it would then
+ * run the same tick of a schedule again.
+ */
+const HAND_OVER_DELAY = 1000;
 
 /** All elections of one app. */
 export class Elections {
   private readonly all = new Set<Election>();
   private readonly byKey = new Map<string, Election>();
+  /** Set where no shutdown will come to end a term. It counts the runs that keep the terms going. */
+  private brief: { runs: number; stopped: Promise<unknown> | undefined } | undefined;
 
-  /** @param mayLead False for an app that must never lead. */
+  /** @param mayLead False for an app that must never lead, and for any once it begins to shut down. */
   constructor(
     private readonly host: ElectionHost,
-    private mayLead: boolean,
+    public mayLead: boolean,
   ) {}
 
   /** An election of the caller's own. It contends for the key even with others in this app. */
@@ -24,6 +33,28 @@ export class Elections {
     const election = this.byKey.get(key) ?? this.create(key);
     this.byKey.set(key, election);
     return election;
+  }
+
+  /** Runs the work if this app leads the key, and else gives `undefined`. */
+  async runIfLeading(key: string, work: () => unknown, site: CallSite): Promise<unknown> {
+    const { brief } = this;
+    if (!brief) return this.shared(key).runIfLeading(work, site, HAND_OVER_DELAY);
+    brief.runs++;
+    try {
+      await brief.stopped;
+      return await this.shared(key).runIfLeading(work, site);
+    } finally {
+      if (--brief.runs === 0) {
+        brief.stopped = Promise.all([...this.byKey.values()].map((election) => election.stop()));
+        this.byKey.clear();
+        await brief.stopped;
+      }
+    }
+  }
+
+  /** For an engine that nobody will close. A term would renew its lease for ever, and keep the process alive. */
+  leadOnlyDuringRuns(): void {
+    this.brief = { runs: 0, stopped: undefined };
   }
 
   /** Stops all elections, and any that are created later. The engine's drain waits for their work. */

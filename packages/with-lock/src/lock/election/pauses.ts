@@ -1,5 +1,5 @@
-import { ignore } from '../../ignore.js';
-import { CallbackAlarm, type Alarms } from '../support/alarms.js';
+import type { Alarms } from '../support/alarms.js';
+import { sleepUntil } from '../support/sleep.js';
 
 const FIRST = 100;
 const LONGEST = 30_000;
@@ -15,14 +15,6 @@ export class Pauses {
     const now = performance.now();
     const pause = now - startedAt > LONGEST ? FIRST : this.next;
     this.next = Math.min(pause * 2, LONGEST);
-    if (signal.aborted) return;
-    let wake = ignore;
-    // An alarm, unlike `timers/promises`, follows a test's fake timers.
-    const alarm = new CallbackAlarm(() => wake());
-    signal.addEventListener('abort', alarm.ring);
-    this.alarms.set(alarm, now + pause);
-    await new Promise<void>((resolve) => (wake = resolve));
-    signal.removeEventListener('abort', alarm.ring);
-    this.alarms.clear(alarm);
+    await sleepUntil(now + pause, this.alarms, signal);
   }
 }

@@ -7,6 +7,7 @@ import type { Holder } from '../call/holder.js';
 import { answerAfter, outcomeOf } from '../call/outcomes.js';
 import type { HeldLock } from '../held-lock.js';
 import type { CallSite } from '../runtime.js';
+import { CallbackAlarm } from '../support/alarms.js';
 import { guardedController } from '../support/signals.js';
 import { Pauses } from './pauses.js';
 
@@ -20,12 +21,16 @@ export interface Duty {
 export class Term {
   private readonly tasks = new Set<Promise<unknown>>();
   private dutiesRunning = 0;
+  /** The end of the term's own `maxHold`, and of that of each run that is under way. */
+  private readonly deadlines = new Set<{ readonly at: number }>();
 
   /** @param isOnCall Whether methods rely on `run`. The term then goes on with no duty running. */
   constructor(
     private readonly holder: Holder,
     private readonly isOnCall: () => boolean,
-  ) {}
+  ) {
+    this.deadlines.add({ at: holder.heldUntil ?? Infinity });
+  }
 
   get isOver(): boolean {
     return this.holder.signal.aborted;
@@ -57,13 +62,32 @@ export class Term {
   }
 
   /** Runs the work beneath the lock, and in its caller's locks and scope. It rejects if the lock is lost. */
-  async run(work: () => unknown, site: CallSite): Promise<unknown> {
+  async run(work: () => unknown, site: CallSite, keepFor: number): Promise<unknown> {
     const { holder } = this;
     const enclosing = holder.beneath(enclosingHolder());
     const frame = { kind: 'scope', enclosing, scope: context.getStore()?.scope } as const;
+    holder.keepFor(keepFor);
+    const lift = site.maxHold === undefined ? undefined : this.limitTo(site.maxHold);
     const outcome = await this.track(context.run(frame, attempt, work, site));
     holder.noticeLoss();
+    lift?.();
     return answerAfter(outcome, holder, undefined);
+  }
+
+  /** Has the lock count as lost after that time, unless the function that it gives is called first. */
+  private limitTo(maxHold: number): () => void {
+    const { holder, deadlines } = this;
+    const { alarms } = holder.runtime;
+    const deadline = { at: performance.now() + maxHold };
+    const alarm = new CallbackAlarm(() => holder.noticeLoss());
+    deadlines.add(deadline);
+    holder.heldUntil = Math.min(holder.heldUntil ?? Infinity, deadline.at);
+    alarms.set(alarm, deadline.at);
+    return () => {
+      alarms.clear(alarm);
+      deadlines.delete(deadline);
+      holder.heldUntil = [...deadlines].reduce((first, { at }) => Math.min(first, at), Infinity);
+    };
   }
 
   private async runOnce({ site, work }: Duty): Promise<void> {

@@ -6,7 +6,7 @@ import { isMadeBy } from '../ticket.js';
 import type { Claim, Gate, Held, Obstacle } from './claim.js';
 import type { InnerQueue } from './inner-queue.js';
 import type { KeyQueues } from './key-queue.js';
-import { leaseDuration } from './lease.js';
+import { leaseDuration, type Lease } from './lease.js';
 import { pauseAfter } from './request.js';
 
 /** How often we ask for a ticket that is not good yet. It has no place in the key's queue. */
@@ -15,10 +15,19 @@ const NOT_GOOD_YET: Obstacle = {
   kind: 'busy',
   why: 'its ticket was made in a scope or a transaction that has not ended yet.',
 };
+const IN_USE: Obstacle = {
+  kind: 'busy',
+  why: 'another call is using its ticket, which is good again if that call fails.',
+};
+
+/** The secret of the ticket that each lease was last entered with. */
+const enteredWith = new WeakMap<Lease, string>();
 
 /** Where a resumed key can be seated. */
 export interface TicketRoutes {
   readonly queues: KeyQueues;
+  /** Whether the ticket is good again if the call's work or scope fails. */
+  readonly isRevocable: boolean;
   /** The gate of the caller's own scope, if that keeps the key. */
   scopeGateFor(key: string): InnerQueue | undefined;
 }
@@ -51,9 +60,8 @@ export class TicketGate extends Alarm implements Gate {
     if (scopeGate?.held.lease.isHeld) return this.enterScope(claim, scopeGate);
     const duration = leaseDuration(claimant);
     this.state = { is: 'asking', claim };
-    this.runtime.store.resume({ key, secret: this.secret, duration }, (answer) =>
-      this.answered(claim, duration, answer),
-    );
+    const request = { key, secret: this.secret, duration, isRevocable: this.routes.isRevocable };
+    this.runtime.store.resume(request, (answer) => this.answered(claim, duration, answer));
   }
 
   poll(): void {
@@ -80,9 +88,13 @@ export class TicketGate extends Alarm implements Gate {
   /** The store has not heard of a ticket that was made in the caller's own scope. */
   private enterScope(claim: Claim, gate: InnerQueue): void {
     this.leave();
-    if (gate.held.lease.ticket?.secret !== this.secret) return claim.block({ kind: 'void' });
+    const { lease } = gate.held;
+    if (gate.hasHolder && enteredWith.get(lease) === this.secret)
+      return this.park(claim, IN_USE, POLL_INTERVAL);
+    if (lease.ticket?.secret !== this.secret) return claim.block({ kind: 'void' });
     if (gate.hasHolder) return this.park(claim, NOT_GOOD_YET, POLL_INTERVAL);
     this.seatedIn = gate;
+    enteredWith.set(lease, this.secret);
     gate.seat(claim, performance.now());
   }
 
@@ -94,6 +106,7 @@ export class TicketGate extends Alarm implements Gate {
       else this.giveBack(claim, answer, answer.ticketEndsAt);
     } else if (!isWanted) return;
     else if (answer.kind === 'failed') this.park(claim, answer, pauseAfter(answer));
+    else if (answer.kind === 'taken' && answer.isRevocable) this.park(claim, IN_USE, POLL_INTERVAL);
     else if (answer.kind === 'taken') this.awaitReturn(claim);
     else if (this.mayYetBeGood(claim, answer.heldBy)) this.park(claim, NOT_GOOD_YET, POLL_INTERVAL);
     else claim.block({ kind: 'void' });
@@ -116,6 +129,7 @@ export class TicketGate extends Alarm implements Gate {
   private seat(claim: Claim, grant: Grant, duration: number, ticketEndsAt: number): void {
     const queue = (this.seatedIn = this.routes.queues.queueFor(claim.key));
     const lease = queue.seat(claim, grant, duration, 1, performance.now());
+    enteredWith.set(lease, this.secret);
     lease.leaveTo({ secret: this.secret, timeLeft: (now) => ticketEndsAt - now });
   }
 

@@ -13,6 +13,7 @@ const TOPICS = {
   behindOwnCaller: { level: 'warn', lines: 10 },
   term: { level: 'log', lines: 20 },
   leaderFailed: { level: 'error', lines: 10 },
+  tickSkipped: { level: 'warn', lines: 50 },
   listenerFailed: { level: 'error', lines: 1 },
 } as const;
 

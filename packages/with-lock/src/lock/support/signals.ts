@@ -45,3 +45,9 @@ export function guardedController(report: (error: unknown) => void): AbortContro
   }
   return controller;
 }
+
+/** Calls the listener at once if the signal has aborted already. */
+export function whenAborted(signal: AbortSignal, listener: () => void): void {
+  if (signal.aborted) listener();
+  else signal.addEventListener('abort', listener);
+}

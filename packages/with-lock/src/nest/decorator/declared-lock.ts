@@ -91,7 +91,7 @@ export class DeclaredLock {
     }
     const onBusy = bound(options.onBusy as Handler | undefined, instance, args);
     const onUnavailable = bound(options.onUnavailable as Handler | undefined, instance, args);
-    return engine.run({ keys, site, work, signal, onBusy, onUnavailable });
+    return engine.run({ keys, site, work, instance, signal, onBusy, onUnavailable });
   }
 
   private siteOf(options: Options): CallSite {

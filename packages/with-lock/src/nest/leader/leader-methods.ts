@@ -4,15 +4,16 @@ import type { CallSite } from '../../lock/runtime.js';
 import { describeValue } from '../../text.js';
 import { prototypesOf } from '../discovery.js';
 import { refuseObservable } from '../handlers/is-stream.js';
-import { LEADER_RULES, readOptions } from '../option-rules.js';
-import type { LeaderOptions } from '../options.js';
+import { JOB_RULES, LEADER_RULES, readOptions } from '../option-rules.js';
+import type { OncePerTickOptions } from '../options.js';
 
 const LEADER_METHODS = Symbol.for('nestjs-with-lock:leader-methods');
 
-/** What one `@Leader` or `@OnOneInstance` declares. */
+/** What one `@Leader`, `@OnOneInstance` or `@OncePerTick` declares. */
 export interface DeclaredLeader {
-  readonly decorator: '@Leader' | '@OnOneInstance';
+  readonly decorator: '@Leader' | '@OnOneInstance' | '@OncePerTick';
   readonly key: string;
+  readonly hasDefaultKey: boolean;
   readonly site: CallSite;
 }
 
@@ -21,14 +22,16 @@ type LeaderMethods = Map<string | symbol, DeclaredLeader>;
 export function readDeclaration(
   decorator: DeclaredLeader['decorator'],
   given: unknown,
-  options: LeaderOptions,
+  options: OncePerTickOptions,
   caller: string,
 ): DeclaredLeader {
-  const key = readKey(given);
-  const { name = key, ...terms } = readOptions(options, LEADER_RULES);
+  const hasDefaultKey = decorator !== '@Leader' && (given === undefined || given === null);
+  const key = readKey(hasDefaultKey ? caller : given);
+  const rules = decorator === '@OncePerTick' ? JOB_RULES : LEADER_RULES;
+  const { name = key, ...terms } = readOptions(options, rules);
   const refuseResult = (result: unknown): Error | undefined =>
     refuseObservable(result, caller, 'Make it an async method.');
-  return { decorator, key, site: { ...terms, name, caller, refuseResult } };
+  return { decorator, key, hasDefaultKey, site: { ...terms, name, caller, refuseResult } };
 }
 
 export function declareLeader(
@@ -39,12 +42,12 @@ export function declareLeader(
   const methods = declaredOn(prototype);
   if (methods.has(method))
     throw new TypeError(
-      'A method can lead on one key only, with one of @Leader and @OnOneInstance.',
+      'A method can lead on one key only, with one of @Leader, @OnOneInstance and @OncePerTick.',
     );
   Reflect.defineMetadata(LEADER_METHODS, methods.set(method, leader), prototype);
 }
 
-/** An object's methods with either decorator, inherited ones too. A subclass's decorator replaces its base's. */
+/** An object's methods with one of these decorators, inherited ones too. A subclass's decorator replaces its base's. */
 export function leaderMethodsOf(instance: unknown): LeaderMethods {
   const baseFirst = prototypesOf(instance).reverse();
   return new Map(baseFirst.flatMap((prototype) => [...declaredOn(prototype)]));

@@ -4,14 +4,14 @@ import type { LockEngine } from '../../lock/engine.js';
 import type { HeldLock } from '../../lock/held-lock.js';
 import { lockedMethodsOf } from '../decorator/locked-method.js';
 import { prototypesOf, providersOf, type ProviderWrapper } from '../discovery.js';
+import { prepareJobs } from '../schedule/jobs.js';
+import { scheduleOf } from '../schedule/schedule.js';
 import { LOCK_ENGINE } from '../tokens.js';
 import { leaderMethodsOf } from './leader-methods.js';
 
 type Candidate = Record<string | symbol, (lock: HeldLock) => Promise<unknown>>;
 
-const SCHEDULE_METADATA = 'SCHEDULER_TYPE';
-
-/** Checks the app's `@Leader` and `@OnOneInstance` methods at boot, and starts their elections. */
+/** Checks the app's `@Leader`, `@OnOneInstance` and `@OncePerTick` methods at boot, and starts the elections. */
 @Injectable()
 export class Leaders implements OnModuleInit, OnApplicationBootstrap {
   /** The objects with such methods, once the app has booted. One may be provided under several tokens. */
@@ -25,10 +25,10 @@ export class Leaders implements OnModuleInit, OnApplicationBootstrap {
   ) {}
 
   onModuleInit(): void {
-    const providers = providersOf(this.modules).filter(
-      ({ instance }) => leaderMethodsOf(instance).size > 0,
-    );
+    const all = providersOf(this.modules);
+    const providers = all.filter(({ instance }) => leaderMethodsOf(instance).size > 0);
     providers.forEach(checkProvider);
+    prepareJobs(all.map(({ instance }) => instance as unknown));
     this.candidates = new Set(providers.map(({ instance }) => instance as Candidate));
     for (const { constructor } of this.candidates) this.constructed.delete(constructor);
     const [stray] = this.constructed;
@@ -41,7 +41,8 @@ export class Leaders implements OnModuleInit, OnApplicationBootstrap {
     // provider that has `@Leader`.
     const engine = this.moduleRef.get<LockEngine>(LOCK_ENGINE);
     const elections = [...(this.candidates ?? [])].flatMap((candidate) =>
-      [...leaderMethodsOf(candidate)].map(([method, { decorator, key, site }]) => {
+      [...leaderMethodsOf(candidate)].flatMap(([method, { decorator, key, site }]) => {
+        if (decorator === '@OncePerTick') return [];
         const election = engine.elections.shared(key);
         if (decorator === '@OnOneInstance') return election.addOnCall(site);
         return election.addDuty({ site, work: (lock) => candidate[method]?.(lock) });
@@ -70,12 +71,16 @@ function checkProvider(provider: ProviderWrapper): void {
   for (const [method, { decorator }] of leaderMethodsOf(instance)) {
     const where = `${decorator} on ${instance.constructor.name}.${String(method)}`;
     const isLeader = decorator === '@Leader';
-    if (
-      isLeader &&
-      Reflect.hasMetadata(SCHEDULE_METADATA, Reflect.get(instance, method) as object)
-    ) {
+    const schedule = scheduleOf(instance, method);
+    if (isLeader && schedule) {
       throw new TypeError(
-        `${where}: It has a schedule too, which would call it in every process. Use @OnOneInstance in place of @Leader.`,
+        `${where}: It has a schedule too, which would call it in every process. Use @OncePerTick or @OnOneInstance in place of @Leader.`,
+      );
+    }
+    if (decorator === '@OnOneInstance' && schedule?.is === '@Timeout') {
+      throw new TypeError(
+        `${where}: Its @Timeout would never run in a rolling deploy, since the old version still leads when it fires. ` +
+          'Use @WithLock in place of @OnOneInstance, and have the work skip what is done already.',
       );
     }
     if (isLeader && (provider.isTransient || !provider.isDependencyTreeStatic())) {

@@ -1,9 +1,5 @@
-import { decorateMethod, returnsObservable } from '../decorator/decorate-method.js';
-import { engineOf } from '../decorator/engine-link.js';
-import { linkClass } from '../decorator/locked-method.js';
-import { asReplacementOf, type Method } from '../decorator/wrapper.js';
 import type { LeaderOptions } from '../options.js';
-import { declareLeader, readDeclaration } from './leader-methods.js';
+import { decorateJob } from './decorate-job.js';
 
 /** A method decorator that has the compiler check that the result may be `undefined`. */
 export interface OnOneInstanceDecorator {
@@ -21,7 +17,8 @@ export interface OnOneInstanceDecorator {
 
 /**
  * Runs a method only in the process that leads its key, under that lock. Elsewhere a call gives
- * `undefined`. The key is `Class.method` by default.
+ * `undefined`. The key is `Class.method` by default. A job that need not stay in one process is
+ * better off with `@OncePerTick`.
  *
  * @example
  * ```ts
@@ -31,18 +28,7 @@ export interface OnOneInstanceDecorator {
  * ```
  */
 export function OnOneInstance(key?: string, options: LeaderOptions = {}): OnOneInstanceDecorator {
-  return decorateMethod('@OnOneInstance', (prototype, name, descriptor, caller) => {
-    if (returnsObservable(prototype, name)) {
-      throw new TypeError('Its Observable would run outside the lock. Make it an async method.');
-    }
-    const declared = readDeclaration('@OnOneInstance', key ?? caller, options, caller);
-    const method = descriptor.value as Method;
-    declareLeader(prototype, name, declared);
-    linkClass(prototype);
-    descriptor.value = asReplacementOf(method, async function (this: unknown, ...args: unknown[]) {
-      const { elections } = await engineOf(this, `${caller} has @OnOneInstance`);
-      const work = (): unknown => method.apply(this, args);
-      return elections.shared(declared.key).runIfLeading(work, declared.site);
-    });
-  });
+  return decorateJob('@OnOneInstance', key, options, ({ engine, declared, work }) =>
+    engine.elections.runIfLeading(declared.key, work, declared.site),
+  );
 }

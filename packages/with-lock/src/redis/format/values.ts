@@ -39,24 +39,41 @@ export function shareArguments(share: Share | undefined): [limit: string, weight
   return [share.limit === Infinity ? '0' : String(share.limit), String(share.weight)];
 }
 
+/** A holder, and what stands for it in the key. That may be a secret. */
+export interface StoredHolder {
+  readonly info: HolderInfo;
+  readonly token: string;
+}
+
+/** Whether only a `minHold` or a ticket keeps the key. */
+export function isResting(token: string): boolean {
+  return token.startsWith(TICKET_MARK) || (PROCESS.test(token) && token.endsWith(RESTING_MARK));
+}
+
+/** The process whose channel a token names, or nothing for another client's value. */
+export function processOf(token: string): string | undefined {
+  return PROCESS.test(token) ? token.slice(0, token.lastIndexOf(':')) : undefined;
+}
+
 /** @param now Redis's time in microseconds. */
 export function readHolders(
   value: string,
   ttl: number,
   now: number,
-): { limit: number; holders: HolderInfo[] } {
+): { limit: number; holders: StoredHolder[] } {
   const limit = SHARED.exec(value)?.[1];
   if (limit === undefined) {
-    return {
-      limit: 1,
-      holders: [{ holder: holderOf(value), expiresIn: ttl < 0 ? Infinity : ttl, weight: 1 }],
-    };
+    const info = { holder: holderOf(value), expiresIn: ttl < 0 ? Infinity : ttl, weight: 1 };
+    return { limit: 1, holders: [{ info, token: value }] };
   }
   const entries = [...value.matchAll(SHARED_HOLDER)].filter(([, , , ends]) => Number(ends) > now);
   const holders = entries.map(([, token = '', , ends, weight]) => ({
-    holder: holderOf(token),
-    expiresIn: Math.ceil((Number(ends) - now) / 1000),
-    weight: Number(weight),
+    token,
+    info: {
+      holder: holderOf(token),
+      expiresIn: Math.ceil((Number(ends) - now) / 1000),
+      weight: Number(weight),
+    },
   }));
   const limits = entries.map(([, , own = limit]) => Number(own) || Infinity);
   return { limit: limits.reduce((least, one) => Math.min(least, one), Infinity), holders };

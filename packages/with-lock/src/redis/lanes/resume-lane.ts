@@ -9,6 +9,9 @@ import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 import type { ReleaseLane } from './release-lane.js';
 
+/** It stands before the digest in the token of a swap that may yet be undone. */
+const REVOCABLE_MARK = '.r';
+
 /** The second step of a resume. The first reads the ticket's end, which the swap overwrites. */
 interface Swap {
   readonly token: string;
@@ -54,14 +57,13 @@ export class ResumeLane extends Lane<Resumption, Supervisor> {
     // The token of a swap ends in this, so that a rival can tell it from any other holder.
     const mark = `.${digestOf(wanted.secret)}`;
     if (typeof reply === 'string') {
-      return answer(
-        reply.endsWith(mark) ? { kind: 'taken' } : { kind: 'refused', heldBy: reply || undefined },
-      );
+      if (!reply.endsWith(mark)) return answer({ kind: 'refused', heldBy: reply || undefined });
+      return answer({ kind: 'taken', isRevocable: reply.endsWith(REVOCABLE_MARK + mark) });
     }
     if (Array.isArray(reply)) {
       const ticketEndsAt = delivery.sentAt + Number(reply[0]);
       return this.submit(wanted, answer, {
-        token: this.session.layout.newToken() + mark,
+        token: this.session.layout.newToken() + (wanted.isRevocable ? REVOCABLE_MARK : '') + mark,
         ticketEndsAt,
       });
     }

@@ -7,6 +7,7 @@ import { isForbidden } from '../client/errors.js';
 import type { Layout } from '../format/layout.js';
 import { TRY_PUBLISH } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
+import { Inquiries } from './inquiries.js';
 
 const POLLING =
   'so waiters poll, and a holder learns of a forced release only at its next renewal.';
@@ -19,9 +20,11 @@ const FAILURES_WORTH_TELLING = 5;
  * Listens on this process's channel. On Cluster any node will do, since each hears all messages.
  * They are:
  *
- * `<token> <Redis key>` for a revoked lease, the same with no token for a wake-up, and `beat`.
+ * `<token> <Redis key>` for a revoked lease, the same with no token for a wake-up, `beat`, and
+ * those of `Inquiries`.
  */
 export class WakeUps {
+  readonly inquiries: Inquiries;
   /** Why wake-ups don't reach this process, if the cause is a lasting one. */
   private obstacle: string | undefined;
   /** Tried only at the first connect, so that an idle app sends no script when it reconnects. */
@@ -37,7 +40,9 @@ export class WakeUps {
       askedToBeat(): void;
       slotOf(server: Server): number;
     },
-  ) {}
+  ) {
+    this.inquiries = new Inquiries(layout, listener, this);
+  }
 
   get listening(): boolean {
     return this.link !== undefined && !this.link.connection.outage && !this.obstacle;
@@ -64,6 +69,13 @@ export class WakeUps {
     const server = servers.find(({ outage }) => !outage);
     if (server) this.link = { server, connection: this.connect(server) };
     if (wasListening) this.listener.wakeAll();
+  }
+
+  /** A subscriber may not publish, so this goes over the command connection beside it. */
+  async publish(channel: string, message: string): Promise<unknown> {
+    const server = this.link?.server;
+    if (!server || server.outage) throw new Error('Redis is out of reach');
+    return server.connection.ask('publish', channel, message);
   }
 
   close(): void {
@@ -115,6 +127,7 @@ export class WakeUps {
 
   private receive(message: string): void {
     if (message === 'beat') return this.owner.askedToBeat();
+    if (this.inquiries.receive(message)) return;
     const space = message.indexOf(' ');
     if (space === -1) return;
     const key = this.layout.lockKey(message.slice(space + 1));

@@ -17,7 +17,7 @@ import { lists, listsInRedis } from './lists.js';
 import { loss } from './loss.js';
 import { nesting, nestingInRedis } from './nesting.js';
 import { oneHolder } from './one-holder.js';
-import { operating } from './operating.js';
+import { askingHolders, operating } from './operating.js';
 import { plainKeys } from './plain-keys.js';
 import { processes } from './processes.js';
 import { scopes } from './scopes.js';
@@ -77,6 +77,7 @@ export function describeContract(stage: Stage, store: Store): void {
     part('where features meet', SERVERS, () => crossingsInRedis(stage));
     part('onUnavailable', STORE, () => fallbacks(stage));
     if (store === 'cluster') describe('a ticket', () => ticketsOnCluster(stage));
+    part('operating', SERVERS, () => askingHolders(stage));
     part('plain keys', SLOTS, () => plainKeys(stage));
     part('leftovers', SERVERS, () => leftoversInRedis(stage));
     part('processes', STORE, () => processes(stage));

@@ -2,7 +2,15 @@ import { waitFor } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
 import type { HeldLock } from 'nestjs-with-lock';
 import { currentLock, LockLostError, OnOneInstance } from 'nestjs-with-lock';
-import { abortOf, failureOf, isFree, latch, queued } from '../../support/observe.js';
+import {
+  abortOf,
+  blockEventLoop,
+  failureOf,
+  isFree,
+  latch,
+  queued,
+  sleep,
+} from '../../support/observe.js';
 import type { Stage } from '../../support/stage.js';
 
 class Jobs {
@@ -14,6 +22,18 @@ class Jobs {
   @OnOneInstance('Jobs.sweep')
   async tidy(): Promise<string | undefined> {
     return 'tidied';
+  }
+}
+
+class BoundedJobs {
+  @OnOneInstance('bounded', { maxHold: 1500, ttl: 3000 })
+  async sweep(work: (lock: HeldLock) => unknown): Promise<unknown> {
+    return work(currentLock());
+  }
+
+  @OnOneInstance('brief', { maxHold: 20 })
+  async tidy(work: (lock: HeldLock) => unknown): Promise<unknown> {
+    return work(currentLock());
   }
 }
 
@@ -61,14 +81,30 @@ export function onOneInstance(stage: Stage): void {
     await waitFor(() => jobs.tidy(), 'it to lead again');
   });
 
+  it('counts maxHold from the start of each run, so that short runs keep one term', async () => {
+    const jobs = (await stage.app()).bind(new BoundedJobs());
+    const fences = new Set();
+    for (let run = 0; run < 20; run++)
+      fences.add(await jobs.sweep(({ fence }) => sleep(100, fence)));
+    expect([...fences]).toEqual([expect.any(Number)]);
+  });
+
+  it.each<[string, (lock: HeldLock) => unknown]>([
+    ['hangs', ({ signal }) => abortOf(signal)],
+    ['blocks the event loop', () => blockEventLoop(30)],
+  ])('takes the lock from a run that %s past its maxHold', async (_, work) => {
+    const jobs = (await stage.app()).bind(new BoundedJobs());
+    const error = await failureOf(jobs.tidy(work), LockLostError);
+    expect(error.detail).toContain('past its maxHold');
+  });
+
   it("stays beneath its caller's locks and flight", async () => {
     const locks = await stage.app();
     const jobs = locks.bind(new Jobs());
-    const inner = () => locks.withLock('key', () => 'entered', { singleFlight: true, wait: 0 });
+    const once = { singleFlight: true, name: 'report' };
+    const inner = () => locks.withLock('key', () => 'entered', { ...once, wait: 0 });
     const outer = () => jobs.sweep((lock) => (lock.fenceOf('key'), inner()));
-    expect(await locks.withLock('key', outer, { singleFlight: true, reentrant: true })).toBe(
-      'entered',
-    );
+    expect(await locks.withLock('key', outer, { ...once, reentrant: true })).toBe('entered');
   });
 
   it.each([false, 'false'])(

@@ -1,6 +1,6 @@
 import { expect, it } from '@jest/globals';
 import type { LockEvent } from 'nestjs-with-lock';
-import { LockBusyError, LockCancelledError, WithLock } from 'nestjs-with-lock';
+import { LockBusyError, LockCancelledError, LockLostError, WithLock } from 'nestjs-with-lock';
 import { failureOf, latch, nextTurn, times } from '../../support/observe.js';
 import type { Stage } from '../../support/stage.js';
 
@@ -106,8 +106,107 @@ export function flights(stage: Stage): void {
     );
   });
 
-  it('is refused beside a limit, and for a handle', async () => {
+  it('is shared by objects of one class, and not by two classes that inherit its method', async () => {
     const locks = await stage.app();
+    const { work } = counting();
+    class Repository {
+      @WithLock('load:<id>', once)
+      async load(id: number) {
+        return `${this.constructor.name} ${id}, run ${await work()}`;
+      }
+    }
+    class Users extends Repository {}
+    class Orders extends Repository {}
+    const Namesake = class Users extends Repository {};
+    const objects = [new Users(), new Orders(), new Users(), new Namesake()];
+    expect(await Promise.all(objects.map((one) => locks.bind(one).load(1)))).toEqual([
+      'Users 1, run 1',
+      'Orders 1, run 2',
+      'Users 1, run 1',
+      'Users 1, run 3',
+    ]);
+  });
+
+  it('is left by those who joined it, and by later calls, once it hangs past its maxHold', async () => {
+    const locks = await stage.app({ ttl: 100 });
+    const hang = latch();
+    const hung = locks.withLock('key', () => hang.opened, { ...once, maxHold: 20 });
+    expect(await locks.withLock('key', () => 'joiner', once)).toBe('joiner');
+    expect(await locks.withLock('key', () => 'later', once)).toBe('later');
+    hang.open();
+    await failureOf(hung, LockLostError);
+  });
+
+  it('does not give others the result of work that lost its lock', async () => {
+    const locks = await stage.app();
+    const lose = () => locks.forceRelease('key').then(() => 'unguarded');
+    const calls = [
+      locks.withLock('key', lose, { ...once, onLost: 'return' }),
+      locks.withLock('key', () => 'own', once),
+    ];
+    expect(await Promise.all(calls)).toEqual(['unguarded', 'own']);
+  });
+
+  it('cancels those who joined it, and later calls, when it hangs through a shutdown', async () => {
+    const locks = await stage.app();
+    const [started, hang] = [latch(), latch()];
+    const hung = locks.withLock('key', () => (started.open(), hang.opened), once);
+    const call = () =>
+      failureOf(
+        locks.withLock('key', () => 'ran', once),
+        LockCancelledError,
+      );
+    const joiner = call();
+    await started.opened;
+    await locks.close();
+    await Promise.all([joiner, call()]);
+    hang.open();
+    await failureOf(hung, LockLostError);
+  });
+
+  it('neither starts nor is joined in a scope, whose work may be undone', async () => {
+    const locks = await stage.app();
+    const call = (result: string) => locks.withLock('key', () => nextTurn(result), once);
+    const undone = locks.scope(() => call('undone').then((result) => Promise.reject(result)));
+    const outcomes = await Promise.allSettled([
+      undone,
+      call('outside'),
+      locks.scope(() => call('inside')),
+    ]);
+    expect(outcomes).toMatchObject([
+      { reason: 'undone' },
+      { value: 'outside' },
+      { value: 'inside' },
+    ]);
+  });
+
+  it("answers a refusal with each caller's own onBusy, and lets a more patient one wait on", async () => {
+    const [ours, theirs] = await stage.pair({ wait: 0 });
+    const held = await theirs.acquire('key');
+    const call = (options: object) => ours.withLock('key', () => 'ran', { ...once, ...options });
+    const slowHandler = latch();
+    const first = call({ onBusy: () => slowHandler.opened.then(() => 'first') });
+    const [plain, own, patient] = [call({}), call({ onBusy: () => 'own' }), call({ wait: 60_000 })];
+    await failureOf(plain, LockBusyError);
+    slowHandler.open();
+    expect(await Promise.all([first, own])).toEqual(['first', 'own']);
+    await held.release();
+    expect(await patient).toBe('ran');
+  });
+
+  it("gives no caller's onBusy the busy error that the work threw", async () => {
+    const locks = await stage.app({ wait: 0 });
+    await locks.acquire('other');
+    const work = () => locks.withLock('other', () => 'ran');
+    const calls = times(2, () => locks.withLock('key', work, { ...once, onBusy: 'skip' }));
+    await Promise.all(calls.map((call) => failureOf(call, LockBusyError)));
+  });
+
+  it('is refused with no name, beside a limit, and for a handle', async () => {
+    const locks = await stage.app();
+    await expect(locks.withLock('key', () => 1, { singleFlight: true })).rejects.toThrow(
+      /singleFlight needs a name/,
+    );
     await expect(locks.withLock('key', () => 1, { ...once, limit: 2 })).rejects.toThrow(
       /singleFlight and limit/,
     );

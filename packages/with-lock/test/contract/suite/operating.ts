@@ -1,7 +1,8 @@
 import { hostname } from 'node:os';
 import { expect, it } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
-import { abortOf, failureOf, isFree, queued, times } from '../../support/observe.js';
+import { abortOf, failureOf, isFree, latch, queued, times } from '../../support/observe.js';
+import { reportOn } from '../../support/reports.js';
 import type { App, Stage } from '../../support/stage.js';
 
 async function keysLike(locks: App, pattern?: string): Promise<string[]> {
@@ -74,5 +75,24 @@ export function operating(stage: Stage): void {
       false,
     ]);
     expect(await isFree(locks, 'key')).toBe(true);
+  });
+}
+
+export function askingHolders(stage: Stage): void {
+  it('has a holder say which call has a key and how many wait, in a list and on a shared key', async () => {
+    const [ours, theirs] = await stage.pair();
+    const [started, finish] = [latch(), latch()];
+    const work = () => (started.open(), finish.opened);
+    const calls = times(3, () => ours.withLock(['a', 'b'], work, { name: 'transfer' }));
+    await started.opened;
+    await ours.acquire('pool', { limit: 2, weight: 2 });
+    const waiter = ours.withLock('pool', work, { limit: 2 }).catch(() => undefined);
+    expect([await reportOn(theirs, 'a'), await reportOn(theirs, 'pool')]).toMatchObject([
+      { status: 'working', method: 'withLock (transfer)', waitingCalls: 2 },
+      { status: 'working', method: 'acquire', waitingCalls: 1, weight: 2 },
+    ]);
+    finish.open();
+    await Promise.all(calls);
+    await Promise.all([ours.close(), waiter]);
   });
 }

@@ -1,7 +1,15 @@
 import { waitFor } from '@app/dev-servers';
 import { expect, it } from '@jest/globals';
-import { LockTicketError } from 'nestjs-with-lock';
-import { failureOf, fenceFrom, isFree, nextTurn, sleep, times } from '../../support/observe.js';
+import { LockBusyError, LockTicketError } from 'nestjs-with-lock';
+import {
+  failureOf,
+  fenceFrom,
+  isFree,
+  latch,
+  nextTurn,
+  sleep,
+  times,
+} from '../../support/observe.js';
 import type { App, Stage } from '../../support/stage.js';
 
 const reserve = async (locks: App, keys: string | string[], time = 600_000) =>
@@ -39,6 +47,47 @@ export function withTicket(stage: Stage): void {
     );
     const outcomes = await Promise.all(calls.map((call) => call.catch(({ code }) => code)));
     expect(outcomes.map(String).sort()).toEqual([...times(3, () => 'LOCK_TICKET_GONE'), 'sold']);
+  });
+
+  it('has a call wait, or be busy, while another that may yet fail uses the ticket', async () => {
+    const [ours, theirs] = await stage.pair();
+    const ticket = await reserve(ours, ['a', 'b']);
+    const [started, payment] = [latch(), latch()];
+    const pay = () => (started.open(), payment.opened.then(decline));
+    const first = ours.withTicket(['a', 'b'], ticket, pay);
+    await started.opened;
+    const second = theirs.withTicket(['a', 'b'], ticket, () => 'sold');
+    // That is longer than a call waits for a ticket that was spent for good.
+    await failureOf(theirs.withTicket(['a', 'b'], ticket, decline, { wait: 700 }), LockBusyError);
+    payment.open();
+    expect(await Promise.allSettled([first, second])).toMatchObject([
+      { reason: 'declined' },
+      { value: 'sold' },
+    ]);
+  });
+
+  it('has a call wait for one of its own scope that uses the ticket, and for a scope that resumed it', async () => {
+    const [ours, theirs] = await stage.pair();
+    const ticket = await reserve(ours, 'key');
+    let outside: Promise<unknown> | undefined;
+    const scope = ours.scope(async () => {
+      const started = latch();
+      const first = ours.withTicket('key', ticket, () => (started.open(), sleep(20).then(decline)));
+      await started.opened;
+      const second = ours.withTicket('key', ticket, () => 'sold');
+      outside = theirs.resume(ticket);
+      await expect(first).rejects.toBe('declined');
+      return Promise.reject(await second);
+    });
+    await expect(scope).rejects.toBe('sold');
+    expect(await outside).not.toBeNull();
+  });
+
+  it('gives a 410, and does not use its wait, while a handle has spent the ticket', async () => {
+    const locks = await stage.app({ wait: Infinity });
+    const ticket = await reserve(locks, 'key');
+    await locks.resume(ticket);
+    await failureOf(locks.withTicket('key', ticket, decline), LockTicketError);
   });
 
   it('gives a 410 for a ticket that is expired, malformed or for other keys, and spends none', async () => {
