@@ -11,6 +11,7 @@ export const POOL = { key: 'pool', limit: 3 } as const;
 export const CATALOG = 'catalog';
 export const LEADER = 'leader';
 export const SEAT = 'seat';
+export const JOB = { key: 'job', period: 1_000 } as const;
 
 /** In leases. A `ttl` above the grace, which some calls ask for. */
 export const LONG_TTL = 3;
@@ -34,7 +35,7 @@ export interface Settings {
   readonly faults: readonly FaultName[];
   /** Each guards a counter. */
   readonly keys: readonly string[];
-  /** Whether there are also a limit, readers and writers, a leader and tickets. */
+  /** Whether there are also a limit, readers and writers, a leader, tickets and a scheduled job. */
   readonly sharing: boolean;
   readonly ttl: number;
   readonly redisTimeout: number;

@@ -18,6 +18,7 @@ const SEEN = [
   'writers',
   'terms as leader',
   'tickets resumed',
+  'ticks run',
 ];
 
 async function chaos(options: string) {

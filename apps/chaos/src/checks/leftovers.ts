@@ -1,13 +1,14 @@
 import { seconds } from '../clock.js';
 import type { History } from '../history/history.js';
-import { PREFIX } from '../settings.js';
+import { JOB, PREFIX } from '../settings.js';
 import type { Finding } from './finding.js';
 
 const HELPER_PREFIX = `${PREFIX}\0`;
+const TICK_PREFIX = `${PREFIX}${JOB.key}@`;
 const HELPER_LIFE = 60_000;
 
 /**
- * A lease after the last call, Redis has only its ledgers and rolls, and helper keys that expire. Each process
+ * A lease after the last call, Redis has only its ledgers and rolls, and helper keys and ticks that expire. Each process
  * then exits.
  */
 export function nothingLeft({ leftovers, exits }: History): Finding[] {
@@ -24,6 +25,7 @@ export function nothingLeft({ leftovers, exits }: History): Finding[] {
 }
 
 function lifeOf(redisKey: string): number {
+  if (redisKey.startsWith(TICK_PREFIX)) return HELPER_LIFE;
   if (!redisKey.startsWith(HELPER_PREFIX)) return 0;
   return /(ledger|roll)$/.test(redisKey) ? Infinity : HELPER_LIFE;
 }

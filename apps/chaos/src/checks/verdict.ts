@@ -11,6 +11,7 @@ import { onTime } from './on-time.js';
 import { trueOutcomes } from './outcomes.js';
 import { progressResumes } from './progress.js';
 import { ticketWorksOnce } from './tickets.js';
+import { noTickIsMissedInSilence, noTickRunsTwice } from './ticks.js';
 
 const OF_ANY_LOCK: Record<string, Check> = {
   'One valid holder at a time': oneHolder,
@@ -31,6 +32,8 @@ const OF_SHARING: Record<string, Check> = {
   'A writer is alone': writerIsAlone,
   'One process leads': oneLeader,
   'A ticket works once': ticketWorksOnce,
+  'No tick runs twice': noTickRunsTwice,
+  'No tick is missed in silence': noTickIsMissedInSilence,
 };
 
 /** Violations are in the order of time. */

@@ -108,5 +108,18 @@ export interface Leftover {
   readonly expiresIn: number | null;
 }
 
+/** A worker ran a tick of the scheduled job, or its log says that it skipped one. */
+export interface TickEvent {
+  readonly type: 'tick';
+  readonly was: 'ran' | 'skipped';
+  /** When it was due, on the wall clock. */
+  readonly tick: number;
+  /** The same on the run's clock. */
+  readonly dueAt: number;
+  readonly at: number;
+  readonly worker: number;
+  readonly process: string;
+}
+
 export type HistoryEvent =
-  CallEvent | Fault | Stall | Exit | Outage | Eviction | Deletion | Tally | Leftover;
+  CallEvent | Fault | Stall | Exit | Outage | Eviction | Deletion | Tally | Leftover | TickEvent;

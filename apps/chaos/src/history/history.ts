@@ -12,6 +12,7 @@ import type {
   Outcome,
   PerKey,
   Stall,
+  TickEvent,
 } from './events.js';
 
 /** One call to the lock, as far as it got. */
@@ -42,6 +43,7 @@ export interface History {
   readonly evictions: Eviction[];
   readonly deletions: Deletion[];
   readonly leftovers: Leftover[];
+  readonly ticks: TickEvent[];
   /** The counters in PostgreSQL at the end. */
   readonly tally: PerKey;
 }
@@ -60,6 +62,7 @@ export async function assemble(
     evictions: [],
     deletions: [],
     leftovers: [],
+    ticks: [],
   };
   for await (const event of events) {
     if (event.type === 'fault') rest.faults.push(event);
@@ -70,6 +73,7 @@ export async function assemble(
     else if (event.type === 'deletion') rest.deletions.push(event);
     else if (event.type === 'tally') tally = event.values;
     else if (event.type === 'leftover') rest.leftovers.push(event);
+    else if (event.type === 'tick') rest.ticks.push(event);
     else if (event.type === 'called') {
       calls.set(event.call, { ...event, id: event.call, calledAt: event.at });
     } else {

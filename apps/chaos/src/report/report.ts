@@ -83,6 +83,8 @@ function coverageTable({ settings, history }: Result): string {
       writers: holders(({ keys, mode }) => keys.includes(CATALOG) && mode === undefined),
       'terms as leader': holders(({ keys }) => keys.includes(LEADER)),
       'tickets resumed': holders(({ ticket }) => ticket !== undefined),
+      'ticks run': history.ticks.filter(({ was }) => was === 'ran').length,
+      'ticks logged as skipped': history.ticks.filter(({ was }) => was === 'skipped').length,
     }),
   };
   return table(['Seen', 'Count'], Object.entries(counts));

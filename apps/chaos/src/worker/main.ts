@@ -18,7 +18,11 @@ const { settings } = briefing;
 const record = openRecorder(settings.out);
 const { openLock } =
   settings.lock === 'ours' ? await import('./our-lock.js') : await import('./set-nx-lock.js');
-const lock = await openLock(briefing, ownOptionsOf(briefing.worker, settings));
+const hasJob = settings.lock === 'ours' && settings.sharing;
+const ticking = hasJob
+  ? new (await import('./ticking-job.js')).TickingJob(briefing, record)
+  : undefined;
+const lock = await openLock(briefing, ownOptionsOf(briefing.worker, settings), ticking);
 const coordinator = new Coordinator((order) => void obey(order));
 const fencedCopy = new FencedCopy(briefing);
 const caller = new Caller(briefing, lock, coordinator, fencedCopy, record);
@@ -74,7 +78,7 @@ async function obey(order: Order): Promise<void> {
     coordinator.send({ type: 'forced' });
   } else if (order.type === 'rest') {
     rest.abort();
-    await Promise.all(running);
+    await Promise.all([...running, ticking?.rest()]);
     coordinator.send({ type: 'idle' });
   } else {
     // No process.exit(): a timer or a connection left open must show.

@@ -1,4 +1,6 @@
+import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
+import { ScheduleModule } from '@nestjs/schedule';
 import { Cluster } from 'ioredis';
 import {
   type HeldLock,
@@ -13,22 +15,32 @@ import { isShared } from '../history/holds.js';
 import { type OwnOptions, PREFIX } from '../settings.js';
 import type { Extras, Held, Lock } from './lock.js';
 import type { Briefing } from './protocol.js';
+import type { TickingJob } from './ticking-job.js';
 
 class TicketRefused extends Error {}
+
+@Module({})
+class WorkerModule {}
 
 /** The library, in a Nest application, through its public API alone. */
 export async function openLock(
   { route, settings }: Pick<Briefing, 'route' | 'settings'>,
   own: OwnOptions,
+  job?: TickingJob,
 ): Promise<Lock> {
   const { redisTimeout, confirmReplicas } = settings;
   const redis =
     'nodes' in route
       ? new Cluster(route.nodes, { natMap: route.natMap, lazyConnect: true })
       : route.options;
+  const options = { redis, prefix: PREFIX, redisTimeout, confirmReplicas, ...own };
   const app = await NestFactory.createApplicationContext(
-    RedisLockModule.forRoot({ redis, prefix: PREFIX, redisTimeout, confirmReplicas, ...own }),
-    { logger: ['fatal', 'error', 'warn'] },
+    {
+      module: WorkerModule,
+      imports: [RedisLockModule.forRoot(options), ScheduleModule.forRoot()],
+      providers: job ? [job.provider] : [],
+    },
+    { logger: job?.logger ?? ['fatal', 'error', 'warn'] },
   );
   const locks = app.get(RedisLockService);
   return {
