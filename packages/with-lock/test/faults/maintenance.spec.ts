@@ -1,4 +1,11 @@
-import { openDirectory, startProxy, startRedis, startReplica, waitFor } from '@app/dev-servers';
+import {
+  freePort,
+  openDirectory,
+  startProxy,
+  startRedis,
+  startReplica,
+  waitFor,
+} from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
 import { isFree, sleep } from '../support/observe.js';
 import { RedisStage } from '../support/redis-stage.js';
@@ -40,36 +47,33 @@ describe.each([
 describe('a failover behind one address', () => {
   const stage = new RedisStage(single);
 
-  async function behindOneAddress() {
-    const primary = await startRedis();
-    const [replica, address] = await Promise.all([startReplica(primary), startProxy(primary.port)]);
-    stage.afterTest(() => Promise.all([primary.stop(), replica.stop(), address.stop()]));
+  it('fails no call, and costs no holder its lock', async () => {
+    const { server } = stage.topology;
+    const [replica, address] = await Promise.all([startReplica(server), startProxy(server.port)]);
+    stage.afterTest(() => Promise.all([replica.stop(), address.stop()]));
     const failOver = async () => {
-      // With the replica up to date, writes are not paused, and no beat is held up and then refused.
-      await Promise.all([primary.call('SET', 'mark', 1), primary.call('WAIT', 1, 0)]);
-      await primary.call('FAILOVER');
+      await server.call('FAILOVER');
       await waitFor(
         async () => String(await replica.call('ROLE')).startsWith('master'),
         'a promotion',
       );
       address.targetPort = replica.port;
     };
-    return { failOver, redis: address.url };
-  }
-
-  it('fails no call, and costs no holder its lock', async () => {
-    const { failOver, redis } = await behindOneAddress();
-    await expectNoFailedCall(stage, failOver, { redis });
+    await expectNoFailedCall(stage, failOver, { redis: address.url });
   });
 
-  it("is followed by apps that make no call, though the old primary has the new one's roll by then", async () => {
-    const { failOver, redis } = await behindOneAddress();
-    const options = { redis, restartGrace: 60_000 };
-    const busy = await stage.app(options);
-    // Their beats are then spread over the second.
-    for (let count = 0; count < 8; count++) await Promise.all([stage.app(options), sleep(120)]);
-    await failOver();
-    expect(await busy.withLock('key', () => 'granted')).toBe('granted');
+  it('is followed by an app that makes no call, though the old primary no longer has its roll', async () => {
+    const [former, successor] = await Promise.all([startRedis(), startRedis()]);
+    const address = await startProxy(former.port);
+    stage.afterTest(() => Promise.all([former.stop(), successor.stop(), address.stop()]));
+    await stage.app({ redis: address.url });
+    const roll = `${stage.prefix}\0roll`;
+    address.targetPort = successor.port;
+    // A beat that finds another roll writes nothing, so the replica does not refuse it.
+    const nowhere = await freePort();
+    await Promise.all([former.call('DEL', roll), former.call('REPLICAOF', '127.0.0.1', nowhere)]);
+    const isOnRoll = async () => (await successor.call('HLEN', roll)) === 2;
+    expect(await waitFor(isOnRoll, 'the app to move', 8000)).toBe(true);
   });
 });
 

@@ -19,9 +19,21 @@ const grace = fc.constantFrom(1000, 10_000, 30_000);
 const ends = fc.constantFrom(0, NOW + 1000, NOW + 9000);
 
 const roll = fc.record({
-  ...{ name, former: maybe(name), server: identity, since: past, began: past, seen: past, ledger },
-  ...{ isWaived: flag, isBrief: flag, isLoss: flag, followsApps: flag, mayEvict: flag },
-  ...{ isOpen: flag, endedEarly: flag, count: fc.nat(2) },
+  name,
+  former: maybe(name),
+  server: identity,
+  since: past,
+  began: past,
+  seen: past,
+  ledger,
+  isWaived: flag,
+  isBrief: flag,
+  isLoss: flag,
+  followsApps: flag,
+  mayEvict: flag,
+  isOpen: flag,
+  endedEarly: flag,
+  count: fc.nat(2),
 });
 
 const anyEvidence: fc.Arbitrary<Evidence> = fc.record({
@@ -33,8 +45,13 @@ const anyEvidence: fc.Arbitrary<Evidence> = fc.record({
     ledger,
   }),
   server: fc.record({
-    ...{ identity: fc.constant('this'), since: past, overlap: fc.constantFrom(0, 1500) },
-    ...{ showsEveryEra: flag, wasPromoted: flag, mayEvict: flag, hasEvicted: flag },
+    identity: fc.constant('this'),
+    since: past,
+    overlap: fc.constantFrom(0, 1500),
+    showsEveryEra: flag,
+    wasPromoted: flag,
+    mayEvict: flag,
+    hasEvicted: flag,
   }),
   app: fc.record({
     lastBeat: maybe(fc.record({ roll: name, seen: past, ends })),
@@ -42,7 +59,11 @@ const anyEvidence: fc.Arbitrary<Evidence> = fc.record({
       fc.record({ roll: name, version: fc.constant(1), count: fc.constant(1), longest: grace }),
     ),
     lostAfter: fc.oneof(fc.constant(-Infinity), past),
-    ...{ ledger, restartGrace: grace, hasSeenNoLoss: flag, hasUsedEarlierEra: flag, isTest: flag },
+    ledger,
+    restartGrace: grace,
+    hasSeenNoLoss: flag,
+    hasUsedEarlierEra: flag,
+    isTest: flag,
   }),
 });
 

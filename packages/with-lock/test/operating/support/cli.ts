@@ -7,9 +7,9 @@ import { expect } from '@jest/globals';
 /** `npm test` bundles it. The test of the package runs the one that users install. */
 const PROGRAM = fileURLToPath(new URL('../../../../../dist/cli.mjs', import.meta.url));
 
-/** Starts the built program, with none of this process's environment. */
+/** Starts the built program, with none of this process's environment but that it is a test. */
 export function startCli(args: string[], env: NodeJS.ProcessEnv = {}) {
-  const child = spawn(process.execPath, [PROGRAM, ...args], { env });
+  const child = spawn(process.execPath, [PROGRAM, ...args], { env: { NODE_ENV: 'test', ...env } });
   const ended = Promise.all([once(child, 'close'), text(child.stderr)]);
   return {
     stdout: child.stdout,
