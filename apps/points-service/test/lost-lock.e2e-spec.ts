@@ -120,7 +120,8 @@ describe('a holder that loses its locks, when nobody else has taken them', () =>
     const thaw = await freezeAfter(table, stale, request);
     await waitFor(async () => {
       const keys = (await deployment.redis.call('KEYS', 'lock:*:*')) as string[];
-      return keys.length === 0;
+      // The key of a scheduled job's tick stays.
+      return keys.every((key) => key.includes('@'));
     }, 'the leases to end');
     return thaw();
   }

@@ -75,7 +75,8 @@ async function measure(
     const waits = traffic.served.map(([asked, entered]) => entered - asked);
     const wholeGraces = restartedAt.filter((at) =>
       traffic.served.some(
-        ([asked, entered]) => asked > at && asked < at + WHOLE_GRACE / 2 && entered > at + WHOLE_GRACE,
+        ([asked, entered]) =>
+          asked > at && asked < at + WHOLE_GRACE / 2 && entered > at + WHOLE_GRACE,
       ),
     ).length;
     const figures = [quiet.length * apps, restarts, wholeGraces, calls, failed, traffic.lostLocks];

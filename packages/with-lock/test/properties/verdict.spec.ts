@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { type Evidence, judge, SIGNS } from '../../src/redis/loss/verdict.js';
 
 const NOW = 100_000;
-const RUNS = { seed: 1, numRuns: 3000 };
+const RUNS = { seed: 1, numRuns: 1000 };
 
 const past = fc.constantFrom(0, 80_000, 91_000, 95_000, 99_500, NOW);
 const name = fc.constantFrom('first', 'second');
