@@ -49,6 +49,15 @@ describe('the check that a holder in reach keeps its lock', () => {
     expect(await findings(loser, events)).toEqual([`a lost ${KEY} with Redis in reach`]);
   });
 
+  it("passes a loss behind another's open transaction, if there was another", async () => {
+    const detail = 'a transaction of an earlier holder is still open';
+    const blocked = loser.map((event) => (event.type === 'ended' ? { ...event, detail } : event));
+    const other = call('other', { worker: 1, holds: [0, END] });
+    expect(await findings(blocked, other)).toEqual([]);
+    expect(await findings(blocked)).toHaveLength(1);
+    expect(await findings(loser, other)).toHaveLength(1);
+  });
+
   it('finds a loss that only the release reported', async () => {
     expect(await findings(call('a', { holds: [0, 10], outcome: 'lost' }))).toHaveLength(1);
   });

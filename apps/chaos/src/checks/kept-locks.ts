@@ -17,6 +17,7 @@ export function holdersKeepTheirLocks(history: History, settings: Settings): Fin
   return history.calls.flatMap((call) => {
     const at = lossOf(call);
     if (at === undefined || isExcused(call, history, settings)) return [];
+    if (waitedForTransaction(call, history)) return [];
     const cause = call.ended?.detail === undefined ? '' : `: ${JSON.stringify(call.ended.detail)}`;
     return [{ at, text: `${call.id} lost ${call.keys.join(', ')} with Redis in reach${cause}` }];
   });
@@ -42,6 +43,23 @@ export function noLostUpdateInReach(history: History, settings: Settings): Findi
 
 function isExcused(call: Call, history: History, settings: Settings): boolean {
   return wasOutOfReach(call, history, settings) || wasDeleted(call, history, settings);
+}
+
+/**
+ * The fence gives a lock up if another holder's transaction outlasts its `wait`. Whether that
+ * one might still be at work is for the check of exclusion to say.
+ */
+function waitedForTransaction(call: Call, { calls }: History): boolean {
+  if (!call.ended?.detail?.includes('a transaction of an earlier holder is still open'))
+    return false;
+  const hold = { from: call.entered!.at, until: call.ended.at };
+  return calls.some(
+    (other) =>
+      other !== call &&
+      other.entered !== undefined &&
+      other.keys.some((key) => call.keys.includes(key)) &&
+      shared(hold, { from: other.entered.at, until: other.ended?.at ?? Infinity }) > 0,
+  );
 }
 
 /** When the call learned that it had lost its lock, if it did. */
