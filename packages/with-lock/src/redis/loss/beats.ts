@@ -47,8 +47,12 @@ export class Beats {
     private readonly listener: BeatListener,
   ) {}
 
+  get isIdle(): boolean {
+    return this.pace === 'idle';
+  }
+
   setPace(pace: Pace): void {
-    const wasIdle = this.pace === 'idle';
+    const wasIdle = this.isIdle;
     this.pace = pace;
     if (wasIdle || pace === 'idle') this.hurryAll();
   }
@@ -96,7 +100,7 @@ export class Beats {
   /** Whether the app should be off the server's roll, and may be. */
   private mayLeave(server: Server): boolean {
     const { era, membership, eviction } = this.session.histories.of(server);
-    if (this.pace !== 'idle') return false;
+    if (!this.isIdle) return false;
     if (this.graces.own === 0) return true;
     // After a loss the others wait for it, so it stays until the grace is over.
     const isAwaited = membership.remembered !== undefined && era.state.is !== 'open';

@@ -56,7 +56,6 @@ export class Supervisor {
   readonly opened: Promise<void>;
   private markOpened: (() => void) | undefined;
   private markSettled: (() => void) | undefined;
-  private isIdle = false;
   private readonly idleWatch = new IdleWatch(this);
   private readonly statusLog: StatusLog;
   private readonly login: Login | undefined;
@@ -129,7 +128,6 @@ export class Supervisor {
   async close(): Promise<void> {
     this.activity.close();
     this.beats.close();
-    this.isIdle = false;
     this.idleWatch.watch([]);
     await atMost(this.settings.redisTimeout, this.dispatcher.quiet());
     this.login?.close?.();
@@ -219,14 +217,13 @@ export class Supervisor {
   }
 
   private setPace(pace: Pace): void {
-    this.isIdle = pace === 'idle';
-    this.topology.setIdle(this.isIdle);
+    this.topology.setIdle(pace === 'idle');
     this.beats.setPace(pace);
     this.watchIfIdle();
   }
 
   private watchIfIdle(): void {
-    const servers = this.isIdle && this.graces.own > 0 ? this.graces.serversInUse() : [];
+    const servers = this.beats.isIdle && this.graces.own > 0 ? this.graces.serversInUse() : [];
     // Where it goes on beating, its beats tell.
     this.idleWatch.watch(servers.filter((one) => !this.histories.of(one).eviction.mayTakeAll));
   }
