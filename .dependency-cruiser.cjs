@@ -6,17 +6,15 @@ const TESTS = 'spec\\.ts$';
 const within = (...names) => `${LIBRARY}(${names.join('|')})`;
 const ADD_ONS = ['testing/', 'pg/', 'otel/', 'health/', 'cli/'];
 
-/** The folders of redis/, from the bottom up. */
-const REDIS_LAYERS = [
-  'client',
-  'format',
-  'scripts',
-  'servers',
-  'requests',
-  'loss',
-  'session',
-  'lanes',
-];
+/** The folders of each part, from the bottom up. The part's own files stand above all of them. */
+const LAYERS = {
+  '': ['common', 'keys', 'lock', 'redis', 'pg', 'nest', 'testing', 'otel', 'health', 'cli'],
+  'lock/': ['store', 'support', 'key', 'holder', 'scope', 'guard', 'call', 'election'],
+  'redis/': ['client', 'format', 'scripts', 'servers', 'requests', 'loss', 'session', 'lanes'],
+  'pg/': ['statements', 'wire', 'database', 'protocol', 'driver'],
+  'nest/': ['common', 'options', 'handlers', 'decorator', 'leader', 'schedule', 'transactions'],
+  'nest/transactions/': ['hooks', 'adapters'],
+};
 
 const forbid = (name, comment, from, to) => ({ name, comment, severity: 'error', from, to });
 
@@ -32,7 +30,7 @@ module.exports = {
     ),
     forbid(
       'core-stands-alone',
-      'lock/ and keys/ know neither Nest nor Redis. They may use errors.ts.',
+      'lock/ and keys/ know neither Nest nor Redis. They may use common/.',
       { path: within('lock/', 'keys/'), pathNot: TESTS },
       { path: [IOREDIS, within('redis/', 'nest/', 'index\\.ts', ...ADD_ONS)] },
     ),
@@ -44,28 +42,36 @@ module.exports = {
     ),
     forbid(
       'fence-knows-only-the-guard',
-      'pg/ sees the engine through lock/guard and the async context, and imports no package.',
+      'pg/ sees the engine through lock/guard, held keys and the async context, and imports no package.',
       { path: within('pg/'), pathNot: TESTS },
       {
-        pathNot: within('pg/', 'lock/guard/', 'lock/call/context', 'errors', 'ignore', 'text'),
+        pathNot: within(
+          'pg/',
+          'common/',
+          'lock/guard/',
+          'lock/holder/held-key',
+          'lock/scope/context',
+        ),
         dependencyTypesNot: ['core'],
       },
     ),
-    ...REDIS_LAYERS.map((layer, index) =>
-      forbid(
-        'redis-in-layers',
-        'A folder of redis/ imports only those below it, so no two import each other.',
-        { path: within(`redis/${layer}/`) },
-        {
-          path: within('redis/'),
-          pathNot: within(...REDIS_LAYERS.slice(0, index + 1).map((below) => `redis/${below}/`)),
-        },
+    ...Object.entries(LAYERS).flatMap(([part, layers]) =>
+      layers.map((layer, index) =>
+        forbid(
+          'folders-in-layers',
+          'A folder imports only those below it, so no two import each other.',
+          { path: within(`${part}${layer}/`) },
+          {
+            path: within(part),
+            pathNot: within(...layers.slice(0, index + 1).map((below) => `${part}${below}/`)),
+          },
+        ),
       ),
     ),
     forbid(
       'nest-only-at-the-edge',
       'Only nest/, errors.ts and the add-on entry points import Nest.',
-      { path: LIBRARY, pathNot: [within('nest/', 'errors\\.ts', ...ADD_ONS), TESTS] },
+      { path: LIBRARY, pathNot: [within('nest/', 'common/errors\\.ts', ...ADD_ONS), TESTS] },
       { path: NEST },
     ),
     forbid(

@@ -40,7 +40,7 @@ const COMMANDS = {
 
   async bench(args) {
     await installDependencies(BENCH_PEERS);
-    await runApp('bench', args, ['points-service']);
+    await runApp('bench', args, []);
   },
 
   chaos: (args) => runApp('chaos', args, []),

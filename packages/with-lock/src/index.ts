@@ -6,12 +6,12 @@ export {
   LockLostError,
   LockTicketError,
   LockUnavailableError,
-} from './errors.js';
-export type { LockErrorCode, LockErrorFacts } from './errors.js';
-export type { LockEvent, LockEventType } from './lock/events.js';
-export type { HeldLock, Leadership, LockHandle } from './lock/held-lock.js';
-export { currentLock } from './lock/call/current-holder.js';
-export type { HolderInfo, LockInfo } from './lock/store.js';
+} from './common/errors.js';
+export type { LockErrorCode, LockErrorFacts } from './common/errors.js';
+export type { LockEvent, LockEventType } from './lock/support/events.js';
+export type { HeldLock, Leadership, LockHandle } from './lock/holder/held-lock.js';
+export { currentLock } from './lock/scope/context.js';
+export type { HolderInfo, LockInfo } from './lock/store/admin.js';
 export type { LockDecorator, LockKey } from './nest/decorator/decorator-types.js';
 export { LockInterceptor } from './nest/handlers/lock.interceptor.js';
 export { Leader } from './nest/leader/leader.decorator.js';
@@ -31,7 +31,7 @@ export type {
   ResumeOptions,
   TicketOptions,
   WithLockOptions,
-} from './nest/options.js';
+} from './nest/options/options.js';
 export type { RedisCredentials } from './redis/client/login.js';
 export type { RedisSource } from './redis/client/source/source.js';
 export { RedisLockModule } from './nest/redis-lock.module.js';

@@ -1,8 +1,8 @@
 import { forceReleaseLock, inspectLock, listLocks } from '../lock/operator.js';
-import type { LockInfo } from '../lock/store.js';
+import type { LockInfo } from '../lock/store/admin.js';
 import type { LockReport } from '../redis/lock-report.js';
 import type { RedisSession } from '../redis/redis-store.js';
-import { quote } from '../text.js';
+import { quote } from '../common/text.js';
 import { EXIT } from './exit.js';
 import type { Invocation } from './invocation.js';
 import { toJson } from './notation.js';
@@ -27,7 +27,7 @@ async function list(invocation: Invocation, session: RedisSession): Promise<numb
   const { subject, prefix, json } = invocation;
   const notes = new Set<string>();
   let first = true;
-  for await (const locks of inPages(listLocks(session, subject))) {
+  for await (const locks of inPages(listLocks(session.admin, subject))) {
     const page = await askHolders(locks, invocation, session);
     for (const line of notesOn(page)) notes.add(line);
     const text = json
@@ -43,7 +43,7 @@ async function list(invocation: Invocation, session: RedisSession): Promise<numb
 }
 
 async function show(invocation: Invocation, session: RedisSession): Promise<number> {
-  const lock = await inspectLock(session, invocation.subject);
+  const lock = await inspectLock(session.admin, invocation.subject);
   const reports = await askHolders(lock ? [lock] : [], invocation, session);
   if (invocation.json) await print(`${toJson(reports[0] ?? null)}\n`);
   else if (lock && (await print(toTable(reports)))) notesOn(reports).forEach((line) => note(line));
@@ -52,7 +52,7 @@ async function show(invocation: Invocation, session: RedisSession): Promise<numb
 
 async function release(invocation: Invocation, session: RedisSession): Promise<number> {
   const key = invocation.subject;
-  const released = await forceReleaseLock(session, key);
+  const released = await forceReleaseLock(session.admin, key);
   if (invocation.json) await print(`${toJson({ key, released })}\n`);
   else if (released) await print(`Released ${quote(key)}.\n`);
   return released ? EXIT.done : notHeld(invocation);
@@ -61,9 +61,9 @@ async function release(invocation: Invocation, session: RedisSession): Promise<n
 function askHolders(
   locks: readonly LockInfo[],
   { timeout }: Invocation,
-  { operator }: RedisSession,
+  { admin }: RedisSession,
 ): Promise<LockReport[]> {
-  return operator.report(locks, timeout * FOR_HOLDERS);
+  return admin.report(locks, timeout * FOR_HOLDERS);
 }
 
 /** Explains the holders of ours of which a table can say nothing. */

@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
 import type { RedisOptions } from 'ioredis';
-import { count, readTime } from '../nest/option-values.js';
+import { count, readTime } from '../nest/options/option-values.js';
 import { fromUser, UsageError } from './exit.js';
 import { readEscaped } from './notation.js';
 import { readServer } from './server-options.js';

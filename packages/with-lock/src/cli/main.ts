@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-import { ignore } from '../ignore.js';
-import { escapeInvisible } from '../text.js';
+import { ignore } from '../common/ignore.js';
+import { escapeInvisible } from '../common/text.js';
 import { OPERATIONS } from './commands.js';
 import { EXIT, UsageError } from './exit.js';
 import { HELP } from './help.js';

@@ -1,19 +1,20 @@
 import { Cluster } from 'ioredis';
-import { ignore } from '../ignore.js';
-import type { StoreListener } from '../lock/store.js';
+import { ignore } from '../common/ignore.js';
+import type { AdminListener } from '../lock/store/admin.js';
+import type { StoreListener } from '../lock/store/store.js';
 import { RedisLockStore, type RedisSession } from '../redis/redis-store.js';
 import { discover, unusable } from './discovery.js';
 import { fromUser } from './exit.js';
 import type { Invocation } from './invocation.js';
 
 /** The command line holds no lock and waits for none. What goes wrong reaches it as an error. */
-const NO_LISTENER: StoreListener = {
+const NO_LISTENER: StoreListener & AdminListener = {
   log: { log: ignore, warn: ignore, error: ignore },
   woken: ignore,
   revoked: ignore,
   wakeAll: ignore,
   renewAll: ignore,
-  leases: () => [],
+  describe: () => [],
 };
 
 export async function openSession(invocation: Invocation): Promise<RedisSession> {

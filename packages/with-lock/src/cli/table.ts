@@ -11,7 +11,7 @@ interface Column {
 const IN_PLACE_OF_METHOD = {
   working: '-',
   ended: '(has ended)',
-  resting: '(no work)',
+  reserved: '(no work)',
   silent: 'NO ANSWER',
   unasked: '-',
 };

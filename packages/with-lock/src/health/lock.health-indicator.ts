@@ -1,9 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { HealthIndicatorResult } from '@nestjs/terminus';
-import { LockError } from '../errors.js';
-import { ignore } from '../ignore.js';
+import { LockError } from '../common/errors.js';
+import { ignore } from '../common/ignore.js';
 import type { LockEngine } from '../lock/engine.js';
-import { LOCK_ENGINE } from '../nest/tokens.js';
+import { LOCK_ENGINE } from '../nest/common/tokens.js';
 
 const PROBE = { name: 'health', caller: 'LockHealthIndicator', wait: 0 };
 
@@ -22,7 +22,7 @@ export class LockHealthIndicator {
     key: Key = 'lock' as Key,
   ): Promise<HealthIndicatorResult<Key>> {
     const outcome = await this.probe();
-    const weakened = this.engine.runtime.store.weaknesses().map(({ text }) => text);
+    const weakened = this.engine.admin.limitations().map(({ text }) => text);
     const details = { ...outcome, ...(weakened.length > 0 && { weakened }) };
     return { [key]: details } as HealthIndicatorResult<Key>;
   }
@@ -30,7 +30,7 @@ export class LockHealthIndicator {
   private async probe(): Promise<
     { status: 'up' } | { status: 'down'; code: string; message: string }
   > {
-    const keys = this.engine.runtime.store.probeKeys().sort();
+    const keys = this.engine.admin.healthKeys().sort();
     try {
       await this.engine.run({ keys, site: PROBE, work: ignore, signal: undefined });
       return { status: 'up' };

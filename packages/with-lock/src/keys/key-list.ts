@@ -1,5 +1,5 @@
-import { LockKeyError } from '../errors.js';
-import { describeValue } from '../text.js';
+import { LockKeyError } from '../common/errors.js';
+import { describeValue } from '../common/text.js';
 
 const MAX_KEY_BYTES = 1024;
 const MAX_KEYS = 1000;

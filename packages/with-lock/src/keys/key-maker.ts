@@ -1,5 +1,5 @@
-import { LockKeyError } from '../errors.js';
-import { describeError, describeValue } from '../text.js';
+import { LockKeyError } from '../common/errors.js';
+import { describeError, describeValue } from '../common/text.js';
 import { keyError, toKeyList } from './key-list.js';
 import type { Signature } from './parameters.js';
 import { Template } from './template.js';

@@ -1,4 +1,4 @@
-import { describeValue, quote } from '../text.js';
+import { describeValue, quote } from '../common/text.js';
 import { keyError } from './key-list.js';
 import { toKeyPart } from './key-part.js';
 import type { Signature } from './parameters.js';

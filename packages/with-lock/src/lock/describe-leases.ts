@@ -1,7 +1,6 @@
 import type { Call } from './call/call.js';
-import { Wait } from './call/wait.js';
 import type { Flights } from './flights.js';
-import type { LeaseName, LeaseUse } from './store.js';
+import type { LeaseName, LeaseUse } from './store/admin.js';
 
 interface KeyUse {
   waitingCalls: number;
@@ -20,7 +19,7 @@ export function describeLeases(
     leases.map(({ key }) => [key, { waitingCalls: 0, holders: new Map() }]),
   );
   for (const call of calls) {
-    for (const { key, state, lossReason } of call.claims.all) {
+    for (const { key, state, lossReason } of call.keyLocks) {
       const use = uses.get(key);
       if (!use) continue;
       if (state.is !== 'held') use.waitingCalls++;
@@ -37,13 +36,12 @@ export function describeLeases(
     const [oldest] = holders.values();
     const call = holders.get(token) ?? oldest;
     if (!call) return { method: null, heldFor: null, waitingCalls };
-    const heldFor = Math.round(now - (holdingSince(call) ?? now));
-    return { method: call.claims.terms.site.caller, heldFor, waitingCalls };
+    const heldFor = Math.round(now - holdingSince(call));
+    return { method: call.site.caller, heldFor, waitingCalls };
   });
 }
 
 /** A list may have the key while it still waits for another. */
-function holdingSince({ state }: Call): number | undefined {
-  if (state instanceof Wait) return state.since;
-  return 'holder' in state ? state.holder.since : undefined;
+function holdingSince({ state, since }: Call): number {
+  return 'holder' in state ? state.holder.since : since;
 }

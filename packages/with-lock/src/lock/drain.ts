@@ -1,5 +1,4 @@
 import type { Call } from './call/call.js';
-import { Wait } from './call/wait.js';
 import { CallbackAlarm, type Alarms } from './support/alarms.js';
 
 export const SHUTTING_DOWN = 'the app is shutting down.';
@@ -46,6 +45,6 @@ export class Drain {
   }
 }
 
-function mayWaitForEver({ state, claims }: Call): boolean {
-  return claims.terms.wait === Infinity && state instanceof Wait && !state.isNested;
+function mayWaitForEver({ wait, isWaiting, isNested }: Call): boolean {
+  return wait === Infinity && isWaiting && !isNested;
 }

@@ -1,22 +1,21 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { LockKeyError } from '../errors.js';
+import type { LockKeyError } from '../common/errors.js';
+import type { Log } from '../common/log.js';
 import { Call, type CallHost } from './call/call.js';
-import { context } from './call/context.js';
 import type { CallSpec } from './call/spec.js';
-import { Scope } from './call/scope.js';
-import { Wait } from './call/wait.js';
 import { describeLeases } from './describe-leases.js';
 import { Drain, endCalls, SHUTTING_DOWN } from './drain.js';
 import { Elections } from './election/elections.js';
 import { Flights } from './flights.js';
-import { KeyQueue } from './queue/key-queue.js';
-import type { CallSite, EngineSettings, Runtime, Terms } from './runtime.js';
-import { shareOf } from './share.js';
-import type { LockStore, Log } from './store.js';
-import { agenda, rejectLater } from './support/agenda.js';
+import { Keys } from './key/keys.js';
+import { context, runInScope, scopeIn } from './scope/context.js';
+import { Scope } from './scope/scope.js';
+import type { LockStore, StoreAdmin } from './store/admin.js';
 import { Alarms } from './support/alarms.js';
 import { LinkedList } from './support/linked-list.js';
 import { Reporter } from './support/reporter.js';
+import type { CallSite, EngineSettings, Runtime } from './support/runtime.js';
+import { rejectLater, taskLoop } from './support/task-loop.js';
 
 export interface Census {
   holders: number;
@@ -26,39 +25,34 @@ export interface Census {
 /** The locks of one app. */
 export class LockEngine implements CallHost {
   readonly runtime: Runtime;
+  readonly admin: StoreAdmin;
+  readonly keys: Keys;
   readonly elections: Elections;
   private state: 'open' | 'closing' | 'closed' = 'open';
-  private readonly queues = new Map<string, KeyQueue>();
   private readonly calls = new LinkedList<Call>();
   private readonly flights: Flights;
   private draining: Drain | undefined;
   private shutdownTimeLeft: number;
-  private latestTerms: Terms | undefined;
 
   constructor(store: LockStore, settings: EngineSettings, log: Log) {
-    const { queues } = this;
     const ownContext = new AsyncResource('LockEngine');
     const reporter = new Reporter(log);
+    const alarms = new Alarms(ownContext, store.keepsProcessAlive === true);
+    const session = store.open({
+      log: reporter.log,
+      woken: (key) => this.keys.wake(key),
+      revoked: (key, token) => {
+        this.keys.revoke(key, token);
+        taskLoop.flush();
+      },
+      wakeAll: () => this.keys.wakeAll(),
+      renewAll: () => this.keys.renewAll(),
+      describe: (leases) => describeLeases(leases, this.calls.toArray(), this.flights),
+    });
+    this.runtime = { settings, store: session, alarms, reporter, ownContext };
+    this.admin = session.admin;
+    this.keys = new Keys(this.runtime);
     this.shutdownTimeLeft = settings.shutdownTimeout;
-    this.runtime = {
-      settings,
-      arrivals: 0,
-      ownContext,
-      alarms: new Alarms(ownContext, store.keepsProcessAlive === true),
-      reporter,
-      store: store.open({
-        log: reporter.log,
-        woken: (key) => queues.get(key)?.wake(),
-        revoked: (key, token) => {
-          queues.get(key)?.revoke(token);
-          agenda.flush();
-        },
-        wakeAll: () => [...queues.values()].forEach((queue) => queue.wake()),
-        renewAll: () => [...queues.values()].forEach((queue) => queue.renew()),
-        leases: () => [...queues.values()].flatMap((queue) => queue.leases()),
-        describe: (leases) => describeLeases(leases, this.calls.toArray(), this.flights),
-      }),
-    };
     this.elections = new Elections(this, settings.leaders);
     this.flights = new Flights(this.runtime, (spec) => this.runAlone(spec));
   }
@@ -68,11 +62,13 @@ export class LockEngine implements CallHost {
   }
 
   /** Runs the work in a scope that keeps the locks taken beneath it. */
-  scope<T>(work: () => T | PromiseLike<T>): Promise<T> {
-    const frame = context.getStore();
-    return new Scope(this.runtime, Scope.innermost(frame), frame?.scope as Scope | undefined).run(
-      work,
-    );
+  async scope<T>(work: () => T | PromiseLike<T>): Promise<T> {
+    const made = context.getStore();
+    const scope = new Scope(this.runtime, scopeIn(made), made?.scope);
+    const [outcome] = await Promise.allSettled([runInScope(scope, async () => work())]);
+    await scope.close(outcome, false);
+    if (outcome.status === 'rejected') throw outcome.reason;
+    return outcome.value;
   }
 
   /** Logs a call for which no key could be made, and gives its result. */
@@ -84,11 +80,11 @@ export class LockEngine implements CallHost {
   /** Counts the calls of this moment, by name. */
   census(): Map<string, Census> {
     const counts = new Map<string, Census>();
-    for (const { claims, state } of this.calls.toArray()) {
-      const { name } = claims.terms.site;
+    for (const { site, state, isWaiting } of this.calls.toArray()) {
+      const { name } = site;
       const count = counts.get(name) ?? { holders: 0, waiters: 0 };
       count.holders += Number(state.is === 'holding' || state.is === 'lingering');
-      count.waiters += Number(state instanceof Wait);
+      count.waiters += Number(isWaiting);
       counts.set(name, count);
     }
     return counts;
@@ -115,12 +111,6 @@ export class LockEngine implements CallHost {
     await this.runtime.store.close();
   }
 
-  queueFor(key: string): KeyQueue {
-    let queue = this.queues.get(key);
-    if (!queue) this.queues.set(key, (queue = new KeyQueue(key, this.queues, this.runtime)));
-    return queue;
-  }
-
   settled(call: Call): void {
     this.calls.remove(call);
     this.draining?.settled(call);
@@ -128,25 +118,15 @@ export class LockEngine implements CallHost {
 
   private runAlone(spec: CallSpec): Promise<unknown> {
     return new Promise((resolve) => {
-      const call = new Call(spec, this.termsOf(spec.site), this, resolve);
+      const call = new Call(spec, this, resolve);
       this.calls.add(call);
       if (this.admits(call)) call.start();
       else call.cancel(SHUTTING_DOWN);
     });
   }
 
-  /** Calls mostly come in runs from one site, and can share their terms. */
-  private termsOf(site: CallSite): Terms {
-    if (this.latestTerms?.site === site) return this.latestTerms;
-    const { settings } = this.runtime;
-    const { ttl = settings.ttl, wait = settings.wait, minHold = 0 } = site;
-    return (this.latestTerms = { site, ttl, wait, minHold, share: shareOf(site) });
-  }
-
   /** While we wait for the last holders, they may still need locks of their own. */
-  private admits({ state }: Call): boolean {
-    return this.state === 'closing'
-      ? state instanceof Wait && state.isNested
-      : this.state === 'open';
+  private admits(call: Call): boolean {
+    return this.state === 'closing' ? call.isNested : this.state === 'open';
   }
 }

@@ -1,29 +1,27 @@
-import { LockCancelledError, LockUnavailableError } from '../errors.js';
+import { LockCancelledError, LockUnavailableError } from '../common/errors.js';
 import { commonKeys, keysToTake } from '../keys/spellings.js';
-import { context } from './call/context.js';
-import { holderIn } from './call/current-holder.js';
-import { firstRunning, type Holder } from './call/holder.js';
+import { context, enclosingHolder } from './scope/context.js';
+import { firstRunning, type Holder } from './holder/holder.js';
 import { cancelled, handlerFor } from './call/refusals.js';
 import type { CallSpec } from './call/spec.js';
-import type { Scope } from './call/scope.js';
-import type { Runtime } from './runtime.js';
+import type { Runtime } from './support/runtime.js';
 import type { WaitSignal } from './support/cancellation.js';
 import { unwatchSignal, watchSignal, whenAborted } from './support/signals.js';
 
-/** What a flight has for the calls that joined it. */
-type Landing =
+/** How a flight has ended, for the calls that joined it. */
+type Ending =
   | PromiseSettledResult<unknown>
   /** The work did not run, because the lock was busy or unavailable. */
   | { readonly status: 'refused'; readonly reason: Error }
   /** Nothing that is right for them: its lock was lost, or its own caller left. */
-  | { readonly status: 'void' };
+  | { readonly status: 'unusable' };
 
-const VOID = { status: 'void' } as const;
+const UNUSABLE = { status: 'unusable' } as const;
 
 /** A call with `singleFlight`, while it waits or runs. */
 interface Flight {
   readonly spec: CallSpec;
-  readonly landing: Promise<Landing>;
+  readonly ending: Promise<Ending>;
   /** The flights that calls beneath its work have joined. */
   readonly awaits: Set<Flight>;
   holder: Holder | undefined;
@@ -74,16 +72,16 @@ export class Flights {
   }
 
   private start(id: string, spec: CallSpec): Promise<unknown> {
-    let land!: (landing: Landing) => void;
-    const landing = new Promise<Landing>((resolve) => (land = resolve));
-    const flight: Flight = { spec, landing, awaits: new Set(), holder: undefined, joiners: 0 };
+    let end!: (ending: Ending) => void;
+    const ending = new Promise<Ending>((resolve) => (end = resolve));
+    const flight: Flight = { spec, ending, awaits: new Set(), holder: undefined, joiners: 0 };
     const close = (): void => {
       if (this.open.get(id) === flight) this.open.delete(id);
       flight.awaits.clear();
     };
     // The others must get the refusal itself, and not what this caller's handler makes of it.
     const onRefusal = (reason: Error): unknown => {
-      land({ status: 'refused', reason });
+      end({ status: 'refused', reason });
       const handler = handlerFor(reason, spec);
       if (!handler) throw reason;
       return handler();
@@ -94,7 +92,7 @@ export class Flights {
       // Work that has lost its lock may never end.
       whenAborted(holder.signal, () => {
         close();
-        land(VOID);
+        end(UNUSABLE);
       });
       return spec.work(holder);
     };
@@ -107,7 +105,7 @@ export class Flights {
       onEnd: close,
     });
     void Promise.allSettled([result]).then(([outcome]) =>
-      land(flight.holder || isShutdown(outcome, spec) ? outcome : VOID),
+      end(flight.holder || isShutdown(outcome, spec) ? outcome : UNUSABLE),
     );
     return result;
   }
@@ -117,21 +115,21 @@ export class Flights {
     const { reporter } = this.runtime;
     const since = performance.now();
     flight.joiners++;
-    const landing = await unlessAborted(flight.landing, signal);
+    const ending = await unlessAborted(flight.ending, signal);
     flight.joiners--;
     const event = { keys, name: site.name, waited: performance.now() - since };
-    if (landing === 'aborted') {
+    if (ending === 'aborted') {
       reporter.emit({ type: 'cancelled', ...event });
       throw cancelled(spec, 'its signal was aborted.', signal?.reason);
     }
     // The first of those who are left makes the call in its own name.
-    if (landing.status === 'void') return this.run(spec);
-    const isRefused = landing.status === 'refused';
-    if (isRefused && this.outwaits(spec, flight.spec, landing.reason)) return this.run(spec);
+    if (ending.status === 'unusable') return this.run(spec);
+    const isRefused = ending.status === 'refused';
+    if (isRefused && this.outwaits(spec, flight.spec, ending.reason)) return this.run(spec);
     reporter.emit({ type: 'joined', ...event });
-    if (landing.status === 'fulfilled') return landing.value;
-    const handler = isRefused && handlerFor(landing.reason, spec);
-    if (!handler) throw landing.reason;
+    if (ending.status === 'fulfilled') return ending.value;
+    const handler = isRefused && handlerFor(ending.reason, spec);
+    if (!handler) throw ending.reason;
     return handler();
   }
 
@@ -149,19 +147,18 @@ export class Flights {
    */
   private mustRunAlone({ keys }: CallSpec): boolean {
     const { runtime } = this;
-    const frame = context.getStore();
-    if (!frame) return false;
-    const scope = frame.scope as Scope | undefined;
+    const made = context.getStore();
+    if (!made) return false;
+    const { holder, scope } = made;
     if (scope?.orOuter()) return true;
     return keysToTake(keys).some(
-      (key) =>
-        holderIn(frame)?.holderOf(key, runtime)?.running || scope?.keeperAround(key, runtime),
+      (key) => holder?.holderOf(key, runtime)?.running || scope?.keeperAround(key, runtime),
     );
   }
 
   private enclosingFlights(): Flight[] {
     const flights: Flight[] = [];
-    let holder = firstRunning(holderIn(context.getStore()));
+    let holder = firstRunning(enclosingHolder());
     for (; holder; holder = firstRunning(holder.enclosing)) {
       const flight = this.ofHolders.get(holder);
       if (flight) flights.push(flight);

@@ -1,6 +1,6 @@
-import type { Holder } from './call/holder.js';
-import type { LockHandle } from './held-lock.js';
-import { writeTicket } from './ticket.js';
+import type { Holder } from './holder/holder.js';
+import type { LockHandle } from './holder/held-lock.js';
+import { writeTicket } from './store/ticket.js';
 
 /** Reads the time that is given to `detach`, or throws. */
 export type ReadTime = (time: unknown) => number;

@@ -1,5 +1,5 @@
 import { Observable, Subscriber, type Observer, type Operator, type Subscription } from 'rxjs';
-import type { LockEvent } from '../lock/events.js';
+import type { LockEvent } from '../lock/support/events.js';
 import type { Reporter } from '../lock/support/reporter.js';
 
 export function eventStream(reporter: Reporter): Observable<LockEvent> {

@@ -7,7 +7,7 @@ import type {
 import { Inject, Injectable } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { LockEngine } from '../lock/engine.js';
-import { LOCK_ENGINE } from './tokens.js';
+import { LOCK_ENGINE } from './common/tokens.js';
 
 /** Ties the engine's life to the app's. */
 @Injectable()

@@ -1,40 +1,40 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Observable } from 'rxjs';
-import type { LockBusyError, LockKeyError } from '../errors.js';
-import { LockTicketError, LockUnavailableError } from '../errors.js';
-import { ignore } from '../ignore.js';
+import type { LockBusyError, LockKeyError } from '../common/errors.js';
+import { LockTicketError, LockUnavailableError } from '../common/errors.js';
+import { ignore } from '../common/ignore.js';
 import { toKey, toKeyList } from '../keys/key-list.js';
 import type { Work } from '../lock/call/spec.js';
 import type { LockEngine } from '../lock/engine.js';
-import type { LockEvent } from '../lock/events.js';
+import type { LockEvent } from '../lock/support/events.js';
 import { openHandle } from '../lock/handle.js';
-import type { HeldLock, Leadership, LockHandle } from '../lock/held-lock.js';
+import type { HeldLock, Leadership, LockHandle } from '../lock/holder/held-lock.js';
 import { forceReleaseLock, inspectLock, listLocks } from '../lock/operator.js';
-import type { CallSite } from '../lock/runtime.js';
-import type { LockInfo } from '../lock/store.js';
-import { rejectLater } from '../lock/support/agenda.js';
-import { readTicket, readTicketFor } from '../lock/ticket.js';
-import { describeValue } from '../text.js';
+import type { CallSite } from '../lock/support/runtime.js';
+import type { LockInfo } from '../lock/store/admin.js';
+import { rejectLater } from '../lock/support/task-loop.js';
+import { readTicket, readTicketFor } from '../lock/store/ticket.js';
+import { describeValue } from '../common/text.js';
 import { EngineLink } from './decorator/engine-link.js';
 import { eventStream } from './event-stream.js';
 import { refuseObservable } from './handlers/is-stream.js';
-import type { Normalised } from './option-rules.js';
+import type { Normalised } from './options/option-rules.js';
 import {
   ACQUIRE_RULES,
   LEADER_RULES,
   readOptions,
   TICKET_RULES,
   WITH_LOCK_RULES,
-} from './option-rules.js';
-import { readTime } from './option-values.js';
+} from './options/option-rules.js';
+import { readTime } from './options/option-values.js';
 import type {
   AcquireOptions,
   LeaderOptions,
   LockOptions,
   ResumeOptions,
   TicketOptions,
-} from './options.js';
-import { LOCK_ENGINE } from './tokens.js';
+} from './options/options.js';
+import { LOCK_ENGINE } from './common/tokens.js';
 import { Databases } from './transactions/databases.js';
 
 type Keys = string | readonly string[];
@@ -81,10 +81,10 @@ export class RedisLockService {
     options?: LockOptions & { onBusy?: Busy; onUnavailable?: Unavailable },
   ): Promise<T | ResultOf<Busy> | ResultOf<Unavailable>> {
     const result = checked(() => {
-      const terms = options === undefined ? undefined : readOptions(options, WITH_LOCK_RULES);
+      const given = options === undefined ? undefined : readOptions(options, WITH_LOCK_RULES);
       assertFunction('withLock', work);
-      if (terms?.singleFlight && !terms.name) throw new TypeError(FLIGHT_NEEDS_NAME);
-      return this.run('withLock', keys, work, terms as CallOptions | undefined);
+      if (given?.singleFlight && !given.name) throw new TypeError(FLIGHT_NEEDS_NAME);
+      return this.run('withLock', keys, work, given as CallOptions | undefined);
     });
     return result as Promise<T | ResultOf<Busy> | ResultOf<Unavailable>>;
   }
@@ -92,16 +92,16 @@ export class RedisLockService {
   /** Gives a handle that holds the lock until it is released. It suits `await using`. */
   acquire(keys: Keys, options: AcquireOptions = {}): Promise<LockHandle> {
     return checked(() => {
-      const terms = readOptions(options, ACQUIRE_RULES);
-      return openHandle<never>((work) => this.run('acquire', keys, work, terms), readDetachTime);
+      const given = readOptions(options, ACQUIRE_RULES);
+      return openHandle<never>((work) => this.run('acquire', keys, work, given), readDetachTime);
     });
   }
 
   /** Like `acquire`, but `wait` is 0 unless given, and a busy key gives `null`. */
   tryAcquire(keys: Keys, options: AcquireOptions = {}): Promise<LockHandle | null> {
     return checked(() => {
-      const terms = readOptions(options, ACQUIRE_RULES);
-      const once = { ...terms, wait: terms.wait ?? 0, onBusy: () => null };
+      const given = readOptions(options, ACQUIRE_RULES);
+      const once = { ...given, wait: given.wait ?? 0, onBusy: () => null };
       return openHandle<null>((work) => this.run('tryAcquire', keys, work, once), readDetachTime);
     });
   }
@@ -128,11 +128,11 @@ export class RedisLockService {
     options: TicketOptions = {},
   ): Promise<T> {
     const result = checked(() => {
-      const terms = readOptions(options, TICKET_RULES);
-      const site = siteOf('withTicket', terms);
+      const given = readOptions(options, TICKET_RULES);
+      const site = siteOf('withTicket', given);
       assertFunction('withTicket', work);
       return this.withKeys(keys, site, (keyList) => {
-        const spec = { ...readTicketFor(keyList, ticket), site, work, signal: terms.signal };
+        const spec = { ...readTicketFor(keyList, ticket), site, work, signal: given.signal };
         return this.engine.run({ ...spec, spendsOnSuccess: true });
       });
     });
@@ -156,7 +156,7 @@ export class RedisLockService {
   lead(key: string, work: (lock: HeldLock) => unknown, options: LeaderOptions = {}): Leadership {
     assertFunction('lead', work);
     const site = siteOf('lead', readOptions(options, LEADER_RULES));
-    return this.engine.elections.create(toKey(key)).addDuty({ site, work }).start();
+    return this.engine.elections.create(toKey(key)).addWork({ site, work }).start();
   }
 
   /**
@@ -170,15 +170,14 @@ export class RedisLockService {
 
   /** Who holds the key, in any process, or `null` if it is free. */
   async inspect(key: string): Promise<LockInfo | null> {
-    return inspectLock(this.engine.runtime.store, toKey(key)).catch(unavailable([key]));
+    return inspectLock(this.engine.admin, toKey(key)).catch(unavailable([key]));
   }
 
   /** The held locks whose keys match a glob. It scans, so it is not a snapshot. */
   async *list(pattern = '*'): AsyncIterable<LockInfo> {
-    const { store } = this.engine.runtime;
-    await store.opened;
+    await this.engine.runtime.store.opened;
     try {
-      yield* listLocks(store, pattern);
+      yield* listLocks(this.engine.admin, pattern);
     } catch (error) {
       unavailable([])(error as Error);
     }
@@ -186,7 +185,7 @@ export class RedisLockService {
 
   /** Takes the key from all of its holders, whose work may go on. Gives whether the key was held. */
   async forceRelease(key: string): Promise<boolean> {
-    return forceReleaseLock(this.engine.runtime.store, toKey(key)).catch(unavailable([key]));
+    return forceReleaseLock(this.engine.admin, toKey(key)).catch(unavailable([key]));
   }
 
   private run(

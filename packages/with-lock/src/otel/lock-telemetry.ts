@@ -2,8 +2,8 @@ import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } fro
 import type { BatchObservableCallback, Meter, Tracer } from '@opentelemetry/api';
 import { metrics, SpanStatusCode, trace } from '@opentelemetry/api';
 import type { LockEngine } from '../lock/engine.js';
-import type { LockEvent } from '../lock/events.js';
-import { LOCK_ENGINE } from '../nest/tokens.js';
+import type { LockEvent } from '../lock/support/events.js';
+import { LOCK_ENGINE } from '../nest/common/tokens.js';
 
 const SCOPE = 'nestjs-with-lock';
 const NAME = 'lock.name';

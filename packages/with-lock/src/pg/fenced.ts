@@ -1,8 +1,8 @@
 import { fence } from '../lock/guard/fence.js';
-import { describeValue } from '../text.js';
+import { describeValue } from '../common/text.js';
 import { fencedClientClass } from './driver/client.js';
 import { fencedPoolClass } from './driver/pool.js';
-import type { ClientClass, Pg } from './pg-shapes.js';
+import type { ClientClass, Pg } from './wire/pg-shapes.js';
 import { readTable, type FenceOptions } from './database/table.js';
 
 /** What `import pg from 'pg'` gives. */

@@ -1,30 +1,24 @@
-import { randomUUID } from 'node:crypto';
+import type { AdminListener, LockStore } from '../lock/store/admin.js';
 import type {
   AcquireAnswer,
   AcquireRequest,
-  Confirmation,
-  LeaseId,
-  LockInfo,
-  LockStore,
-  ReleaseAnswer,
-  RenewAnswer,
   ResumeAnswer,
   ResumeRequest,
   StoreListener,
   StoreSession,
-  Weakness,
-} from '../lock/store.js';
-import { restingValue, tokenIn } from './format/values.js';
+} from '../lock/store/store.js';
+import { tokenIn } from './format/values.js';
 import { AcquireLane } from './lanes/acquire-lane.js';
 import { AwaitedKeys } from './lanes/awaited-keys.js';
 import { RecheckLane } from './lanes/recheck-lane.js';
+import type { Leases } from './lanes/redis-lease.js';
 import { ReleaseLane } from './lanes/release-lane.js';
 import { RenewLane } from './lanes/renew-lane.js';
 import { ResumeLane } from './lanes/resume-lane.js';
 import { WithdrawLane } from './lanes/withdraw-lane.js';
-import { RestingLeases } from './loss/resting-leases.js';
+import { ReservedKeys } from './loss/reserved-keys.js';
 import { TakeBackLane } from './loss/take-back-lane.js';
-import { Operator } from './operator.js';
+import { RedisAdmin } from './redis-admin.js';
 import type { RedisStoreSettings, SupervisorListener } from './session/supervisor.js';
 import { Supervisor } from './session/supervisor.js';
 
@@ -34,7 +28,7 @@ export class RedisLockStore implements LockStore {
 
   constructor(private readonly settings: RedisStoreSettings) {}
 
-  open(listener: StoreListener): RedisSession {
+  open(listener: StoreListener & AdminListener): RedisSession {
     return new RedisSession(this.settings, listener);
   }
 }
@@ -43,18 +37,16 @@ export class RedisLockStore implements LockStore {
 export class RedisSession implements StoreSession {
   readonly opened: Promise<void>;
   readonly namespace: string;
-  readonly operator: Operator;
+  readonly admin: RedisAdmin;
   private readonly supervisor: Supervisor;
   private readonly withdrawals: WithdrawLane;
-  private readonly renewals: RenewLane;
-  private readonly releases: ReleaseLane;
   private readonly resumptions: ResumeLane;
   private readonly acquisitions: AcquireLane;
   private readonly rechecks: RecheckLane;
   private readonly awaited = new AwaitedKeys();
-  private readonly resting: RestingLeases;
+  private readonly leases: Leases;
 
-  constructor(settings: RedisStoreSettings, engine: StoreListener) {
+  constructor(settings: RedisStoreSettings, engine: StoreListener & AdminListener) {
     const listener: SupervisorListener = {
       ...engine,
       woken: (key) => {
@@ -67,39 +59,41 @@ export class RedisSession implements StoreSession {
       },
       revoked: (key, name) => {
         const token = tokenIn(name);
-        this.resting.remove(key, token);
+        this.leases.reserved.remove(key, token);
         engine.revoked(key, token);
       },
-      reviewMinHolds: () => this.resting.review(),
-      releaseAgain: (server) => this.releases.repeatLatest(server),
-      hasMinHolds: () => !this.resting.isEmpty,
+      reviewMinHolds: () => this.leases.reserved.review(),
+      releaseAgain: (server) => this.leases.releases.repeatLatest(server),
+      hasLeases: () => this.leases.held > 0,
+      hasMinHolds: () => !this.leases.reserved.isEmpty,
     };
     const supervisor = (this.supervisor = new Supervisor(settings, listener));
     const { layout, dispatcher, graces, confirmations, beats, roll } = supervisor;
     const takeBacks = new TakeBackLane(supervisor, graces, confirmations, beats);
     this.opened = supervisor.opened;
     this.namespace = `${supervisor.database}/${layout.prefix}`;
-    this.operator = new Operator(supervisor, listener);
-    this.withdrawals = new WithdrawLane(supervisor);
-    this.renewals = new RenewLane(supervisor, takeBacks);
-    this.releases = new ReleaseLane(supervisor, takeBacks);
-    this.resumptions = new ResumeLane(supervisor, this.releases);
-    this.resting = new RestingLeases(supervisor, graces, takeBacks, (key, value) =>
-      this.releases.clearNote(key, value),
+    this.admin = new RedisAdmin(supervisor, listener);
+    const renewals = new RenewLane(supervisor, takeBacks);
+    const releases = new ReleaseLane(supervisor, takeBacks);
+    const reserved = new ReservedKeys(supervisor, graces, takeBacks, (key, value) =>
+      releases.clearNote(key, value),
     );
-    this.acquisitions = new AcquireLane(supervisor, this.awaited, this.withdrawals, this.releases);
+    this.leases = { held: 0, graces, renewals, releases, reserved };
+    this.withdrawals = new WithdrawLane(supervisor);
+    this.resumptions = new ResumeLane(supervisor, this.leases);
+    this.acquisitions = new AcquireLane(supervisor, this.awaited, this.withdrawals, this.leases);
     this.rechecks = new RecheckLane(supervisor, this.acquisitions);
     dispatcher.serve([
       roll.lane,
       this.withdrawals,
       takeBacks,
-      this.releases,
-      this.renewals,
+      releases,
+      renewals,
       this.resumptions,
       this.acquisitions,
       this.rechecks,
-      this.operator.inspections,
-      this.operator.forcedReleases,
+      this.admin.inspections,
+      this.admin.forcedReleases,
     ]);
   }
 
@@ -115,59 +109,14 @@ export class RedisSession implements StoreSession {
     this.resumptions.submit(request, answer);
   }
 
-  renew(lease: LeaseId, duration: number, answer: (answer: RenewAnswer) => void): void {
-    this.renewals.submit(lease, duration, answer);
-  }
-
-  release(lease: LeaseId, keepFor: number, answer: (answer: ReleaseAnswer) => void): void {
-    // A ticket is not taken back, because another process may have used it since.
-    if (keepFor === 0 || lease.secret) return this.releases.submit(lease, keepFor, answer);
-    this.resting.add(lease, keepFor);
-    this.releases.submit(lease, keepFor, (released) => {
-      if (released.kind === 'gone') this.resting.remove(lease.key, restingValue(lease));
-      answer(released);
-    });
-  }
-
-  shrink(lease: LeaseId, answer: (answer: ReleaseAnswer) => void): void {
-    this.releases.shrink(lease, answer);
-  }
-
   withdraw(key: string): void {
     if (this.awaited.remove(key)) this.withdrawals.leave(key);
-  }
-
-  inspect(key: string): Promise<LockInfo | null> {
-    return this.operator.inspect(key);
-  }
-
-  list(pattern: string): AsyncIterable<LockInfo> {
-    return this.operator.list(pattern);
-  }
-
-  forceRelease(key: string): Promise<boolean> {
-    return this.operator.forceRelease(key);
-  }
-
-  longestSilence(confirmation: Confirmation): number {
-    return this.supervisor.graces.longestSilence(confirmation);
   }
 
   outage(key: string): Error | undefined {
     const { layout, dispatcher, graces } = this.supervisor;
     const slot = layout.slot(layout.redisKey(key));
     return graces.failureIn(slot)?.cause ?? dispatcher.outage(slot);
-  }
-
-  weaknesses(): Weakness[] {
-    return this.supervisor.weaknesses();
-  }
-
-  probeKeys(): string[] {
-    const { topology, layout } = this.supervisor;
-    const slots = new Map<unknown, number>();
-    for (let slot = 0; slot < topology.slots; slot++) slots.set(topology.serverFor(slot), slot);
-    return [...slots.values()].map((slot) => `health:${layout.tag(slot)}${randomUUID()}`);
   }
 
   close(): Promise<void> {

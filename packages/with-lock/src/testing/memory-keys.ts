@@ -1,5 +1,5 @@
-import { isAlike, type Share } from '../lock/share.js';
-import type { StoreListener } from '../lock/store.js';
+import { isAlike } from '../lock/store/share.js';
+import type { Share, StoreListener } from '../lock/store/store.js';
 
 export interface MemoryLease {
   readonly token: string;
@@ -8,7 +8,7 @@ export interface MemoryLease {
   version: number;
   expiresAt: number;
   /** Its holder has ended, and only a `minHold` or a ticket keeps the key. */
-  resting: boolean;
+  isReserved: boolean;
   secret?: string | undefined;
   /** The secret of the ticket that it was swapped for, if it may go back to that. */
   mayReturnTo?: string;
@@ -24,6 +24,10 @@ export class MemoryKeys {
   /** For each key, the sessions that wait for it, in order. */
   private readonly queues = new Map<string, Set<StoreListener>>();
   private sweepAt = FEWEST_TO_SWEEP;
+
+  outage(): Error | undefined {
+    return this.available ? undefined : new Error('The MemoryLockStore was set unavailable');
+  }
 
   keys(): string[] {
     return [...this.byKey.keys()];
@@ -76,7 +80,7 @@ export class MemoryKeys {
   }
 
   end(key: string, lease: MemoryLease, keepFor: number, secret: string | undefined): void {
-    Object.assign(lease, { expiresAt: performance.now() + keepFor, resting: true, secret });
+    Object.assign(lease, { expiresAt: performance.now() + keepFor, isReserved: true, secret });
     this.leases(key);
     this.wakeFirst(key);
   }

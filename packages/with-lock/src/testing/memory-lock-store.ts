@@ -1,5 +1,6 @@
 import { commonSpelling } from '../keys/spellings.js';
-import type { LockStore, StoreListener, StoreSession } from '../lock/store.js';
+import type { LockStore } from '../lock/store/admin.js';
+import type { StoreListener } from '../lock/store/store.js';
 import { MemoryKeys } from './memory-keys.js';
 import { MemorySession } from './memory-session.js';
 
@@ -8,7 +9,7 @@ export class MemoryLockStore implements LockStore {
   readonly #data = new MemoryKeys();
 
   /** For the library's own use. */
-  open(listener: StoreListener): StoreSession {
+  open(listener: StoreListener): ReturnType<LockStore['open']> {
     return new MemorySession(this.#data, listener);
   }
 

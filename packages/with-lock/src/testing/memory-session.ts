@@ -1,25 +1,22 @@
 import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
-import type { Share } from '../lock/share.js';
+import { ignore } from '../common/ignore.js';
 import type {
   AcquireAnswer,
   AcquireRequest,
   Busy,
   Failure,
-  Grant,
-  LeaseId,
-  LockInfo,
-  ReleaseAnswer,
-  RenewAnswer,
+  LeaseCallback,
+  Permits,
   ResumeAnswer,
   ResumeRequest,
+  Share,
+  StoredLease,
   StoreListener,
   StoreSession,
-  Weakness,
-} from '../lock/store.js';
-import { GONE, lockInfo, RELEASED } from '../lock/store.js';
+} from '../lock/store/store.js';
+import { DONE, GONE } from '../lock/store/store.js';
 import { reserveFences } from './fences.js';
-import { globMatcher } from './glob.js';
+import { MemoryAdmin } from './memory-admin.js';
 import type { MemoryKeys, MemoryLease } from './memory-keys.js';
 
 const RECHECK_INTERVAL = 500;
@@ -27,35 +24,39 @@ const RECHECK_INTERVAL = 500;
 /** Answers through promises alone, so that fake timers need not be advanced for an answer. */
 export class MemorySession implements StoreSession {
   readonly opened = Promise.resolve();
-  readonly longestSilence = (): number => Infinity;
+  readonly admin: MemoryAdmin;
 
   constructor(
     private readonly data: MemoryKeys,
     private readonly listener: StoreListener,
   ) {
+    this.admin = new MemoryAdmin(data);
     data.sessions.add(listener);
   }
 
-  acquire(
-    { key, duration, fences, queue, share, holders: wanted, joins }: AcquireRequest,
-    answer: (answer: AcquireAnswer) => void,
-  ): void {
+  acquire(request: AcquireRequest, answer: (answer: AcquireAnswer) => void): void {
+    const { key, share, joins } = request;
     this.respond(answer, (): AcquireAnswer => {
-      const holders = Math.min(wanted, this.data.roomFor(key, this.listener, share));
+      const holders = Math.min(request.holders, this.data.roomFor(key, this.listener, share));
       if (holders < 1) {
-        if (queue) this.data.enqueue(key, this.listener);
+        if (request.queue) this.data.enqueue(key, this.listener);
         return this.busy(key);
       }
-      const joined = joins && this.own({ key, token: joins.token });
-      const lease = joined ?? this.newLease(duration, share);
-      lease.share &&= {
-        ...lease.share,
-        weight: (joined ? joins.places : 0) + holders * (share?.weight ?? 1),
-      };
-      if (joined) lease.version = joins.version;
+      const weight = holders * (share?.weight ?? 1);
+      const joined = joins && this.running(key, joins.lease.token);
+      if (joined) {
+        setPermits(joined, { ...joins.permits, count: joins.permits.count + weight });
+        this.data.grant(key, joined);
+        return { kind: 'joined', holders };
+      }
+      const lease = this.newLease(request.duration, share && { ...share, weight });
       this.data.grant(key, lease);
-      return { ...grantOf(lease, fences), holders };
+      return this.stored(key, lease, request.fences, holders);
     });
+  }
+
+  withdraw(key: string): void {
+    void Promise.resolve().then(() => this.data.withdraw(key, this.listener));
   }
 
   resume(
@@ -64,115 +65,74 @@ export class MemorySession implements StoreSession {
   ): void {
     this.respond(answer, (): ResumeAnswer => {
       const [held] = this.data.leases(key);
-      if (held?.mayReturnTo === secret && !held.resting)
+      if (held?.mayReturnTo === secret && !held.isReserved)
         return { kind: 'taken', isRevocable: true };
       if (held?.secret !== secret) {
-        return { kind: 'refused', heldBy: held?.resting || held?.share ? undefined : held?.token };
+        const heldBy = held?.isReserved || held?.share ? undefined : held?.token;
+        return { kind: 'refused', heldBy };
       }
       const lease = this.newLease(duration, undefined);
       if (isRevocable) lease.mayReturnTo = secret;
       this.data.replace(key, lease);
-      return { ...grantOf(lease, 1), ticketEndsAt: held.expiresAt };
+      return {
+        kind: 'resumed',
+        lease: this.stored(key, lease, 1, 1),
+        ticketEndsAt: held.expiresAt,
+      };
     });
-  }
-
-  renew(id: LeaseId, duration: number, answer: (answer: RenewAnswer) => void): void {
-    this.respond(answer, (): RenewAnswer => {
-      const lease = this.own(id);
-      if (!lease) return GONE;
-      const sentAt = performance.now();
-      setPlaces(lease, id);
-      lease.expiresAt = sentAt + duration;
-      return { kind: 'renewed', sentAt };
-    });
-  }
-
-  release(id: LeaseId, keepFor: number, answer: (answer: ReleaseAnswer) => void): void {
-    this.respond(answer, () => {
-      const lease = this.own(id);
-      if (!lease) return GONE;
-      this.data.end(id.key, lease, keepFor, id.secret);
-      return RELEASED;
-    });
-  }
-
-  shrink(id: LeaseId, answer: (answer: ReleaseAnswer) => void): void {
-    this.respond(answer, () => {
-      const lease = this.own(id);
-      if (!lease) return GONE;
-      setPlaces(lease, id);
-      this.data.wakeFirst(id.key);
-      return RELEASED;
-    });
-  }
-
-  withdraw(key: string): void {
-    void Promise.resolve().then(() => this.data.withdraw(key, this.listener));
-  }
-
-  async inspect(key: string): Promise<LockInfo | null> {
-    this.assertAvailable();
-    const leases = this.data.leases(key);
-    const holders = leases.map(({ secret, expiresAt, share }) => ({
-      holder: secret ? 'detached' : `${hostname()}:${process.pid}`,
-      expiresIn: Math.ceil(expiresAt - performance.now()),
-      weight: share?.weight ?? 1,
-    }));
-    const limit = Math.min(...leases.map(({ share }) => share?.limit ?? 1));
-    return lockInfo(key, limit, holders, this.data.waiting(key));
-  }
-
-  async *list(pattern: string): AsyncIterable<LockInfo> {
-    this.assertAvailable();
-    const matches = globMatcher(pattern);
-    for (const key of this.data.keys()) {
-      const info = matches(key) && (await this.inspect(key));
-      if (info) yield info;
-    }
-  }
-
-  async forceRelease(key: string): Promise<boolean> {
-    this.assertAvailable();
-    return this.data.revoke(key);
   }
 
   outage(): Error | undefined {
-    return this.data.available ? undefined : new Error('The MemoryLockStore was set unavailable');
-  }
-
-  weaknesses(): Weakness[] {
-    return [];
-  }
-
-  probeKeys(): string[] {
-    return [`health:${randomUUID()}`];
+    return this.data.outage();
   }
 
   async close(): Promise<void> {
     this.data.sessions.delete(this.listener);
   }
 
-  private own({ key, token }: Pick<LeaseId, 'key' | 'token'>): MemoryLease | undefined {
-    return this.data.leases(key).find((lease) => lease.token === token && !lease.resting);
+  private stored(key: string, lease: MemoryLease, fences: number, holders: number): StoredLease {
+    const change = (answer: LeaseCallback, apply: () => void): void =>
+      this.respond(answer, () => (this.running(key, lease.token) ? (apply(), DONE) : GONE));
+    const stored = {
+      kind: 'granted' as const,
+      token: lease.token,
+      fence: reserveFences(fences),
+      holders,
+      confirmedAt: performance.now(),
+      safeFor: Infinity,
+      renew: (duration: number, permits: Permits | undefined, answer: LeaseCallback) =>
+        change(answer, () => {
+          if (permits) setPermits(lease, permits);
+          stored.confirmedAt = performance.now();
+          lease.expiresAt = stored.confirmedAt + duration;
+        }),
+      shrink: (permits: Permits, answer: LeaseCallback) =>
+        change(answer, () => {
+          setPermits(lease, permits);
+          this.data.wakeFirst(key);
+        }),
+      release: (keepFor: number, secret: string | undefined, answer: LeaseCallback) =>
+        change(answer, () => this.data.end(key, lease, keepFor, secret)),
+      abandon: ignore,
+    };
+    return stored;
+  }
+
+  private running(key: string, token: string): MemoryLease | undefined {
+    return this.data.leases(key).find((lease) => lease.token === token && !lease.isReserved);
   }
 
   private newLease(duration: number, share: Share | undefined): MemoryLease {
     const expiresAt = performance.now() + duration;
-    return {
-      token: randomUUID(),
-      holder: this.listener,
-      share,
-      version: 0,
-      expiresAt,
-      resting: false,
-    };
+    const token = randomUUID();
+    return { token, holder: this.listener, share, version: 0, expiresAt, isReserved: false };
   }
 
   private busy(key: string): Busy {
     const [first] = this.data.leases(key).sort((one, other) => one.expiresAt - other.expiresAt);
     const expiresIn = (first?.expiresAt ?? Infinity) - performance.now();
     const recheckIn = Math.min(expiresIn, RECHECK_INTERVAL);
-    return { kind: 'busy', recheckIn, expiresIn, resting: first?.resting ?? false };
+    return { kind: 'busy', recheckIn, expiresIn, isReserved: first?.isReserved ?? false };
   }
 
   private respond<Answer>(
@@ -184,17 +144,10 @@ export class MemorySession implements StoreSession {
       answer(cause ? { kind: 'failed', cause, final: true } : decide());
     });
   }
-
-  private assertAvailable(): void {
-    const outage = this.outage();
-    if (outage) throw outage;
-  }
 }
 
-function setPlaces(lease: MemoryLease, { share, version = 0 }: LeaseId): void {
-  if (version > lease.version) Object.assign(lease, { share, version });
-}
-
-function grantOf({ token }: MemoryLease, fences: number): Grant {
-  return { kind: 'granted', token, fence: reserveFences(fences), sentAt: performance.now() };
+function setPermits(lease: MemoryLease, { count, version }: Permits): void {
+  if (!lease.share || version <= lease.version) return;
+  lease.share = { ...lease.share, weight: count };
+  lease.version = version;
 }

@@ -1,7 +1,7 @@
 import { LockEngine } from '../lock/engine.js';
 import { EngineLink } from '../nest/decorator/engine-link.js';
-import { logger } from '../nest/logger.js';
-import { toSettings } from '../nest/option-rules.js';
+import { logger } from '../nest/common/logger.js';
+import { toSettings } from '../nest/options/option-rules.js';
 import { MemoryLockStore } from './memory-lock-store.js';
 
 /** Objects that share a store act as parts of one app, so `reentrant` works between them. */

@@ -1,6 +1,6 @@
 import { runInNewContext } from 'node:vm';
 import { describe, expect, it } from '@jest/globals';
-import { LockKeyError } from '../../src/errors.js';
+import { LockKeyError } from '../../src/common/errors.js';
 import { toKeyList } from '../../src/keys/key-list.js';
 import { createKeyMaker } from '../../src/keys/key-maker.js';
 

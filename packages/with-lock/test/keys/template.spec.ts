@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import { LockKeyError } from '../../src/errors.js';
+import { LockKeyError } from '../../src/common/errors.js';
 import { readSignatures } from '../../src/keys/parameters.js';
 import { Template } from '../../src/keys/template.js';
 

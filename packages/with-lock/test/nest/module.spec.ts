@@ -9,7 +9,7 @@ import {
   RedisLockService,
   WithLock,
 } from 'nestjs-with-lock';
-import { toSettings } from '../../src/nest/option-rules.js';
+import { toSettings } from '../../src/nest/options/option-rules.js';
 import { failureOf, latch, moduleOf, Stage, untilWaiting } from './support/stage.js';
 
 const stage = new Stage();

@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { Test } from '@nestjs/testing';
 import { RedisLockService, WithLock, type WithLockOptions } from 'nestjs-with-lock';
 import { readTarget } from '../../src/redis/client/source/source.js';
-import { toSettings, toStoreSettings } from '../../src/nest/option-rules.js';
+import { toSettings, toStoreSettings } from '../../src/nest/options/option-rules.js';
 import { RedisLockTestingModule } from 'nestjs-with-lock/testing';
 import { MemoryStage } from '../support/stage.js';
 

@@ -40,7 +40,7 @@ function pairs<T>(items: T[]): [T, T][] {
   return items.slice(1).map((item, index) => [items[index]!, item]);
 }
 
-/** A holder that runs beside its own inner calls has lent them its place. */
+/** A holder that runs beside its own inner calls has lent them its permit. */
 export function holdersFit({ program }: Simulation): void {
   for (const hold of program.holds) {
     // A handle reaches its caller a moment after the grant, and may have been told of a loss by then.
@@ -299,7 +299,7 @@ export function nothingIsLeft({ store, engines }: Simulation): void {
   for (const queue of store.queues.values()) assert.equal(queue.size, 0, 'a place was never left');
   for (const engine of engines) {
     assert.equal(engine.census().size, 0, 'a call was kept');
-    assert.equal(engine['queues'].size, 0, 'a queue was kept');
+    assert.equal(engine.keys.size, 0, 'a key was kept');
   }
 }
 

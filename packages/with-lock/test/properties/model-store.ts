@@ -1,8 +1,14 @@
-import type { Share } from '../../src/lock/share.js';
-import type { AcquireAnswer, AcquireRequest, Failure, LeaseId } from '../../src/lock/store.js';
-import type { LockInfo, LockStore, ResumeRequest } from '../../src/lock/store.js';
-import type { StoreListener, StoreSession } from '../../src/lock/store.js';
-import { GONE, RELEASED } from '../../src/lock/store.js';
+import type { LockInfo, LockStore } from '../../src/lock/store/admin.js';
+import type {
+  AcquireRequest,
+  Failure,
+  Permits,
+  ResumeRequest,
+  Share,
+  StoredLease,
+  StoreListener,
+} from '../../src/lock/store/store.js';
+import { DONE, GONE } from '../../src/lock/store/store.js';
 import { globMatcher } from '../../src/testing/glob.js';
 import type { Network } from './scenarios.js';
 
@@ -11,12 +17,13 @@ export interface ModelLease {
   readonly key: string;
   readonly token: string;
   readonly session: StoreListener;
+  readonly firstFence: number;
   readonly lastFence: number;
   share: Share | undefined;
   version: number;
   secret?: string | undefined;
   expiresAt: number;
-  resting: boolean;
+  isReserved: boolean;
   /** The secret of the ticket that it was swapped for, if it may go back to that. */
   mayReturnTo?: string;
   /** Deleted from outside, which the lock does not promise to survive. */
@@ -25,6 +32,14 @@ export interface ModelLease {
 }
 
 const FAILURE: Failure = { kind: 'failed', cause: new Error('The store is away') };
+
+type ToStored = (lease: ModelLease, holders?: number) => StoredLease;
+
+function setPermits(lease: ModelLease, permits: Permits | undefined): void {
+  if (!permits || permits.version <= lease.version) return;
+  lease.share = { ...lease.share!, weight: permits.count };
+  lease.version = permits.version;
+}
 
 /** The store's contract at its simplest, behind a network whose delays the scenario chooses. */
 export class ModelStore implements LockStore {
@@ -38,7 +53,7 @@ export class ModelStore implements LockStore {
 
   constructor(private readonly network: Network) {}
 
-  open(session: StoreListener): StoreSession {
+  open(session: StoreListener): ReturnType<LockStore['open']> {
     const [toStore, fromStore] = [this.wire(), this.wire()];
     const ask = <Answer>(decide: () => Answer, answer: (answer: Answer | Failure) => void) =>
       toStore(() => {
@@ -48,43 +63,77 @@ export class ModelStore implements LockStore {
     // A request that has to be sent again may be overtaken.
     const resent = (send: () => void) =>
       this.network.resendsRenewals ? setTimeout(send, 1) : send();
-    const requests: Partial<StoreSession> = {
+    const stored = (lease: ModelLease, confirmedAt: number, holders = 1): StoredLease => {
+      const change = (apply: () => void) => () => (this.isRunning(lease) ? (apply(), DONE) : GONE);
+      return {
+        kind: 'granted',
+        token: lease.token,
+        fence: lease.firstFence,
+        holders,
+        get confirmedAt() {
+          return confirmedAt;
+        },
+        safeFor: this.network.safeFor,
+        renew: (duration, permits, answer) => {
+          const sentAt = performance.now();
+          const renew = change(() => {
+            lease.expiresAt = performance.now() + duration;
+            setPermits(lease, permits);
+          });
+          resent(() =>
+            ask(renew, (renewal) => {
+              if (renewal === DONE) confirmedAt = Math.max(confirmedAt, sentAt);
+              answer(renewal);
+            }),
+          );
+        },
+        shrink: (permits, answer) => {
+          const shrink = change(() => (setPermits(lease, permits), this.wakeFirst(lease.key)));
+          resent(() => ask(shrink, answer));
+        },
+        release: (keepFor, secret, answer) => {
+          lease.releaseAsked = true;
+          const release = change(() => {
+            Object.assign(lease, {
+              expiresAt: performance.now() + keepFor,
+              isReserved: true,
+              secret,
+            });
+            this.wakeFirst(lease.key);
+          });
+          ask(release, answer);
+        },
+        abandon: () => undefined,
+      };
+    };
+    const grantFromNow = (): ToStored => {
+      const sentAt = performance.now();
+      return (lease, holders) => stored(lease, sentAt, holders);
+    };
+    return {
+      opened: Promise.resolve(),
       acquire: (request, answer) => {
-        const sentAt = performance.now();
-        ask<AcquireAnswer>(() => this.acquire(request, session, sentAt), answer);
+        const toStored = grantFromNow();
+        ask(() => this.acquire(request, session, toStored), answer);
       },
       resume: (request, answer) => {
-        const sentAt = performance.now();
-        ask(() => this.resume(request, session, sentAt), answer);
-      },
-      renew: (id, duration, answer) => {
-        const renewed = { kind: 'renewed', sentAt: performance.now() } as const;
-        const places = { share: id.share, version: id.version };
-        const renew = () => this.setPlaces(this.expire(id, duration), places);
-        resent(() => ask(() => (renew() ? renewed : GONE), answer));
-      },
-      shrink: (id, answer) => {
-        const places = { share: id.share, version: id.version };
-        const shrink = () =>
-          this.setPlaces(this.running(id), places) && (this.wakeFirst(id.key), true);
-        resent(() => ask(() => (shrink() ? RELEASED : GONE), answer));
-      },
-      release: (id, keepFor, answer) => {
-        this.grants[Number(id.token)]!.releaseAsked = true;
-        ask(() => ({ kind: this.release(id, keepFor) ? 'released' : 'gone' }) as const, answer);
+        const toStored = grantFromNow();
+        ask(() => this.resume(request, session, toStored), answer);
       },
       withdraw: (key) =>
         toStore(() => {
           if (this.queueOf(key).delete(session)) this.wakeFirst(key);
         }),
-      inspect: async (key) => this.inspect(key),
-      list: (pattern) => this.list(pattern),
-      forceRelease: async (key) => this.delete(key, true),
       outage: () => undefined,
       close: async () => undefined,
-      longestSilence: () => this.network.longestSilence,
+      admin: {
+        inspect: async (key) => this.inspect(key),
+        list: (pattern) => this.list(pattern),
+        forceRelease: async (key) => this.delete(key, true),
+        healthKeys: () => [],
+        limitations: () => [],
+      },
     };
-    return requests as StoreSession;
   }
 
   current(key: string): ModelLease[] {
@@ -113,100 +162,87 @@ export class ModelStore implements LockStore {
     yield* keys.flatMap((key) => this.inspect(key) ?? []);
   }
 
-  private acquire(request: AcquireRequest, session: StoreListener, sentAt: number): AcquireAnswer {
+  private acquire(request: AcquireRequest, session: StoreListener, toStored: ToStored) {
     const { key, share } = request;
     const [queue, holders] = [this.queueOf(key), this.current(key)];
     const [first = session] = queue;
     const { joins } = request;
-    const joined = joins && this.running({ key, token: joins.token });
+    const joined =
+      joins && holders.find((lease) => lease.token === joins.lease.token && !lease.isReserved);
     const weightOf = (lease: ModelLease) =>
-      lease === joined ? joins!.places : lease.share!.weight;
+      lease === joined ? joins!.permits.count : lease.share!.weight;
     const isAlike = (lease: ModelLease) =>
       share && lease.share && (lease.share.limit === Infinity) === (share.limit === Infinity);
-    const placesLeft = () =>
+    const permitsLeft = () =>
       Math.min(share!.limit, ...holders.map((lease) => lease.share!.limit)) -
       holders.reduce((sum, lease) => sum + weightOf(lease), 0);
-    if (first !== session || !holders.every(isAlike) || (share && placesLeft() < share.weight)) {
+    if (first !== session || !holders.every(isAlike) || (share && permitsLeft() < share.weight)) {
       if (request.queue) queue.add(session);
       return this.busy(holders);
     }
     queue.delete(session);
-    if (!share) return this.grant(request, session, sentAt);
+    if (!share) return toStored(this.grant(request, session));
     this.wakeFirst(key);
-    const count = Math.min(request.holders, Math.floor(placesLeft() / share.weight));
-    const grown = { ...share, weight: (joined ? joins.places : 0) + count * share.weight };
+    const count = Math.min(request.holders, Math.floor(permitsLeft() / share.weight));
+    const weight = count * share.weight;
     if (!joined)
-      return { ...this.grant({ ...request, share: grown }, session, sentAt), holders: count };
-    this.setPlaces(joined, { share: grown, version: joins.version });
-    return {
-      kind: 'granted',
-      token: joined.token,
-      fence: joined.lastFence,
-      sentAt,
-      holders: count,
-    };
+      return toStored(this.grant({ ...request, share: { ...share, weight } }, session), count);
+    setPermits(joined, { ...joins.permits, count: joins.permits.count + weight });
+    return { kind: 'joined', holders: count } as const;
   }
 
-  private setPlaces(lease: ModelLease | undefined, places: Pick<LeaseId, 'share' | 'version'>) {
-    if (lease && places.version! > lease.version) Object.assign(lease, places);
-    return lease;
-  }
-
-  private running({ key, token }: Pick<LeaseId, 'key' | 'token'>): ModelLease | undefined {
-    return this.current(key).find((one) => one.token === token && !one.resting);
+  private isRunning(lease: ModelLease): boolean {
+    return this.current(lease.key).includes(lease) && !lease.isReserved;
   }
 
   private busy(holders: ModelLease[]) {
     const [soonest] = holders
-      .filter(({ resting }) => resting)
+      .filter(({ isReserved }) => isReserved)
       .sort((a, b) => a.expiresAt - b.expiresAt);
     const expiresIn = ((soonest ?? holders[0])?.expiresAt ?? Infinity) - performance.now();
     const recheckIn = Math.min(soonest ? expiresIn : Infinity, this.network.recheckIn);
-    return { kind: 'busy', recheckIn, expiresIn, resting: !!soonest } as const;
+    return { kind: 'busy', recheckIn, expiresIn, isReserved: !!soonest } as const;
   }
 
-  private resume(request: ResumeRequest, session: StoreListener, sentAt: number) {
+  private resume(request: ResumeRequest, session: StoreListener, toStored: ToStored) {
     const [ticket] = this.current(request.key);
-    if (ticket?.mayReturnTo === request.secret && !ticket.resting)
+    if (ticket?.mayReturnTo === request.secret && !ticket.isReserved)
       return { kind: 'taken', isRevocable: true } as const;
     if (ticket?.secret !== request.secret) {
-      const heldBy = ticket?.resting || ticket?.share ? undefined : ticket?.token;
+      const heldBy = ticket?.isReserved || ticket?.share ? undefined : ticket?.token;
       return { kind: 'refused', heldBy } as const;
     }
     const ticketEndsAt = ticket.expiresAt;
     ticket.expiresAt = 0;
-    const grant = this.grant({ ...request, fences: 1, share: undefined }, session, sentAt);
-    if (request.isRevocable) this.grants.at(-1)!.mayReturnTo = request.secret;
-    return { ...grant, ticketEndsAt };
+    const lease = this.grant({ ...request, fences: 1, share: undefined }, session);
+    if (request.isRevocable) lease.mayReturnTo = request.secret;
+    return { kind: 'resumed', lease: toStored(lease), ticketEndsAt } as const;
   }
 
   private grant(
     { key, fences, duration, share }: Pick<AcquireRequest, 'key' | 'fences' | 'duration' | 'share'>,
     session: StoreListener,
-    sentAt: number,
-  ) {
+  ): ModelLease {
     const token = String(this.grants.length);
-    const fence = (this.grants.at(-1)?.lastFence ?? 0) + 1;
+    const firstFence = (this.grants.at(-1)?.lastFence ?? 0) + 1;
     const expiresAt = performance.now() + duration;
-    const lease = { key, token, session, share, expiresAt, lastFence: fence + fences - 1 };
-    this.grants.push({ ...lease, version: 0, resting: false, deleted: false, releaseAsked: false });
-    return { kind: 'granted', token, fence, sentAt } as const;
-  }
-
-  private expire(id: LeaseId, after: number): ModelLease | undefined {
-    const lease = this.running(id);
-    if (!lease) return undefined;
-    lease.expiresAt = performance.now() + after;
-    return lease;
-  }
-
-  private release(id: LeaseId, keepFor: number): boolean {
-    const lease = this.expire(id, keepFor);
-    if (!lease) return false;
-    lease.resting = true;
-    lease.secret = id.secret;
-    this.wakeFirst(id.key);
-    return true;
+    const lease = {
+      key,
+      token,
+      session,
+      share,
+      expiresAt,
+      firstFence,
+      lastFence: firstFence + fences - 1,
+    };
+    this.grants.push({
+      ...lease,
+      version: 0,
+      isReserved: false,
+      deleted: false,
+      releaseAsked: false,
+    });
+    return this.grants.at(-1)!;
   }
 
   /** A wake-up has a connection of its own, so it can overtake a reply. */

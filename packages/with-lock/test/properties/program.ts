@@ -1,7 +1,7 @@
 import type { HeldLock, LockError, LockHandle, RedisLockService } from 'nestjs-with-lock';
 import { currentLock } from 'nestjs-with-lock';
-import { Holder } from '../../src/lock/call/holder.js';
-import { Transaction } from '../../src/lock/call/transaction.js';
+import { Holder } from '../../src/lock/holder/holder.js';
+import { Transaction } from '../../src/lock/scope/transaction.js';
 import type { ModelLease, ModelStore } from './model-store.js';
 import type { CallTrace, Hold, ScopeTrace, Ticket } from './records.js';
 import { isCall, isScope } from './records.js';
@@ -193,12 +193,11 @@ export class Program {
   }
 
   private enter(trace: CallTrace, lock: Holder): Hold {
-    const { share } = lock.terms;
+    const { share } = lock;
     const leases = new Map(
-      lock['call']!.claims.leases().map(({ key, token }) => [
-        key,
-        this.store.grants[Number(token)]!,
-      ]),
+      lock['call']!.leases()
+        .map(({ token }) => this.store.grants[Number(token)]!)
+        .map((lease) => [lease.key, lease]),
     );
     const scopes = trace.within.filter(({ stage }) => stage === 'running');
     const hold: Hold = (trace.hold = {
@@ -231,7 +230,7 @@ export class Program {
   private isBacked(leases: Map<string, ModelLease>): boolean {
     return [...leases].every(
       ([key, lease]) =>
-        lease.deleted || (this.store.current(key).includes(lease) && !lease.resting),
+        lease.deleted || (this.store.current(key).includes(lease) && !lease.isReserved),
     );
   }
 }

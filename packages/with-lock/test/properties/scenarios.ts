@@ -50,7 +50,7 @@ export interface Network {
   /** What each message to or from the store takes, in turn. */
   delays: number[];
   recheckIn: number;
-  longestSilence: number;
+  safeFor: number;
   resendsRenewals: boolean;
 }
 
@@ -234,7 +234,7 @@ function faultsOf(kinds: Fault['kind'][], lasts: number[], maxLength: number) {
 const quickNetwork = {
   delays: fc.array(fc.nat(3), { minLength: 1 }),
   recheckIn: fc.constant(50),
-  longestSilence: oneOf(Infinity, 100),
+  safeFor: oneOf(Infinity, 100),
   resendsRenewals: fc.boolean(),
 };
 

@@ -9,7 +9,7 @@ import { askPrimaries } from './primaries.js';
 import { checkEviction, checkReplicas, checkVersion } from './server-checks.js';
 import { Trial } from './trial.js';
 
-const EXIT_CODES = { ok: EXIT.done, weak: EXIT.weakened, failed: EXIT.failed } as const;
+const EXIT_CODES = { ok: EXIT.done, weak: EXIT.limitationFound, failed: EXIT.failed } as const;
 const NOT_TRIED = failed('Not tried, since no lock could be taken.', 'See the line for scripts.');
 
 /** Tries the server as an app would use it, prints what it finds, and gives the exit code. */
@@ -36,7 +36,7 @@ async function examine(invocation: Invocation): Promise<Finding[]> {
       { name: 'scripts', ...scripts },
       { name: 'wake-ups', ...(await withLocks(checkWakeUps)) },
       { name: 'rights', ...(await withLocks(checkRights)) },
-      { name: 'eviction', ...checkEviction(primaries, trial.weakness('eviction')) },
+      { name: 'eviction', ...checkEviction(primaries, trial.limitation('eviction')) },
       { name: 'replicas', ...checkReplicas(primaries, confirmReplicas) },
       { name: 'round trip', ...(await checkRoundTrip(trial)) },
     ];

@@ -1,11 +1,11 @@
-import { escapeInvisible } from '../../text.js';
+import { escapeInvisible } from '../../common/text.js';
 
 const STATUSES = ['ok', 'weak', 'failed'] as const;
 
 type Status = (typeof STATUSES)[number];
 
 export interface CheckResult {
-  /** `weak`: locks work, but a promise is weakened. `failed`: some or all calls would fail. */
+  /** `weak`: locks work, but a promise is limitationFound. `failed`: some or all calls would fail. */
   readonly status: Status;
   readonly detail: string;
   /** What to do about it. Every status but `ok` has one. */

@@ -40,9 +40,9 @@ export function checkWakeUps(trial: Trial): Promise<CheckResult> {
     // The best of a few, so that one stall of this machine is not blamed on Redis.
     const [fastest] = await sorted(HAND_OVERS, () => trial.handOver());
     const detail = `A lock went from one app to another in ${show(fastest)}.`;
-    const onlyInSlot = trial.weakness('wake-ups need a hash tag');
+    const onlyInSlot = trial.limitation('wake-ups need a hash tag');
     if (onlyInSlot) return weak(onlyInSlot, 'Use that prefix.');
-    const refusal = trial.weakness('no wake-ups');
+    const refusal = trial.limitation('no wake-ups');
     if (refusal) return weak(refusal, fix);
     const isWoken = fastest < RECHECK_INTERVAL / 2 + 2 * (await trial.roundTrip());
     return isWoken ? ok(detail) : weak(`${detail} Its wake-up never came.`, fix);
@@ -52,10 +52,10 @@ export function checkWakeUps(trial: Trial): Promise<CheckResult> {
 export function checkRights(trial: Trial): Promise<CheckResult> {
   return attempt(async () => {
     await trial.useOtherFeatures();
-    const weakness = trial.weakness('refused command');
-    if (!weakness) return ok('No command that a lock needs was refused.');
+    const limitation = trial.limitation('refused command');
+    if (!limitation) return ok('No command that a lock needs was refused.');
     return weak(
-      weakness,
+      limitation,
       `Allow the command, as in ${ACL_RULE}. If the service can't, fence your writes.`,
     );
   });

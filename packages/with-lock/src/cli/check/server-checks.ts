@@ -20,8 +20,8 @@ export function checkVersion(primaries: readonly InfoField[]): CheckResult {
 }
 
 /** Held keys are safe under every policy, so this mostly says what the policy costs. */
-export function checkEviction(primaries: readonly InfoField[], weakness: string): CheckResult {
-  if (weakness) return weak(weakness, 'Use that prefix, or a policy other than allkeys.');
+export function checkEviction(primaries: readonly InfoField[], limitation: string): CheckResult {
+  if (limitation) return weak(limitation, 'Use that prefix, or a policy other than allkeys.');
   const policies = distinct(primaries, (info) => info('maxmemory_policy') ?? 'Not shown');
   const named = policies.join(' and ');
   if (policies.every((policy) => policy === 'noeviction')) return ok(`${named}.`);

@@ -1,13 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { INestApplicationContext } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { ignore } from '../../ignore.js';
+import { ignore } from '../../common/ignore.js';
 import type { LockEngine } from '../../lock/engine.js';
-import type { StoreSession, Weakness } from '../../lock/store.js';
-import type { RedisLockModuleOptions } from '../../nest/options.js';
+import type { StoreAdmin } from '../../lock/store/admin.js';
+import type { RedisLockModuleOptions } from '../../nest/options/options.js';
 import { RedisLockModule } from '../../nest/redis-lock.module.js';
 import { RedisLockService } from '../../nest/redis-lock.service.js';
-import { LOCK_ENGINE } from '../../nest/tokens.js';
+import { LOCK_ENGINE } from '../../nest/common/tokens.js';
+import { RedisAdmin } from '../../redis/redis-admin.js';
+import type { Limitation } from '../../redis/servers/limitation.js';
 
 const QUEUE_POLL_INTERVAL = 5;
 /**
@@ -21,7 +23,7 @@ const RESTART_GRACE = 1000;
 export class Trial {
   private readonly ours: RedisLockService;
   private readonly theirs: RedisLockService;
-  private readonly store: StoreSession;
+  private readonly admin: StoreAdmin;
   /** One key on each primary. */
   private readonly keys: string[];
 
@@ -31,8 +33,8 @@ export class Trial {
   ) {
     this.ours = apps[0].get(RedisLockService);
     this.theirs = apps[1].get(RedisLockService);
-    this.store = apps[0].get<LockEngine>(LOCK_ENGINE).runtime.store;
-    this.keys = this.store.probeKeys();
+    this.admin = apps[0].get<LockEngine>(LOCK_ENGINE).admin;
+    this.keys = this.admin.healthKeys();
   }
 
   static async start(options: RedisLockModuleOptions, timeout: number): Promise<Trial> {
@@ -51,11 +53,9 @@ export class Trial {
   }
 
   /** What an app would warn of at boot, or an empty string. */
-  weakness(kind: Weakness['kind']): string {
-    return this.store
-      .weaknesses()
-      .flatMap((one) => (one.kind === kind ? one.text : []))
-      .join(' ');
+  limitation(kind: Limitation['kind']): string {
+    const all = this.admin instanceof RedisAdmin ? this.admin.limitations() : [];
+    return all.flatMap((one) => (one.kind === kind ? one.text : [])).join(' ');
   }
 
   private get key(): string {

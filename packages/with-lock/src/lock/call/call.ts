@@ -1,141 +1,170 @@
 import { AsyncResource } from 'node:async_hooks';
-import { LockUnavailableError } from '../../errors.js';
+import { LockUnavailableError } from '../../common/errors.js';
+import { quoteKeys } from '../../common/text.js';
 import { keysToTake } from '../../keys/spellings.js';
-import { quoteKeys } from '../../text.js';
-import type { LockEventType } from '../events.js';
-import type { KeyQueues } from '../queue/key-queue.js';
-import { LEASE_GONE } from '../queue/lease.js';
-import type { Runtime, Terms } from '../runtime.js';
-import { noAnswer } from '../store.js';
-import { agenda, type Task } from '../support/agenda.js';
+import { Holder, type HolderCall } from '../holder/holder.js';
+import { answerAfter, outcomeOf, type Outcome } from '../holder/outcomes.js';
+import type { HeldLease, Obstacle, PendingTicket, Progress, Queue } from '../key/key-lock.js';
+import { KeyLock, UNDECIDED } from '../key/key-lock.js';
+import type { Keys } from '../key/keys.js';
+import { LEASE_GONE } from '../key/lease.js';
+import { TicketSwap } from '../key/ticket-swap.js';
+import { context, scopeIn } from '../scope/context.js';
+import type { KeptCall } from '../scope/kept-keys.js';
+import { Nesting } from '../scope/nesting.js';
+import type { Scope } from '../scope/scope.js';
+import { shareOf } from '../store/share.js';
+import { DONE, GONE, type LeaseAnswer, type Share } from '../store/store.js';
+import { newSecret } from '../store/ticket.js';
 import { Alarm } from '../support/alarms.js';
+import type { LockEventType } from '../support/events.js';
 import type { Linked } from '../support/linked-list.js';
+import type { CallSite, Runtime } from '../support/runtime.js';
 import { unwatchSignal, watchSignal } from '../support/signals.js';
-import { newSecret } from '../ticket.js';
-import { Claims } from './claims.js';
-import { context } from './context.js';
-import { Holder, type HolderCall } from './holder.js';
-import type { KeptCall } from './kept-keys.js';
-import { answerAfter, outcomeOf } from './outcomes.js';
+import { taskLoop, type Task } from '../support/task-loop.js';
 import { cancelled, eventOf, handlerFor, refused, tooDeep, unavailable } from './refusals.js';
-import type { CallSpec, Work } from './spec.js';
-import { Scope } from './scope.js';
-import type { CallState, Holding, Outcome, Releasing, Retreating } from './states.js';
-import { SETTLED } from './states.js';
-import { TransactionWatch } from './transaction-watch.js';
-import { Wait } from './wait.js';
+import type { CallSpec } from './spec.js';
 
-export interface CallHost extends KeyQueues {
+export interface CallHost {
   readonly runtime: Runtime;
+  readonly keys: Keys;
   settled(call: Call): void;
 }
 
+/** A call enters each state with a deadline, at which it is looked at again. docs/architecture.md draws them. */
+type State =
+  | Waiting
+  /** Its work will not run. It gives back the keys that it had taken. */
+  | { readonly is: 'refused'; readonly error: Error; readonly caller: AsyncResource }
+  | Holding
+  | Releasing
+  | typeof SETTLED;
+
+interface Waiting {
+  /**
+   * - `waiting`: in the queue, until its `wait` ends.
+   * - `trying`: the next refusal is final.
+   * - `overdue`: no answer has come. It gets a little more time, in case this process was paused.
+   */
+  readonly is: 'waiting' | 'trying' | 'overdue';
+  readonly deadline: number;
+  /** The caller's async context, in which the work must run. The grant arrives in somebody else's. */
+  readonly caller: AsyncResource;
+}
+
+/** `holding` while the work runs. `lingering` once the caller has its answer, but others keep a key. */
+interface Holding {
+  readonly is: 'holding' | 'lingering';
+  readonly holder: Holder;
+}
+
+interface Releasing {
+  readonly is: 'releasing';
+  readonly holder: Holder;
+  /** Nothing if the caller has had its answer. */
+  readonly outcome: Outcome | undefined;
+  readonly endedAt: number;
+}
+
+const SETTLED = { is: 'settled' } as const;
+/** The empty list that all calls share. Nothing is ever added to it. */
+const NONE: KeyLock[] = [];
+
 const LONG_HOLD = 60_000;
 const OUTAGE_CHECK = 250;
-/** The part of `storeTimeout` that a release may take, so that a late timer keeps the promise. */
+/** Parts of `storeTimeout`. Those of one wait add up to less than one, so that a late timer keeps the promise. */
+const FOR_TRYING = 0.7;
+const FOR_OVERDUE = 0.2;
+const FOR_ONE_BY_ONE = 0.1;
 const FOR_RELEASING = 0.9;
 
 /**
- * One use of the lock, from its start to its result. Whatever happens to it only puts it on the
- * agenda. `advance` then looks at its claims and its deadline, and does what its state calls for.
+ * One use of the lock, in the order in which it happens: it waits for its keys, runs its work, releases
+ * the keys, and answers its caller.
+ *
+ * Whatever happens to it only puts it on the task loop. `advance` then does what its state calls for.
  */
 export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Call> {
   previous: Call | undefined = undefined;
   next: Call | undefined = undefined;
   nextTask: Task['nextTask'] = undefined;
-  state: CallState;
-  readonly claims: Claims;
-  private readonly keys: readonly string[];
+  readonly runtime: Runtime;
+  readonly site: CallSite;
+  /** Sorted, with the common spelling of each. */
+  readonly keys: readonly string[];
+  readonly ttl: number;
+  readonly wait: number;
+  readonly minHold: number;
+  readonly share: Share | undefined;
+  readonly since = performance.now();
+  state: State;
+  keyLocks = NONE;
+  /** Only while it waits. */
+  private nesting: Nesting | undefined = undefined;
+  private scope: Scope | undefined = undefined;
+  /** The async context in which listeners run. */
+  private forListeners: AsyncResource;
   /** How many things still run under the keys: the work, and each promise given to `keepWhile`. */
   private running = 1;
-  private onReleased: (() => void) | undefined = undefined;
-  private readonly onEnd: (() => void) | undefined;
   /** Makes its ticket good again. It is set if the ticket is to be spent only on success. */
   private restoreTicket: (() => void) | undefined = undefined;
-  /** The async context in which listeners run. */
-  private context: AsyncResource;
+  private pendingReleases = 0;
+  private worstRelease: LeaseAnswer = DONE;
+  /** Set if the caller must hear of an unconfirmed release. Otherwise it is enough that it is sent again. */
+  private needsAnswer: 'for a ticket' | 'to rule out a loss' | undefined = undefined;
+  private onReleased: (() => void) | undefined = undefined;
 
   constructor(
-    spec: CallSpec,
-    terms: Terms,
+    private readonly spec: CallSpec,
     private readonly host: CallHost,
     private readonly resolve: (result: unknown) => void,
   ) {
     super();
-    const wait = new Wait(spec, terms, host.runtime, host);
-    this.claims = new Claims(keysToTake(spec.keys), terms, this);
-    this.keys = spec.keys;
-    this.onEnd = spec.onEnd;
-    this.state = wait;
-    this.context = wait.context;
+    const { site } = spec;
+    const { settings } = (this.runtime = host.runtime);
+    this.site = site;
+    this.keys = keysToTake(spec.keys);
+    this.ttl = site.ttl ?? settings.ttl;
+    this.wait = site.wait ?? settings.wait;
+    this.minHold = site.minHold ?? 0;
+    this.share = shareOf(site);
+    const caller = (this.forListeners = new AsyncResource('Lock'));
+    const waiting = { is: 'waiting', deadline: this.since + this.wait, caller } as const;
+    this.state = this.wait === 0 ? this.lastTry(waiting) : waiting;
+    const made = context.getStore();
+    if (made?.holder || made?.scope) this.nesting = new Nesting(this, made);
   }
 
-  /** Joins the queues at once, so that calls are served in the order in which they were made. */
-  start(): void {
-    const wait = this.state;
-    if (!(wait instanceof Wait)) return;
-    const { signal } = wait.spec;
-    const depthError = tooDeep(wait.spec, wait.enclosing);
-    if (depthError) return this.retreat(wait, depthError);
-    if (signal?.aborted) return agenda.add(this);
-    if (signal) watchSignal(signal, this);
-    this.enter(wait, wait.deadline);
-    this.claims.claimMore(wait, wait.since);
-    if (wait.scope) wait.transactions = new TransactionWatch(wait, this.claims, this.host.runtime);
-    if (wait.spec.site.failsFast) agenda.add(this);
+  get isWaiting(): boolean {
+    return isWaiting(this.state);
   }
 
-  cancel(why: string): void {
-    if (this.state instanceof Wait) this.retreat(this.state, cancelled(this.state.spec, why));
+  /** Whether a holder or a scope may be waiting for this call. */
+  get isNested(): boolean {
+    return this.nesting?.mayBeAwaited ?? false;
   }
 
-  /** Tells the work that it has lost its keys. They stay taken until it ends or they expire. */
-  abandon(reason: string): void {
-    for (const claim of this.claims.all) claim.abandon(reason);
-  }
-
-  keepWhile(promise: PromiseLike<unknown>, holder: Holder): void {
-    const kept = this.claims.own();
-    const letGo = (): void => {
-      this.stopRunning(holder);
-      for (const claim of kept) claim.letGo();
-    };
-    this.running++;
-    for (const claim of kept) claim.keepers++;
-    Promise.resolve(promise).then(letGo, letGo);
-  }
-
-  detach(holder: Holder, duration: number): string {
-    const { claims } = this;
-    const secret = newSecret(claims.leases()[0]?.token ?? '');
-    // The handle may be older than the scope in which it is detached.
-    const current = Scope.innermost(context.getStore());
-    current?.keep(this, holder);
-    const undo = claims.leaveTo({ secret, timeLeft: () => duration });
-    for (const scope of new Set([current, holder.scope as Scope | undefined]))
-      scope?.onFailure(undo);
-    return secret;
-  }
-
-  released(): Promise<void> {
-    const { onReleased } = this;
-    return new Promise((resolve) => (this.onReleased = () => resolve(onReleased?.())));
+  notify(): void {
+    taskLoop.add(this);
   }
 
   override ring(): void {
-    agenda.add(this);
+    taskLoop.add(this);
   }
 
   advance(now: number): void {
     const { state } = this;
-    if (state instanceof Wait) return this.seek(state, now);
     switch (state.is) {
+      case 'waiting':
+      case 'trying':
+      case 'overdue':
+        return this.seekKeys(state, now);
+      case 'refused':
+        if (this.pendingReleases > 0 && now < this.ringsAt) return;
+        return this.answerRefusal(state.error, state.caller, now);
       case 'holding':
       case 'lingering':
-        return this.watch(state, now);
-      case 'retreating':
-        if (this.claims.pendingReleases > 0 && now < this.ringsAt) return;
-        return this.refuse(state, now);
+        return this.watchHold(state, now);
       case 'releasing':
         return this.awaitRelease(state, now);
       case 'settled':
@@ -143,82 +172,226 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     }
   }
 
-  checkHold(holder: Holder, now: number): void {
-    const { heldUntil } = holder;
-    if (heldUntil !== undefined && now >= heldUntil && holder.running) {
-      for (const claim of this.claims.own()) claim.abandon('it ran past its maxHold');
-    }
-    const reason = this.claims.lossAt(now);
-    if (reason !== undefined) this.reportLoss(holder, reason, now);
+  // 1. It waits for its keys.
+
+  /** Joins the queues at once, so that calls are served in the order in which they were made. */
+  start(): void {
+    const { state, spec, nesting } = this;
+    if (!isWaiting(state)) return;
+    const depthError = tooDeep(spec, nesting?.enclosing);
+    if (depthError) return this.refuse(state, depthError);
+    if (spec.signal?.aborted) return this.notify();
+    this.joinQueues(state, this.since);
+    this.enter(state, state.deadline);
+    if (spec.signal) watchSignal(spec.signal, this);
+    // These two can be refused before any queue has news for them.
+    if (nesting?.scope || this.site.failsFast) this.notify();
   }
 
-  private seek(wait: Wait, now: number): void {
-    const { spec } = wait;
+  /**
+   * Joins the queues of the keys that it has not asked for yet.
+   *
+   * @param arrival The place of a lock whose grant was lost before the work began. It gets that back.
+   */
+  private joinQueues(state: Waiting, now: number, arrival = 0): void {
+    const { keys } = this;
+    const needsRefusals = state.is !== 'waiting' || keys.length > 1 || this.site.failsFast === true;
+    for (
+      let key = keys[this.keyLocks.length];
+      key !== undefined;
+      key = keys[this.keyLocks.length]
+    ) {
+      const keyLock = new KeyLock(key, this, this.queueFor(key), arrival);
+      arrival = 0;
+      // A first push would reserve room for 17, and most calls have one key.
+      if (this.keyLocks.length === 0) this.keyLocks = [keyLock];
+      else this.keyLocks.push(keyLock);
+      keyLock.queue.join(keyLock);
+      if (needsRefusals && isUndecided(keyLock)) keyLock.queue.poll(keyLock, now);
+      if (keyLock.state.is === 'blocked' || this.takesOneByOne(state, now)) return;
+    }
+  }
+
+  private queueFor(key: string): Queue {
+    const { nesting, host } = this;
+    const { secret, spendsOnSuccess = false } = this.spec;
+    if (secret === undefined) return nesting?.queueFor(key) ?? host.keys;
+    const ticket = { secret, isRevocable: spendsOnSuccess || nesting?.scope !== undefined };
+    return new TicketSwap(ticket, () => nesting?.scopeQueueFor(key), host.keys, this.runtime);
+  }
+
+  /**
+   * Two tries that ask for all of their keys at once can get one each, and both fail. If they ask in
+   * sorted order, one is always ahead. When time runs short, a long list asks for the rest at once.
+   */
+  private takesOneByOne({ is }: Waiting, now: number): boolean {
+    if (this.spec.secret !== undefined) return true;
+    return is !== 'waiting' && now < this.since + this.wait + this.storeTime(FOR_ONE_BY_ONE);
+  }
+
+  private seekKeys(state: Waiting, now: number): void {
+    const { spec, nesting } = this;
     const { signal } = spec;
     if (signal?.aborted)
-      return this.retreat(wait, cancelled(spec, 'its signal was aborted.', signal.reason));
-    const progress = this.claims.pursue(wait, now);
-    const verdict = wait.transactions?.judge(progress, now) ?? progress;
-    if (verdict === 'held') return this.hold(wait, now);
-    if (verdict !== 'undecided') {
-      const hint = wait.ownObstacle(verdict.key);
-      return this.retreat(wait, refused(spec, this.claims.terms, verdict, hint));
+      return this.refuse(state, cancelled(spec, 'its signal was aborted.', signal.reason));
+    const isLastLook = state.is === 'overdue' && now >= state.deadline;
+    const withKeys = this.progress(state, now);
+    const progress = nesting ? nesting.check(withKeys, isLastLook, now) : withKeys;
+    if (progress === 'held') return this.hold(state, now);
+    if (progress !== 'undecided')
+      return this.refuse(state, refused(spec, this, progress, nesting?.ownObstacle(progress.key)));
+    if (isLastLook) return this.refuse(state, unavailable(spec, this.outage() ?? noAnswer()));
+    if (now < state.deadline) return this.site.failsFast ? this.watchStore(state, now) : undefined;
+    const next: Waiting =
+      state.is === 'waiting'
+        ? this.lastTry(state)
+        : { ...state, is: 'overdue', deadline: now + this.storeTime(FOR_OVERDUE) };
+    this.enter(next, next.deadline);
+    if (next.is === 'trying') this.pollQueues(now);
+  }
+
+  private lastTry({ deadline, caller }: Waiting): Waiting {
+    return { is: 'trying', deadline: deadline + this.storeTime(FOR_TRYING), caller };
+  }
+
+  /**
+   * Keeps the keys before the first busy one, and gives back those after it. Keys are sorted, so no call
+   * waits while it holds a later key, and lists can't deadlock.
+   */
+  private progress(state: Waiting, now: number): Progress {
+    while (!this.keyLocks.some(isUndecided)) {
+      const gap = this.firstGap(now);
+      const missing = gap === -1 ? undefined : this.keyLocks[gap];
+      if (missing?.state.is === 'blocked') {
+        const { obstacle } = missing.state;
+        if (state.is !== 'waiting' || this.isFinal(obstacle)) return { key: missing.key, obstacle };
+        this.drop(this.keyLocks.splice(gap + 1), now);
+        break;
+      }
+      if (missing) this.drop(this.keyLocks.splice(gap), now);
+      if (this.keyLocks.length === this.keys.length) return 'held';
+      this.joinQueues(state, now, missing?.arrival);
     }
-    if (now < wait.deadline) return spec.site.failsFast ? this.watchStore(wait, now) : undefined;
-    if (!wait.moveOn(now))
-      return this.retreat(wait, unavailable(spec, this.outage() ?? noAnswer()));
-    this.enter(wait, wait.deadline);
-    if (wait.is === 'trying') this.claims.poll(now);
+    return 'undecided';
+  }
+
+  /** The index of the first key that it has asked for and does not hold, or -1. */
+  private firstGap(now: number): number {
+    let index = 0;
+    for (const keyLock of this.keyLocks) {
+      if (keyLock.state.is !== 'held' || keyLock.lossAt(now) !== undefined) return index;
+      index++;
+    }
+    return -1;
+  }
+
+  private isFinal(obstacle: Obstacle): boolean {
+    if (obstacle.kind !== 'failed') return obstacle.kind !== 'busy';
+    return obstacle.final === true || this.site.failsFast === true;
+  }
+
+  /** Asks each queue for a fresh answer. One that is on its way from the store still counts. */
+  private pollQueues(now: number): void {
+    for (const keyLock of this.keyLocks) {
+      if (keyLock.state.is === 'held') continue;
+      keyLock.state = UNDECIDED;
+      keyLock.queue.poll(keyLock, now);
+    }
+  }
+
+  requeue(key: string, now: number): void {
+    const index = this.keyLocks.findIndex((one) => one.key === key && one.state.is !== 'held');
+    if (index === -1) return;
+    this.drop(this.keyLocks.splice(index), now);
+    this.notify();
   }
 
   /** For a call that fails fast. A store need not answer during an outage, so the call looks for one itself. */
-  private watchStore(wait: Wait, now: number): void {
+  private watchStore(state: Waiting, now: number): void {
     const outage = this.outage();
-    if (outage) return this.retreat(wait, unavailable(wait.spec, outage));
-    if (now >= this.ringsAt) this.claims.poll(now);
+    if (outage) return this.refuse(state, unavailable(this.spec, outage));
+    if (now >= this.ringsAt) this.pollQueues(now);
     if (now >= this.ringsAt || this.ringsAt > now + OUTAGE_CHECK)
-      this.enter(wait, Math.min(wait.deadline, now + OUTAGE_CHECK));
+      this.enter(state, Math.min(state.deadline, now + OUTAGE_CHECK));
+  }
+
+  missingKeys(): string[] {
+    return this.keys.filter((_, index) => this.keyLocks[index]?.state.is !== 'held');
   }
 
   private outage(): Error | undefined {
-    return this.claims
-      .missing()
-      .map((key) => this.host.runtime.store.outage(key))
+    return this.missingKeys()
+      .map((key) => this.runtime.store.outage(key))
       .find(Boolean);
   }
 
-  private hold(wait: Wait, now: number): void {
-    const { claims, host } = this;
-    const { runtime } = host;
-    const { keys, site, work } = wait.spec;
-    const heldUntil = wait.heldUntil(now);
-    const holder = new Holder(keys, now, heldUntil, this, runtime, wait.enclosing, wait.scope);
-    this.leave(wait);
-    claims.forgetReleases();
-    this.enter(
-      { is: 'holding', holder },
-      heldUntil ?? (site.isEndless ? Infinity : now + LONG_HOLD),
-    );
-    if (site.minHold) for (const lease of claims.leases()) lease.keepUntil(now + site.minHold);
-    wait.scope?.keep(this, holder);
-    if (wait.spec.secret !== undefined) {
-      const restoreTicket = claims.leaveTo(undefined);
-      wait.scope?.onFailure(restoreTicket);
-      if (wait.spec.spendsOnSuccess) this.restoreTicket = restoreTicket;
-    }
-    this.emit('acquired', 'waited', now - wait.since);
-    wait.context.runInAsyncScope(() => this.run(work, holder));
+  private stopWaiting(): void {
+    this.nesting?.end();
+    this.nesting = undefined;
+    if (this.spec.signal) unwatchSignal(this.spec.signal, this);
   }
 
-  /** To be called in a scope of the wait's async context, which becomes the work's. */
-  private run(work: Work, holder: Holder): void {
-    const { reporter, ownContext } = this.host.runtime;
+  // 2. Either it is refused...
+
+  cancel(why: string): void {
+    if (isWaiting(this.state)) this.refuse(this.state, cancelled(this.spec, why));
+  }
+
+  private refuse({ caller }: Waiting, error: Error): void {
+    const now = performance.now();
+    const waitEndedAt = Math.min(now, this.since + this.wait);
+    this.stopWaiting();
+    this.enter({ is: 'refused', error, caller }, waitEndedAt + this.storeTime(FOR_RELEASING));
+    this.giveBack(now);
+    this.notify();
+  }
+
+  private answerRefusal(error: Error, caller: AsyncResource, now: number): void {
+    const handler = handlerFor(error, this.spec);
+    const type = eventOf(error);
+    this.spec.onEnd?.();
+    if (error instanceof LockUnavailableError)
+      this.runtime.reporter.write('unavailable', error.detail);
+    if (type) this.emit(type, 'waited', now - this.since);
+    if (!handler) this.resolve(Promise.reject(error));
+    else this.resolve(caller.runInAsyncScope(() => Promise.resolve().then(handler)));
+    this.settle();
+  }
+
+  // 3. ...or it holds the keys, and runs its work.
+
+  private hold({ caller }: Waiting, now: number): void {
+    const { spec, site, nesting } = this;
+    const scope = (this.scope = nesting?.scope);
+    const heldUntil = earlier(nesting?.enteredUntil, site.maxHold && now + site.maxHold);
+    const holder = new Holder(this, spec.keys, now, heldUntil, nesting?.enclosing, scope);
+    this.stopWaiting();
+    // Keys that were given back during the wait say nothing about the work.
+    this.worstRelease = DONE;
+    this.needsAnswer = undefined;
+    const lookAt = heldUntil ?? (site.isEndless ? Infinity : now + LONG_HOLD);
+    this.enter({ is: 'holding', holder }, lookAt);
+    if (this.minHold) for (const lease of this.leases()) lease.reserveUntil(now + this.minHold);
+    scope?.keep(this, holder);
+    if (spec.secret !== undefined) {
+      const restoreTicket = this.setTicket(undefined);
+      scope?.onFailure(restoreTicket);
+      if (spec.spendsOnSuccess) this.restoreTicket = restoreTicket;
+    }
+    this.emit('acquired', 'waited', now - this.since);
+    caller.runInAsyncScope(() => this.runWork(holder));
+  }
+
+  /** To be called in the caller's async context, which becomes the work's. */
+  private runWork(holder: Holder): void {
+    const { reporter, ownContext } = this.runtime;
+    const { work } = this.spec;
     const threw = (reason: unknown): void => this.finish(holder, { status: 'rejected', reason });
-    const returned = (value: unknown): void => this.finish(holder, outcomeOf(value, holder.site));
+    const returned = (value: unknown): void => this.finish(holder, outcomeOf(value, this.site));
     // Only listeners need the caller's async context from here on. Without any, let it be collected.
-    this.context = reporter.observed ? new AsyncResource('LockEvents') : ownContext;
-    // It lasts only until that scope ends. `context.run` would restore it again, at a tenth of a call's cost.
-    context.enterWith(holder);
+    this.forListeners = reporter.observed ? new AsyncResource('LockEvents') : ownContext;
+    // It lasts only until `runInAsyncScope` returns. `context.run` would restore it once more, at a tenth of a call's cost.
+    context.enterWith({ kind: 'holder', holder, scope: this.scope });
     try {
       // An ORM's query starts only when its `then` is called, so that must happen beneath the holder too.
       const running = Promise.resolve(work(holder));
@@ -229,115 +402,186 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     }
   }
 
-  private watch(state: Holding, now: number): void {
+  private watchHold(state: Holding, now: number): void {
     const { holder } = state;
     this.checkHold(holder, now);
     const isLost = holder.lossReason !== undefined;
     const isLong = !isLost && state.is === 'holding' && now >= this.ringsAt;
     if (isLost || isLong) this.enter(state, Infinity);
     if (isLong) {
-      const message = `${holder.site.caller} has held ${quoteKeys(holder.keys)} for a minute. Set maxHold to bound such work.`;
-      this.host.runtime.reporter.write('longHold', message);
+      const message = `${this.site.caller} has held ${quoteKeys(holder.keys)} for a minute. Set maxHold to bound such work.`;
+      this.runtime.reporter.write('longHold', message);
     }
-    if (state.is === 'lingering' && this.claims.hasUnkept()) this.release(holder, undefined, now);
+    if (state.is === 'lingering' && this.hasUnkept()) this.release(holder, undefined, now);
   }
+
+  checkHold(holder: Holder, now: number): void {
+    const { heldUntil } = holder;
+    if (heldUntil !== undefined && now >= heldUntil && holder.running) {
+      for (const keyLock of this.ownLocks()) keyLock.abandon('it ran past its maxHold');
+    }
+    let reason: string | undefined;
+    for (const keyLock of this.keyLocks) reason ??= keyLock.lossAt(now);
+    if (reason !== undefined) this.reportLoss(holder, reason, now);
+  }
+
+  private reportLoss(holder: Holder, reason: string, now: number): void {
+    if (holder.lossReason !== undefined) return;
+    holder.lossReason = reason;
+    this.notify();
+    this.scope?.noteLoss(holder);
+    this.runtime.reporter.write('lost', holder.lostError().detail);
+    this.forListeners.runInAsyncScope(() => holder.announceLoss());
+    this.emit('lost', 'held', now - holder.since);
+  }
+
+  /** Tells the work that it has lost its keys. They stay taken until it ends or they expire. */
+  abandon(reason: string): void {
+    for (const keyLock of this.keyLocks) keyLock.abandon(reason);
+  }
+
+  keepWhile(promise: PromiseLike<unknown>, holder: Holder): void {
+    const kept = this.ownLocks();
+    const letGo = (): void => {
+      if (--this.running === 0) holder.end();
+      for (const keyLock of kept) keyLock.letGo();
+    };
+    this.running++;
+    for (const keyLock of kept) keyLock.keepers++;
+    Promise.resolve(promise).then(letGo, letGo);
+  }
+
+  enterThrough(inner: KeyLock, index: number): void {
+    this.keyLocks.push(...this.keyLocks.splice(index, 1, inner));
+  }
+
+  detach(holder: Holder, duration: number): string {
+    const secret = newSecret(this.leases()[0]?.token ?? '');
+    // The handle may be older than the scope in which it is detached.
+    const current = scopeIn(context.getStore());
+    current?.keep(this, holder);
+    const undo = this.setTicket({ secret, timeLeft: () => duration });
+    for (const scope of new Set([current, this.scope])) scope?.onFailure(undo);
+    return secret;
+  }
+
+  /** Has each release reserve its key for the ticket, or for none. Returns the function that undoes this. */
+  private setTicket(ticket: PendingTicket | undefined): () => void {
+    if (ticket) this.needsAnswer = 'for a ticket';
+    const undos = this.leases().map((lease) => lease.setTicket(ticket));
+    return () => undos.forEach((undo) => undo());
+  }
+
+  /** One for each key, in their order. */
+  leases(): HeldLease[] {
+    return this.ownLocks().flatMap(({ state }) => (state.is === 'held' ? state.lease : []));
+  }
+
+  /** Those that the work itself uses, without the ones that scopes keep. */
+  private ownLocks(): KeyLock[] {
+    return this.keyLocks.slice(0, this.keys.length);
+  }
+
+  // 4. It releases the keys, and answers its caller.
 
   private finish(holder: Holder, outcome: Outcome): void {
     const now = performance.now();
-    const isIdle = agenda.postpone();
+    const mustRunLoop = taskLoop.postpone();
     this.checkHold(holder, now);
-    this.onEnd?.();
+    this.spec.onEnd?.();
     if (outcome.status === 'rejected' && this.restoreTicket) {
       this.restoreTicket();
       // Inner calls that still wait would keep the key, and so stop it from going back to the ticket.
-      for (const claim of this.claims.own()) claim.inner?.dismissWaiters(now);
+      for (const keyLock of this.ownLocks()) keyLock.inner?.dismissWaiters(now);
     }
     holder.workEnded(now);
-    this.stopRunning(holder);
-    this.release(holder, outcome, now);
-    const wasQuiet = !this.host.runtime.reporter.observed && holder.lossReason === undefined;
-    if (isIdle) agenda.run(wasQuiet ? now : undefined);
-  }
-
-  private stopRunning(holder: Holder): void {
     if (--this.running === 0) holder.end();
+    this.release(holder, outcome, now);
+    const ranNoListener = !this.runtime.reporter.observed && holder.lossReason === undefined;
+    if (mustRunLoop) taskLoop.run(ranNoListener ? now : undefined);
   }
 
-  /** @param outcome Nothing if the caller has had its answer. */
   private release(holder: Holder, outcome: Outcome | undefined, now: number): void {
-    this.claims.giveBack(now);
-    if (this.claims.pendingReleases === 0) return this.conclude(holder, outcome, now);
-    const state = { is: 'releasing', holder, outcome, endedAt: now } as const;
-    this.enter(state, Math.min(this.releaseDeadline(now), overrunAt(holder)));
+    this.giveBack(now);
+    if (this.pendingReleases === 0) return this.answer(holder, outcome, now);
+    const deadline = Math.min(now + this.storeTime(FOR_RELEASING), overrunAt(holder));
+    this.enter({ is: 'releasing', holder, outcome, endedAt: now }, deadline);
+  }
+
+  /** Leaves every queue, and releases every key that nobody else keeps. */
+  private giveBack(now: number): void {
+    // Counting one extra keeps a release that ends at once from putting the call on the task loop.
+    this.pendingReleases++;
+    // It loops, because leaving the queue of a closed scope also frees the lock that the scope kept.
+    while (this.hasUnkept()) {
+      const all = this.keyLocks;
+      const isAnyKept = all.some(isKept);
+      this.keyLocks = isAnyKept ? all.filter(isKept) : NONE;
+      this.drop(isAnyKept ? all.filter((keyLock) => !isKept(keyLock)) : all, now);
+    }
+    this.pendingReleases--;
+  }
+
+  private hasUnkept(): boolean {
+    return !this.keyLocks.every(isKept);
+  }
+
+  private drop(keyLocks: readonly KeyLock[], now: number): void {
+    for (const keyLock of keyLocks) {
+      const { state } = keyLock;
+      if (state.is === 'held') {
+        this.pendingReleases++;
+        if (state.lease.isInDoubt(now)) this.needsAnswer ??= 'to rule out a loss';
+        state.grantor.release(keyLock, now);
+      } else keyLock.queue.leave(keyLock);
+    }
+  }
+
+  released(answer: LeaseAnswer): void {
+    if (answer.kind !== 'done' && this.worstRelease.kind !== 'gone') this.worstRelease = answer;
+    if (--this.pendingReleases === 0) this.notify();
   }
 
   private awaitRelease(state: Releasing, now: number): void {
     const { holder, outcome, endedAt } = state;
-    const deadline = this.releaseDeadline(endedAt);
+    const deadline = endedAt + this.storeTime(FOR_RELEASING);
     // Work that `keepWhile` stands for may still be running.
     if (holder.running) this.checkHold(holder, now);
-    if (this.claims.pendingReleases === 0 || now >= deadline)
-      this.conclude(holder, outcome, endedAt);
+    if (this.pendingReleases === 0 || now >= deadline) this.answer(holder, outcome, endedAt);
     else this.enter(state, Math.min(deadline, overrunAt(holder)));
   }
 
-  private conclude(holder: Holder, outcome: Outcome | undefined, endedAt: number): void {
-    const { claims } = this;
-    const answer = claims.releaseAnswer();
-    const isKept = claims.all.length > 0;
-    if (answer.kind === 'gone') this.reportLoss(holder, LEASE_GONE, endedAt);
+  private answer(holder: Holder, outcome: Outcome | undefined, endedAt: number): void {
+    const release = this.releaseAnswer();
+    const failure = release.kind === 'failed' ? release.cause : undefined;
+    const isAnyKept = this.keyLocks.length > 0;
+    if (release.kind === 'gone') this.reportLoss(holder, LEASE_GONE, endedAt);
     if (holder.lossReason === undefined) {
-      if (answer.kind === 'failed') {
-        const message = `The release of ${quoteKeys(holder.keys)} is unconfirmed: ${answer.cause.message}`;
-        this.host.runtime.reporter.write('releaseFailed', message);
+      if (failure) {
+        const message = `The release of ${quoteKeys(holder.keys)} is unconfirmed: ${failure.message}`;
+        this.runtime.reporter.write('releaseFailed', message);
       }
-      if (!isKept)
-        this.emit(
-          answer.kind === 'failed' ? 'release-failed' : 'released',
-          'held',
-          endedAt - holder.since,
-        );
+      if (!isAnyKept)
+        this.emit(failure ? 'release-failed' : 'released', 'held', endedAt - holder.since);
     }
-    if (outcome) this.resolve(answerAfter(outcome, holder, claims.ticketFailure(answer)));
-    if (this.onReleased && !claims.hasUnkept()) this.onReleased();
-    if (!isKept) return this.settle();
+    const ticketFailure = this.needsAnswer === 'for a ticket' ? failure : undefined;
+    if (outcome) this.resolve(answerAfter(outcome, holder, ticketFailure));
+    if (this.onReleased && !this.hasUnkept()) this.onReleased();
+    if (!isAnyKept) return this.settle();
     this.enter({ is: 'lingering', holder }, overrunAt(holder));
-    agenda.add(this);
+    this.notify();
   }
 
-  private retreat(wait: Wait, error: Error): void {
-    const now = performance.now();
-    const waitEndedAt = Math.min(now, wait.since + this.claims.terms.wait);
-    this.leave(wait);
-    this.enter({ is: 'retreating', wait, error }, this.releaseDeadline(waitEndedAt));
-    this.claims.giveBack(now);
-    agenda.add(this);
+  /** The worst that the store has said, or has not said, about the releases. */
+  private releaseAnswer(): LeaseAnswer {
+    const isSilent = this.pendingReleases > 0 && this.worstRelease.kind !== 'gone';
+    const answer = isSilent ? ({ kind: 'failed', cause: noAnswer() } as const) : this.worstRelease;
+    return answer.kind === 'failed' && this.needsAnswer === 'to rule out a loss' ? GONE : answer;
   }
 
-  private refuse({ wait, error }: Retreating, now: number): void {
-    const handler = handlerFor(error, wait.spec);
-    const type = eventOf(error);
-    this.onEnd?.();
-    if (error instanceof LockUnavailableError)
-      this.host.runtime.reporter.write('unavailable', error.detail);
-    if (type) this.emit(type, 'waited', now - wait.since);
-    if (!handler) this.resolve(Promise.reject(error));
-    else this.resolve(wait.context.runInAsyncScope(() => Promise.resolve().then(handler)));
-    this.settle();
-  }
-
-  private enter(state: CallState, deadline: number): void {
-    this.state = state;
-    this.host.runtime.alarms.set(this, deadline);
-  }
-
-  private releaseDeadline(from: number): number {
-    return from + this.host.runtime.settings.storeTimeout * FOR_RELEASING;
-  }
-
-  private leave(wait: Wait): void {
-    wait.end();
-    if (wait.spec.signal) unwatchSignal(wait.spec.signal, this);
+  whenReleased(): Promise<void> {
+    const { onReleased } = this;
+    return new Promise((resolve) => (this.onReleased = () => resolve(onReleased?.())));
   }
 
   private settle(): void {
@@ -345,25 +589,44 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     this.host.settled(this);
   }
 
-  private reportLoss(holder: Holder, reason: string, now: number): void {
-    if (holder.lossReason !== undefined) return;
-    holder.lossReason = reason;
-    agenda.add(this);
-    (holder.scope as Scope | undefined)?.noteLoss(holder);
-    this.host.runtime.reporter.write('lost', holder.lostError().detail);
-    this.context.runInAsyncScope(() => holder.announceLoss());
-    this.emit('lost', 'held', now - holder.since);
+  private enter(state: State, deadline: number): void {
+    this.state = state;
+    this.runtime.alarms.set(this, deadline);
+  }
+
+  private storeTime(part: number): number {
+    return this.runtime.settings.storeTimeout * part;
   }
 
   private emit(type: LockEventType, measure: 'waited' | 'held', time: number): void {
-    const { reporter } = this.host.runtime;
+    const { reporter } = this.runtime;
     if (!reporter.observed) return;
-    const event = { type, keys: this.keys, name: this.claims.terms.site.name, [measure]: time };
-    this.context.runInAsyncScope(() => reporter.emit(event));
+    const event = { type, keys: this.spec.keys, name: this.site.name, [measure]: time };
+    this.forListeners.runInAsyncScope(() => reporter.emit(event));
   }
+}
+
+function isWaiting(state: State): state is Waiting {
+  return state.is === 'waiting' || state.is === 'trying' || state.is === 'overdue';
+}
+
+function isUndecided({ state }: KeyLock): boolean {
+  return state === UNDECIDED;
+}
+
+function isKept({ keepers }: KeyLock): boolean {
+  return keepers > 0;
 }
 
 /** When work that still runs, and has not lost its keys yet, will be past its `maxHold`. */
 function overrunAt({ running, lossReason, heldUntil }: Holder): number {
   return running && lossReason === undefined ? (heldUntil ?? Infinity) : Infinity;
+}
+
+function earlier(one: number | undefined, other: number | undefined): number | undefined {
+  return one === undefined ? other : Math.min(one, other ?? one);
+}
+
+function noAnswer(): Error {
+  return new Error('The server did not answer in time');
 }

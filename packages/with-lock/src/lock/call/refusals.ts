@@ -1,16 +1,15 @@
-import type { LockErrorFacts } from '../../errors.js';
+import type { LockErrorFacts } from '../../common/errors.js';
 import {
   LockBusyError,
   LockCancelledError,
   LockLostError,
   LockTicketError,
   LockUnavailableError,
-} from '../../errors.js';
-import { quote, quoteKeys } from '../../text.js';
-import type { LockEventType } from '../events.js';
-import type { CallSite, Terms } from '../runtime.js';
-import type { Refusal } from './claims.js';
-import type { Holder } from './holder.js';
+} from '../../common/errors.js';
+import { quote, quoteKeys } from '../../common/text.js';
+import type { LockEventType } from '../support/events.js';
+import type { KeyCall, Refusal } from '../key/key-lock.js';
+import type { Holder } from '../holder/holder.js';
 import type { CallSpec } from './spec.js';
 
 // The errors of a call whose work did not run.
@@ -21,34 +20,34 @@ const DEEPEST_NESTING = 10_000;
 /** @param hint Says so if the call's own caller has the refused key. */
 export function refused(
   spec: CallSpec,
-  terms: Terms,
+  call: KeyCall,
   { key, obstacle }: Refusal,
   hint: string | undefined,
 ): Error {
   const busy = (why: string, freeAt?: number): Error => {
     const retryAfter =
       freeAt === undefined
-        ? terms.minHold || DEFAULT_RETRY_AFTER
+        ? call.minHold || DEFAULT_RETRY_AFTER
         : Math.max(Math.floor(freeAt - performance.now()), 1);
     return new LockBusyError({ ...facts(spec, why), retryAfter });
   };
   switch (obstacle.kind) {
     case 'busy': {
       if (obstacle.why) return busy(obstacle.why);
-      const why = `${quote(key)} was held by someone else for the whole wait of ${terms.wait} ms.`;
+      const why = `${quote(key)} was held by someone else for the whole wait of ${call.wait} ms.`;
       return busy(hint ? `${why} ${hint}` : why, obstacle.freeAt);
     }
-    case 'full':
+    case 'too many waiters':
       return busy(`${quote(key)} has maxWaiters waiters in this process already.`);
-    case 'void':
+    case 'bad ticket':
       return new LockTicketError(facts(spec, 'its ticket was used, or has expired.'));
-    case 'excess':
+    case 'asks too much':
       return new TypeError(
         `${spec.site.caller} did not run: it asks for more of ${quote(key)} than its own caller or scope holds, ` +
           'and would wait for that for ever. Take the stronger lock first.',
       );
-    case 'late':
-      return tooLate(spec, key, hint);
+    case 'old snapshot':
+      return oldSnapshot(spec, key, hint);
     case 'failed':
       return unavailable(spec, obstacle.cause);
     case 'lost':
@@ -93,22 +92,8 @@ export function tooDeep({ site }: CallSpec, enclosing: Holder | undefined): Erro
   );
 }
 
-export function behindOwnCaller(waiter: CallSite, { caller }: CallSite): string {
-  return (
-    `${waiter.caller} is waiting behind its own caller, ${caller}. ` +
-    `If ${caller} awaits that call, give it the option { reentrant: true }.`
-  );
-}
-
-export function behindOwnTransaction({ caller }: CallSite): string {
-  return (
-    `${caller} is waiting for the commit of a transaction that it was started in, but is no part of. ` +
-    'If that transaction awaits it, it can never run: call it in the same transaction, or after the commit.'
-  );
-}
-
 /** It is no `LockError`, since trying again does not help. Nest logs it, and shows its text to no client. */
-function tooLate({ site }: CallSpec, key: string, hint: string | undefined): Error {
+function oldSnapshot({ site }: CallSpec, key: string, hint: string | undefined): Error {
   return new Error(
     `${site.caller} did not run: its transaction made a statement before it had the lock on ${quote(key)}. ` +
       'Under REPEATABLE READ, the default of MySQL and MariaDB, the work would read the data as it was then, ' +

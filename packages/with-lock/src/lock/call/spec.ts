@@ -1,7 +1,7 @@
-import type { LockBusyError, LockUnavailableError } from '../../errors.js';
-import type { CallSite } from '../runtime.js';
+import type { LockBusyError, LockUnavailableError } from '../../common/errors.js';
+import type { CallSite } from '../support/runtime.js';
 import type { WaitSignal } from '../support/cancellation.js';
-import type { Holder } from './holder.js';
+import type { Holder } from '../holder/holder.js';
 
 export type Work = (lock: Holder) => unknown;
 

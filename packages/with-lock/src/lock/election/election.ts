@@ -1,11 +1,11 @@
-import { ignore } from '../../ignore.js';
-import { quote } from '../../text.js';
-import type { Holder } from '../call/holder.js';
+import { ignore } from '../../common/ignore.js';
+import { quote } from '../../common/text.js';
+import type { Holder } from '../holder/holder.js';
 import type { CallSpec } from '../call/spec.js';
-import type { Leadership } from '../held-lock.js';
-import type { CallSite, Runtime } from '../runtime.js';
+import type { Leadership } from '../holder/held-lock.js';
+import type { CallSite, Runtime } from '../support/runtime.js';
 import { Pauses } from './pauses.js';
-import { Term, type Duty } from './term.js';
+import { Term, type LeaderWork } from './term.js';
 
 export interface ElectionHost {
   readonly runtime: Runtime;
@@ -17,7 +17,7 @@ export class Election implements Leadership {
   readonly #host: ElectionHost;
   readonly #keys: readonly [string];
   readonly #onStopped: () => void;
-  readonly #duties: Duty[] = [];
+  readonly #works: LeaderWork[] = [];
   /** The methods that run when they are called, if this process leads then. */
   readonly #onCall = new Set<CallSite>();
   readonly #stopping = new AbortController();
@@ -37,9 +37,9 @@ export class Election implements Leadership {
     return this.#term?.isOver === false;
   }
 
-  addDuty(duty: Duty): this {
-    this.#duties.push(duty);
-    this.#term?.serve(duty);
+  addWork(leaderWork: LeaderWork): this {
+    this.#works.push(leaderWork);
+    this.#term?.serve(leaderWork);
     return this;
   }
 
@@ -92,7 +92,7 @@ export class Election implements Leadership {
   #callForTerm(wait: number): Promise<unknown> {
     // The `maxHold` of a method that runs when it is called bounds each run, and not the term.
     const onCall = [...this.#onCall].map((site) => ({ ...site, maxHold: undefined }));
-    const sites = [...this.#duties.map(({ site }) => site), ...onCall];
+    const sites = [...this.#works.map(({ site }) => site), ...onCall];
     const site = { ...strictestOf(sites), wait, isEndless: true };
     const work = (holder: Holder): Promise<void> => this.#lead(holder, site.caller);
     const { signal } = this.#stopping;
@@ -106,7 +106,7 @@ export class Election implements Leadership {
     reporter.write('term', `This process leads ${key}, for ${caller}.`);
     // An event listener or the logger may have called `stop` before there was a term to end.
     if (this.#stopping.signal.aborted) term.end('The leader was told to stop.');
-    for (const duty of this.#duties) term.serve(duty);
+    for (const leaderWork of this.#works) term.serve(leaderWork);
     this.#decide();
     await term.settled();
     this.#term = undefined;

@@ -1,4 +1,4 @@
-import type { CallSite } from '../runtime.js';
+import type { CallSite } from '../support/runtime.js';
 import { Election, type ElectionHost } from './election.js';
 
 /**

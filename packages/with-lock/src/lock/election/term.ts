@@ -1,18 +1,17 @@
 import { once } from 'node:events';
-import { LockLostError } from '../../errors.js';
-import { describeError, quoteKeys } from '../../text.js';
-import { context } from '../call/context.js';
-import { enclosingHolder } from '../call/current-holder.js';
-import type { Holder } from '../call/holder.js';
-import { answerAfter, outcomeOf } from '../call/outcomes.js';
-import type { HeldLock } from '../held-lock.js';
-import type { CallSite } from '../runtime.js';
+import { LockLostError } from '../../common/errors.js';
+import { describeError, quoteKeys } from '../../common/text.js';
+import { context, enclosingHolder } from '../scope/context.js';
+import type { Holder } from '../holder/holder.js';
+import { answerAfter, outcomeOf } from '../holder/outcomes.js';
+import type { HeldLock } from '../holder/held-lock.js';
+import type { CallSite } from '../support/runtime.js';
 import { CallbackAlarm } from '../support/alarms.js';
 import { guardedController } from '../support/signals.js';
 import { Pauses } from './pauses.js';
 
 /** Work that runs for as long as its process leads. */
-export interface Duty {
+export interface LeaderWork {
   readonly site: CallSite;
   readonly work: (lock: HeldLock) => unknown;
 }
@@ -20,11 +19,11 @@ export interface Duty {
 /** The time for which a process holds the key of an election. It is over once its signal has aborted. */
 export class Term {
   private readonly tasks = new Set<Promise<unknown>>();
-  private dutiesRunning = 0;
+  private worksRunning = 0;
   /** The end of the term's own `maxHold`, and of that of each run that is under way. */
   private readonly deadlines = new Set<{ readonly at: number }>();
 
-  /** @param isOnCall Whether methods rely on `run`. The term then goes on with no duty running. */
+  /** @param isOnCall Whether methods rely on `run`. The term then goes on with no work running. */
   constructor(
     private readonly holder: Holder,
     private readonly isOnCall: () => boolean,
@@ -47,28 +46,29 @@ export class Term {
     await Promise.allSettled(this.tasks);
   }
 
-  /** Runs the duty, and again after a pause whenever it ends while other work keeps the term going. */
-  serve(duty: Duty): void {
+  /** Runs the work, and again after a pause whenever it ends while other work keeps the term going. */
+  serve(leaderWork: LeaderWork): void {
     const { holder } = this;
     const again = async (): Promise<void> => {
       const pauses = new Pauses(holder.runtime.alarms);
       while (!this.isOver) {
         const startedAt = performance.now();
-        await this.runOnce(duty);
+        await this.runOnce(leaderWork);
         await pauses.afterRun(startedAt, holder.signal);
       }
     };
-    void this.track(holder.runtime.ownContext.runInAsyncScope(() => context.run(holder, again)));
+    const beneath = { kind: 'holder', holder, scope: undefined } as const;
+    void this.track(holder.runtime.ownContext.runInAsyncScope(() => context.run(beneath, again)));
   }
 
   /** Runs the work beneath the lock, and in its caller's locks and scope. It rejects if the lock is lost. */
   async run(work: () => unknown, site: CallSite, keepFor: number): Promise<unknown> {
     const { holder } = this;
-    const enclosing = holder.beneath(enclosingHolder());
-    const frame = { kind: 'scope', enclosing, scope: context.getStore()?.scope } as const;
-    holder.keepFor(keepFor);
+    const { scope } = context.getStore() ?? {};
+    const beneath = { kind: 'scope', holder: holder.beneath(enclosingHolder()), scope } as const;
+    holder.reserveFor(keepFor);
     const lift = site.maxHold === undefined ? undefined : this.limitTo(site.maxHold);
-    const outcome = await this.track(context.run(frame, attempt, work, site));
+    const outcome = await this.track(context.run(beneath, attempt, work, site));
     holder.noticeLoss();
     lift?.();
     return answerAfter(outcome, holder, undefined);
@@ -90,17 +90,17 @@ export class Term {
     };
   }
 
-  private async runOnce({ site, work }: Duty): Promise<void> {
+  private async runOnce({ site, work }: LeaderWork): Promise<void> {
     const { holder } = this;
-    const lock = new DutyLock(holder);
-    this.dutiesRunning++;
+    const lock = new RunLock(holder);
+    this.worksRunning++;
     const outcome = await attempt(() => work(lock), site);
     if (outcome.status === 'rejected' && !lock.isAbort(outcome.reason)) {
       const message = `${site.caller} threw while leading ${quoteKeys(holder.keys)}: ${describeError(outcome.reason)}`;
       holder.runtime.reporter.write('leaderFailed', message);
     }
     lock.end();
-    if (--this.dutiesRunning === 0 && !this.isOnCall()) this.end('Its work has ended.');
+    if (--this.worksRunning === 0 && !this.isOnCall()) this.end('Its work has ended.');
   }
 
   private track<T>(task: Promise<T>): Promise<T> {
@@ -122,8 +122,8 @@ async function attempt(
   }
 }
 
-/** The term's lock for one run of a duty. Its signal also aborts when that run ends. */
-class DutyLock implements HeldLock {
+/** The term's lock for one run of a leader's work. Its signal also aborts when that run ends. */
+class RunLock implements HeldLock {
   readonly keys: readonly string[];
   readonly #holder: Holder;
   readonly #controller: AbortController;

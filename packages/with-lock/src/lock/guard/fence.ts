@@ -1,7 +1,7 @@
-import { context, type Frame } from '../call/context.js';
+import { context, type LockContext } from '../scope/context.js';
 
 /** One statement that is sent only to see whether a fenced driver gets it, and in which async context. */
-export interface FenceProbe extends Frame {
+export interface FenceProbe extends LockContext {
   readonly sql: string;
   reachedDriver(how: 'in its context' | 'without its context'): void;
 }
@@ -32,10 +32,10 @@ export const fence: Fence = (shared[FENCE] ??= {
  */
 export function answerProbes(query?: unknown): void {
   if (fence.probes.size === 0) return;
-  const frame = context.getStore();
+  const current = context.getStore();
   const text = typeof query === 'string' ? query : (query as { text?: unknown } | undefined)?.text;
   for (const probe of fence.probes) {
-    if (probe === frame) probe.reachedDriver('in its context');
+    if (probe === current) probe.reachedDriver('in its context');
     else if (typeof text === 'string' && text.includes(probe.sql))
       probe.reachedDriver('without its context');
   }

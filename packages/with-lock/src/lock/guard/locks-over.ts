@@ -1,9 +1,7 @@
-import type { LockLostError } from '../../errors.js';
-import { context, type Frame } from '../call/context.js';
-import { holderIn } from '../call/current-holder.js';
-import { Scope } from '../call/scope.js';
-import type { FencedWork } from './fenced-work.js';
-import { isFenced, type HeldKey } from './held-key.js';
+import type { LockLostError } from '../../common/errors.js';
+import { context, scopeIn, type LockContext } from '../scope/context.js';
+import type { FencedWork } from '../holder/fenced-work.js';
+import { isFenced, type HeldKey } from '../holder/held-key.js';
 
 /** The fenced locks that some code is beneath. A key may stand in both lists. */
 export interface Locks {
@@ -20,28 +18,28 @@ export interface Locks {
  * After a loss it counts as the holder's work for one more `ttl`, unless it has taken a new lock since.
  * It does not count for ever, since it may be the loop of a queue that all callers share.
  */
-export function locksOver(frame: Frame | undefined): Locks | undefined {
+export function locksOver(given: LockContext | undefined): Locks | undefined {
   const running: FencedWork[] = [];
   let lost: Locks['lost'];
   let innerSince = -Infinity;
-  for (let holder = holderIn(frame); holder; holder = holder.enclosing) {
-    const { terms, workEndedAt } = holder;
+  for (let holder = given?.holder; holder; holder = holder.enclosing) {
+    const { ttl, workEndedAt } = holder;
     const isLeftOver = holder.lossReason !== undefined && innerSince <= workEndedAt;
     innerSince = holder.since;
-    if (!isFenced(terms)) continue;
+    if (!isFenced(holder)) continue;
     if (holder.running) running.push(holder.fencedWork());
-    else if (isLeftOver && performance.now() < workEndedAt + terms.ttl) lost ??= holder;
+    else if (isLeftOver && performance.now() < workEndedAt + ttl) lost ??= holder;
   }
-  const kept = Scope.innermost(frame)?.fencedKeys() ?? [];
+  const kept = scopeIn(given)?.fencedKeys() ?? [];
   return lost || running.length + kept.length > 0 ? { running, kept, lost } : undefined;
 }
 
-export function isBeneathFencedLock(frame: Frame | undefined): boolean {
-  return locksOver(frame) !== undefined;
+export function isBeneathFencedLock(given: LockContext | undefined): boolean {
+  return locksOver(given) !== undefined;
 }
 
 /** Whether the code that runs now must not read from a replica. */
 export function needsFreshReads(): boolean {
-  const frame = context.getStore();
-  return frame !== undefined && isBeneathFencedLock(frame);
+  const given = context.getStore();
+  return given !== undefined && isBeneathFencedLock(given);
 }

@@ -1,5 +1,5 @@
 import type { AsyncResource } from 'node:async_hooks';
-import { afterIo } from './agenda.js';
+import { afterIo } from './task-loop.js';
 import { TimeHeap, type Timed } from './time-heap.js';
 
 /** The alarms of one millisecond. Under load each holds thousands, so the heap stays small. */

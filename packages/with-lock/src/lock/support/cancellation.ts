@@ -1,4 +1,4 @@
-import { agenda, type Task } from './agenda.js';
+import { taskLoop, type Task } from './task-loop.js';
 
 /** What can end a wait. */
 export type WaitSignal = AbortSignal | Cancellation;
@@ -31,6 +31,6 @@ export class Cancellation {
 
   abort(reason: string): void {
     this.ownReason ??= reason;
-    for (const task of this.tasks) agenda.add(task);
+    for (const task of this.tasks) taskLoop.add(task);
   }
 }

@@ -42,7 +42,9 @@ export class LinkedList<T extends Linked<T>> {
   }
 
   takeAll(): T[] {
-    return this.toArray().filter((item) => this.remove(item));
+    const items = this.toArray();
+    for (const item of items) this.remove(item);
+    return items;
   }
 
   toArray(): T[] {

@@ -1,9 +1,9 @@
-import { agenda, type Task } from './agenda.js';
+import { taskLoop, type Task } from './task-loop.js';
 import type { WaitSignal } from './cancellation.js';
 
 const watchers = new WeakMap<AbortSignal, Set<Task>>();
 
-/** Puts the task on the agenda when the signal aborts. */
+/** Puts the task on the task loop when the signal aborts. */
 export function watchSignal(signal: WaitSignal, task: Task): void {
   if ('watch' in signal) return signal.watch(task);
   // All tasks of a signal share one listener, because adding a listener walks all the others.
@@ -20,7 +20,7 @@ export function unwatchSignal(signal: WaitSignal, task: Task): void {
 }
 
 function tellWatchers(this: AbortSignal): void {
-  for (const task of watchers.get(this) ?? []) agenda.add(task);
+  for (const task of watchers.get(this) ?? []) taskLoop.add(task);
 }
 
 type Listener = Parameters<AbortSignal['addEventListener']>[1];

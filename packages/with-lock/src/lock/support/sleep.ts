@@ -1,4 +1,4 @@
-import { ignore } from '../../ignore.js';
+import { ignore } from '../../common/ignore.js';
 import { CallbackAlarm, type Alarms } from './alarms.js';
 
 /** Ends early if the signal aborts. Unlike `timers/promises`, it follows a test's fake timers. */

@@ -1,18 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import type { LockError, LockKeyError } from '../../errors.js';
-import { ignore } from '../../ignore.js';
+import type { LockError, LockKeyError } from '../../common/errors.js';
+import { ignore } from '../../common/ignore.js';
 import type { KeyMaker } from '../../keys/key-maker.js';
-import { runningHolderOf } from '../../lock/call/current-holder.js';
+import { runningHolderOf } from '../../lock/scope/context.js';
 import type { Work } from '../../lock/call/spec.js';
 import type { LockEngine } from '../../lock/engine.js';
-import type { CallSite } from '../../lock/runtime.js';
-import { covers, shareOf } from '../../lock/share.js';
-import { rejectLater } from '../../lock/support/agenda.js';
+import type { CallSite } from '../../lock/support/runtime.js';
+import { isEnoughFor, shareOf } from '../../lock/store/share.js';
+import { rejectLater } from '../../lock/support/task-loop.js';
 import type { WaitSignal } from '../../lock/support/cancellation.js';
 import { refuseObservable } from '../handlers/is-stream.js';
-import type { Normalised } from '../option-rules.js';
-import type { WithLockOptions } from '../options.js';
-import { ENGINE_LINK } from '../tokens.js';
+import type { Normalised } from '../options/option-rules.js';
+import type { WithLockOptions } from '../options/options.js';
+import { ENGINE_LINK } from '../common/tokens.js';
 import { engineOf, type Linked } from './engine-link.js';
 
 export type Options = Normalised<WithLockOptions>;
@@ -58,7 +58,7 @@ export class DeclaredLock {
     if (!this.fixedSite || !inner.fixedSite) return false;
     if (!this.sources.some((source) => inner.sources.includes(source))) return false;
     const [held, wanted] = [shareOf(this.fixedSite), shareOf(inner.fixedSite)];
-    if (!covers(held, wanted)) return true;
+    if (!isEnoughFor(held, wanted)) return true;
     const hasRoom = held && wanted && held.weight + wanted.weight <= held.limit;
     return !this.fixedSite.reentrant && !hasRoom;
   }

@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import type { OnBusy, OnUnavailable } from '../options.js';
+import type { OnBusy, OnUnavailable } from '../options/options.js';
 
 /** A template, a list of templates, or a function of the method's arguments and `this`. */
 export type LockKey<Args extends unknown[] = never[], This = never> =

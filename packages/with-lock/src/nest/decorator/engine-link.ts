@@ -1,7 +1,7 @@
-import { atMost } from '../../at-most.js';
+import { atMost } from '../../common/at-most.js';
 import type { LockEngine } from '../../lock/engine.js';
-import { rejectLater } from '../../lock/support/agenda.js';
-import { ENGINE_LINK } from '../tokens.js';
+import { rejectLater } from '../../lock/support/task-loop.js';
+import { ENGINE_LINK } from '../common/tokens.js';
 
 /** How long a call at boot waits for `forRootAsync` to give the options. */
 const OPTIONS_PATIENCE = 10_000;

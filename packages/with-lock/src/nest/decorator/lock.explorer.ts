@@ -1,8 +1,8 @@
 import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { prototypesOf, providersOf } from '../discovery.js';
-import { logger } from '../logger.js';
-import { ENGINE_LINK } from '../tokens.js';
+import { prototypesOf, providersOf } from '../common/discovery.js';
+import { logger } from '../common/logger.js';
+import { ENGINE_LINK } from '../common/tokens.js';
 import type { EngineLink } from './engine-link.js';
 import { lockedMethodsOf } from './locked-method.js';
 

@@ -1,8 +1,8 @@
-import { ignore } from '../../ignore.js';
+import { ignore } from '../../common/ignore.js';
 import { createKeyMaker } from '../../keys/key-maker.js';
 import { signatureOf } from '../../keys/parameters.js';
-import { COMPUTED_RULES, DECORATOR_RULES, readOptions } from '../option-rules.js';
-import type { OnBusy, OnUnavailable, WithLockOptions } from '../options.js';
+import { COMPUTED_RULES, DECORATOR_RULES, readOptions } from '../options/option-rules.js';
+import type { OnBusy, OnUnavailable, WithLockOptions } from '../options/options.js';
 import { DeclaredLock, type Options, type OptionsMaker } from './declared-lock.js';
 import { decorateMethod, returnsObservable } from './decorate-method.js';
 import type { LockDecorator, LockKey } from './decorator-types.js';

@@ -1,5 +1,5 @@
-import { runningHolderOf } from '../../lock/call/current-holder.js';
-import type { Holder } from '../../lock/call/holder.js';
+import { runningHolderOf } from '../../lock/scope/context.js';
+import type { Holder } from '../../lock/holder/holder.js';
 import { takeInterceptedCall } from '../handlers/intercepted-call.js';
 import type { Route } from '../handlers/stream-relay.js';
 import type { RunLocked } from '../handlers/streams.js';

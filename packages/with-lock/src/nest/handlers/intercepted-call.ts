@@ -1,6 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import { context, type Frame } from '../../lock/call/context.js';
-import { enclosingHolder } from '../../lock/call/current-holder.js';
+import { context, enclosingHolder, type LockContext } from '../../lock/scope/context.js';
 import { Cancellation } from '../../lock/support/cancellation.js';
 
 const CLIENT_GONE = 'The client went away, or the request was ended.';
@@ -9,10 +8,10 @@ const CLIENT_GONE = 'The client went away, or the request was ended.';
  * One call of a route or message handler by Nest. `LockInterceptor` puts it in the async context,
  * where the wrapper of the handler finds it.
  */
-export class InterceptedCall implements Frame {
+export class InterceptedCall implements LockContext {
   readonly kind = 'handler';
   /** The lock that a middleware or an outer interceptor holds around the handler. */
-  readonly enclosing = enclosingHolder();
+  readonly holder = enclosingHolder();
   readonly scope = context.getStore()?.scope;
   /** Ends the wait for the handler's own lock. Only HTTP has one. */
   readonly cancelled: Cancellation | undefined;

@@ -1,7 +1,7 @@
 import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/common';
 import { Injectable } from '@nestjs/common';
 import { catchError, Observable } from 'rxjs';
-import { context } from '../../lock/call/context.js';
+import { context } from '../../lock/scope/context.js';
 import { InterceptedCall } from './intercepted-call.js';
 import { forTransport, httpResponse } from './transport-errors.js';
 

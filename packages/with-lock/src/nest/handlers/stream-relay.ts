@@ -14,8 +14,8 @@ import {
   tap,
   timer,
 } from 'rxjs';
-import { LockLostError } from '../../errors.js';
-import type { Holder } from '../../lock/call/holder.js';
+import { LockLostError } from '../../common/errors.js';
+import type { Holder } from '../../lock/holder/holder.js';
 import { isStream } from './is-stream.js';
 
 export interface Route {

@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { Observable } from 'rxjs';
-import type { Holder } from '../../lock/call/holder.js';
+import type { Holder } from '../../lock/holder/holder.js';
 import { Cancellation, type WaitSignal } from '../../lock/support/cancellation.js';
 import type { InterceptedCall } from './intercepted-call.js';
 import { isStream } from './is-stream.js';

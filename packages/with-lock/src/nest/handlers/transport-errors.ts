@@ -5,8 +5,8 @@ import {
   LockCancelledError,
   LockError,
   LockUnavailableError,
-} from '../../errors.js';
-import { ignore } from '../../ignore.js';
+} from '../../common/errors.js';
+import { ignore } from '../../common/ignore.js';
 
 type ExceptionClass = new (answer: object) => Error;
 

@@ -3,7 +3,7 @@ import { decorateMethod, returnsObservable } from '../decorator/decorate-method.
 import { engineOf } from '../decorator/engine-link.js';
 import { linkClass } from '../decorator/locked-method.js';
 import { asReplacementOf, type Method } from '../decorator/wrapper.js';
-import type { OncePerTickOptions } from '../options.js';
+import type { OncePerTickOptions } from '../options/options.js';
 import { declareLeader, readDeclaration, type DeclaredLeader } from './leader-methods.js';
 
 /** One call of the decorated method. */

@@ -1,11 +1,11 @@
-import type { LockKeyError } from '../../errors.js';
+import type { LockKeyError } from '../../common/errors.js';
 import { toKey } from '../../keys/key-list.js';
-import type { CallSite } from '../../lock/runtime.js';
-import { describeValue } from '../../text.js';
-import { prototypesOf } from '../discovery.js';
+import type { CallSite } from '../../lock/support/runtime.js';
+import { describeValue } from '../../common/text.js';
+import { prototypesOf } from '../common/discovery.js';
 import { refuseObservable } from '../handlers/is-stream.js';
-import { JOB_RULES, LEADER_RULES, readOptions } from '../option-rules.js';
-import type { OncePerTickOptions } from '../options.js';
+import { JOB_RULES, LEADER_RULES, readOptions } from '../options/option-rules.js';
+import type { OncePerTickOptions } from '../options/options.js';
 
 const LEADER_METHODS = Symbol.for('nestjs-with-lock:leader-methods');
 
@@ -28,10 +28,10 @@ export function readDeclaration(
   const hasDefaultKey = decorator !== '@Leader' && (given === undefined || given === null);
   const key = readKey(hasDefaultKey ? caller : given);
   const rules = decorator === '@OncePerTick' ? JOB_RULES : LEADER_RULES;
-  const { name = key, ...terms } = readOptions(options, rules);
+  const { name = key, ...others } = readOptions(options, rules);
   const refuseResult = (result: unknown): Error | undefined =>
     refuseObservable(result, caller, 'Make it an async method.');
-  return { decorator, key, hasDefaultKey, site: { ...terms, name, caller, refuseResult } };
+  return { decorator, key, hasDefaultKey, site: { ...others, name, caller, refuseResult } };
 }
 
 export function declareLeader(

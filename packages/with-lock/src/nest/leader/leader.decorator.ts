@@ -1,11 +1,10 @@
 import { Inject } from '@nestjs/common';
-import type { HeldLock } from '../../lock/held-lock.js';
+import type { HeldLock } from '../../lock/holder/held-lock.js';
 import { decorateMethod, returnsObservable } from '../decorator/decorate-method.js';
 import { asReplacementOf, type Method } from '../decorator/wrapper.js';
-import type { LeaderOptions } from '../options.js';
-import { LEADERS } from '../tokens.js';
+import type { LeaderOptions } from '../options/options.js';
+import { LEADERS } from '../common/tokens.js';
 import { declareLeader, readDeclaration } from './leader-methods.js';
-import type { Leaders } from './leaders.js';
 
 /** A method decorator that has the compiler check the method's parameter and result. */
 export interface LeaderDecorator {
@@ -58,7 +57,7 @@ function requireModule(prototype: object): void {
   Inject(LEADERS)(prototype, LEADERS);
   Object.defineProperty(prototype, LEADERS, {
     // A testing module's `useMocker` may inject any object.
-    set(this: object, leaders: Partial<Leaders>) {
+    set(this: object, leaders: { add?(instance: object): void }) {
       leaders.notice?.(this);
     },
   });

@@ -1,4 +1,4 @@
-import type { LeaderOptions } from '../options.js';
+import type { LeaderOptions } from '../options/options.js';
 import { decorateJob } from './decorate-job.js';
 
 /** A method decorator that has the compiler check that the result may be `undefined`. */

@@ -1,4 +1,4 @@
-import { prototypesOf } from '../discovery.js';
+import { prototypesOf } from '../common/discovery.js';
 import type { CronSchedule } from './schedule.js';
 import type { Tick, Ticks } from './tick.js';
 

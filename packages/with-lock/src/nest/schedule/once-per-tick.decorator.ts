@@ -1,6 +1,6 @@
 import { decorateJob } from '../leader/decorate-job.js';
 import type { OnOneInstanceDecorator } from '../leader/on-one-instance.decorator.js';
-import type { OncePerTickOptions } from '../options.js';
+import type { OncePerTickOptions } from '../options/options.js';
 import { JobRun } from './job-run.js';
 import { jobOf } from './jobs.js';
 

@@ -1,9 +1,9 @@
 import Module from 'node:module';
-import type { Adapter, Use } from './adapter.js';
+import type { Adapter, Use } from './hooks/adapter.js';
 import { ADAPTERS } from './adapters/index.js';
-import { tryToCover } from './gaps.js';
-import { intercept } from './intercept.js';
-import { wrapTransactions } from './wrap.js';
+import { tryToCover } from './hooks/gaps.js';
+import { intercept } from './hooks/intercept.js';
+import { wrapTransactions } from './hooks/wrap.js';
 
 const met = new WeakSet<object>();
 

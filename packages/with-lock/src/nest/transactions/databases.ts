@@ -1,10 +1,10 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { providersOf, withFields, type ProviderWrapper } from '../discovery.js';
-import { wrapsLibraries } from '../option-rules.js';
-import type { RedisLockModuleOptions } from '../options.js';
-import { LOCK_OPTIONS } from '../tokens.js';
-import type { Adapter } from './adapter.js';
+import { providersOf, withFields, type ProviderWrapper } from '../common/discovery.js';
+import { wrapsLibraries } from '../options/option-rules.js';
+import type { RedisLockModuleOptions } from '../options/options.js';
+import { LOCK_OPTIONS } from '../common/tokens.js';
+import type { Adapter } from './hooks/adapter.js';
 import { ADAPTERS } from './adapters/index.js';
 import { cover, coverLoaded } from './cover.js';
 import { reportOn, reportOnLate, type Found } from './report.js';

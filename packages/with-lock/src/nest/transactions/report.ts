@@ -1,11 +1,11 @@
 // Not the global one, which fake timers replace.
 import { performance } from 'node:perf_hooks';
-import { atMost } from '../../at-most.js';
+import { atMost } from '../../common/at-most.js';
 import { fence } from '../../lock/guard/fence.js';
-import { logger } from '../logger.js';
-import type { Adapter } from './adapter.js';
-import { warnOfGap } from './gaps.js';
-import { findFencing, keepsLocks, type Fencing } from './trials.js';
+import { logger } from '../common/logger.js';
+import type { Adapter } from './hooks/adapter.js';
+import { warnOfGap } from './hooks/gaps.js';
+import { findFencing, keepsLocks, type Fencing } from './hooks/trials.js';
 
 export interface Found {
   readonly adapter: Adapter<unknown>;

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Reply, Sql } from '../wire.js';
+import type { Reply, Sql } from '../wire/wire.js';
 import { ROW_LIFETIME, ROWS_IN_A_SWEEP } from './functions.js';
 
 /** A sweep looks at four rows for each claim, so expired rows stay a small part of the table. */

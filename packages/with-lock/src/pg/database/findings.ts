@@ -1,5 +1,5 @@
-import type { PgError } from '../pg-shapes.js';
-import type { Reply, Sql, Wire } from '../wire.js';
+import type { PgError } from '../wire/pg-shapes.js';
+import type { Reply, Sql, Wire } from '../wire/wire.js';
 import { FenceTable } from './fence-table.js';
 import { PARAMETERS } from './functions.js';
 import { HOME, installSql, literal, SUFFIX } from './install.js';

@@ -1,4 +1,4 @@
-import { describeValue, quote } from '../../text.js';
+import { describeValue, quote } from '../../common/text.js';
 
 export interface FenceOptions {
   /**

@@ -1,7 +1,7 @@
 import { inspect, inTransaction, type Findings } from '../database/findings.js';
 import type { TableName } from '../database/table.js';
 import { SETTINGS } from '../statements/kinds.js';
-import type { Message, Wire } from '../wire.js';
+import type { Message, Wire } from '../wire/wire.js';
 
 const MAY_BEGIN = /\b(begin|start)\b/i;
 const TAKES_NO_SNAPSHOT = new RegExp(`^(BEGIN|START|ROLLBACK|${[...SETTINGS].join('|')})`);

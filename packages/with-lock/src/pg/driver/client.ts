@@ -1,8 +1,8 @@
-import { context } from '../../lock/call/context.js';
+import { context } from '../../lock/scope/context.js';
 import { answerProbes, fence } from '../../lock/guard/fence.js';
 import { isBeneathFencedLock } from '../../lock/guard/locks-over.js';
 import type { TableName } from '../database/table.js';
-import type { ClientClass } from '../pg-shapes.js';
+import type { ClientClass } from '../wire/pg-shapes.js';
 import { inFrame } from './origin.js';
 import { Session, UNSEEN } from './session.js';
 

@@ -1,13 +1,13 @@
-import { ignore } from '../../ignore.js';
+import { ignore } from '../../common/ignore.js';
 import { locksOver, type Locks } from '../../lock/guard/locks-over.js';
 import type { Findings } from '../database/findings.js';
-import type { PgError, Submittable } from '../pg-shapes.js';
+import type { PgError, Submittable } from '../wire/pg-shapes.js';
 import { nextSteps, type Passage, type Steps } from '../protocol/passage.js';
 import { judge } from '../protocol/refusals.js';
 import type { Transaction } from '../protocol/transaction.js';
 import { readMessages } from '../statements/messages.js';
 import { planOf } from '../statements/plan.js';
-import type { Message, Reply, Wire } from '../wire.js';
+import type { Message, Reply, Wire } from '../wire/wire.js';
 import type { Backend } from './backend.js';
 import { inFrame, type Origin } from './origin.js';
 

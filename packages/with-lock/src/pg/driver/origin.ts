@@ -1,4 +1,4 @@
-import { context, type Frame } from '../../lock/call/context.js';
+import { context, type LockContext } from '../../lock/scope/context.js';
 import { locksOver, type Locks } from '../../lock/guard/locks-over.js';
 
 /** Where the app made a query. Its locks are noted at once, since it may have to wait for a connection. */
@@ -8,7 +8,7 @@ export class Origin {
   readonly locks: Locks | undefined;
   private isUnderWay = true;
 
-  constructor(readonly frame: Frame) {
+  constructor(readonly frame: LockContext) {
     this.locks = locksOver(frame);
     for (const work of this.locks?.running ?? []) work.statementMade();
   }
@@ -29,6 +29,6 @@ export class Origin {
 }
 
 /** Runs code beneath the locks of that frame and no others. Other async stores stay as they are. */
-export function inFrame<T>(frame: Frame | undefined, run: () => T): T {
-  return context.getStore() === frame ? run() : context.run(frame as Frame, run);
+export function inFrame<T>(frame: LockContext | undefined, run: () => T): T {
+  return context.getStore() === frame ? run() : context.run(frame, run);
 }

@@ -1,6 +1,6 @@
-import { context } from '../../lock/call/context.js';
+import { context } from '../../lock/scope/context.js';
 import { answerProbes, fence } from '../../lock/guard/fence.js';
-import type { ClientClass, PoolClass } from '../pg-shapes.js';
+import type { ClientClass, PoolClass } from '../wire/pg-shapes.js';
 import { inFrame, Origin } from './origin.js';
 
 /** Whether `connect` is being called by `query`, whose statement is then on its way already. */

@@ -1,9 +1,9 @@
-import { context } from '../../lock/call/context.js';
+import { context } from '../../lock/scope/context.js';
 import { isBeneathFencedLock } from '../../lock/guard/locks-over.js';
 import type { TableName } from '../database/table.js';
-import type { PgClient, PgConnection, Submittable } from '../pg-shapes.js';
+import type { PgClient, PgConnection, Submittable } from '../wire/pg-shapes.js';
 import { Transaction } from '../protocol/transaction.js';
-import { Wire, type Message, type WireListener } from '../wire.js';
+import { Wire, type Message, type WireListener } from '../wire/wire.js';
 import { Backend } from './backend.js';
 import { Exchange, type Submission } from './exchange.js';
 import { inFrame, Origin } from './origin.js';

@@ -1,6 +1,6 @@
-import type { HeldKey } from '../../lock/guard/held-key.js';
+import type { HeldKey } from '../../lock/holder/held-key.js';
 import type { Locks } from '../../lock/guard/locks-over.js';
-import { quote } from '../../text.js';
+import { quote } from '../../common/text.js';
 import { patienceOf, type Entry } from './request.js';
 import { holderOf, stakeOf } from './stake.js';
 import type { Transaction } from './transaction.js';

@@ -1,7 +1,7 @@
 import type { Locks } from '../../lock/guard/locks-over.js';
 import { BEGIN, COMMIT, type Findings, type Ready } from '../database/findings.js';
 import type { Plan } from '../statements/plan.js';
-import type { Reply, Sql } from '../wire.js';
+import type { Reply, Sql } from '../wire/wire.js';
 import { awaitEarlierCalls, readerOfStandby, uncheckedOf } from './entries.js';
 import { READ_FROM_STANDBY, readUnclaimedReason, refuse } from './refusals.js';
 import { readUnclaimed, Request, type Entry } from './request.js';

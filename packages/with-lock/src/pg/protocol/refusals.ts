@@ -1,9 +1,9 @@
-import { LockLostError } from '../../errors.js';
-import type { HeldKey } from '../../lock/guard/held-key.js';
-import { quote } from '../../text.js';
+import { LockLostError } from '../../common/errors.js';
+import type { HeldKey } from '../../lock/holder/held-key.js';
+import { quote } from '../../common/text.js';
 import type { FenceTable } from '../database/fence-table.js';
 import { CODES } from '../database/functions.js';
-import type { PgError } from '../pg-shapes.js';
+import type { PgError } from '../wire/pg-shapes.js';
 import { patienceOf, type Entry } from './request.js';
 
 const SERIALIZATION_FAILURE = '40001';

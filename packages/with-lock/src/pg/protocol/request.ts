@@ -1,6 +1,6 @@
-import type { HeldKey } from '../../lock/guard/held-key.js';
+import type { HeldKey } from '../../lock/holder/held-key.js';
 import type { Ready } from '../database/findings.js';
-import type { Reply, Sql } from '../wire.js';
+import type { Reply, Sql } from '../wire/wire.js';
 import type { Claimed, Stake, Where } from './stake.js';
 import type { Transaction } from './transaction.js';
 
@@ -18,7 +18,7 @@ const SHORTEST_WAIT = 250;
 const LONGEST_WAIT = 2 ** 31 - 1;
 
 export function patienceOf({ owner }: HeldKey): number {
-  return Math.ceil(Math.min(Math.max(owner.terms.wait, SHORTEST_WAIT), LONGEST_WAIT));
+  return Math.ceil(Math.min(Math.max(owner.wait, SHORTEST_WAIT), LONGEST_WAIT));
 }
 
 /** One call of the function that claims and checks rows. It must be sent at once, and be given its reply. */

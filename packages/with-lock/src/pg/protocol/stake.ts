@@ -1,5 +1,5 @@
 import { hash, randomUUID } from 'node:crypto';
-import type { HeldKey } from '../../lock/guard/held-key.js';
+import type { HeldKey } from '../../lock/holder/held-key.js';
 import { ROW_LIFETIME } from '../database/functions.js';
 import type { Transaction } from './transaction.js';
 

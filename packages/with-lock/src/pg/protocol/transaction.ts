@@ -1,5 +1,5 @@
-import type { Frame } from '../../lock/call/context.js';
-import type { HeldKey } from '../../lock/guard/held-key.js';
+import type { LockContext } from '../../lock/scope/context.js';
+import type { HeldKey } from '../../lock/holder/held-key.js';
 
 /** What the fence knows of one transaction of the app. A statement by itself is one too. */
 export class Transaction {
@@ -14,7 +14,7 @@ export class Transaction {
   private readonly onEnd: (() => void)[] = [];
 
   /** @param frame Where it was begun. Some ORMs run a later statement in another async context. */
-  constructor(readonly frame: Frame | undefined) {}
+  constructor(readonly frame: LockContext | undefined) {}
 
   /** Takes note of the tag with which the server has completed one of the app's statements. */
   completed(tag: string): void {

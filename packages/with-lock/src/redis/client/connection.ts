@@ -1,5 +1,5 @@
 import { Command, Redis } from 'ioredis';
-import { ignore } from '../../ignore.js';
+import { ignore } from '../../common/ignore.js';
 import type { ConnectionOptions } from './client-options.js';
 import { LONGEST_DELAY, ownOptions, reconnectDelay } from './client-options.js';
 import { CurrentCredentials } from './current-credentials.js';

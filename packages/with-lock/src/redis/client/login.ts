@@ -1,4 +1,4 @@
-import { describeError, describeValue } from '../../text.js';
+import { describeError, describeValue } from '../../common/text.js';
 
 export interface RedisCredentials {
   /** Without it, the user is the one that the option `redis` names, or else `default`. */

@@ -1,5 +1,7 @@
-import { isLimited, type Share } from '../../lock/share.js';
-import type { HolderInfo, LeaseId } from '../../lock/store.js';
+import type { HolderInfo } from '../../lock/store/admin.js';
+import { isLimited } from '../../lock/store/share.js';
+import type { Share } from '../../lock/store/store.js';
+import type { LeaseRecord } from './lease.js';
 
 // What a lock key may hold. It is a stored format, which docs/stored-format.md describes.
 //
@@ -10,7 +12,7 @@ import type { HolderInfo, LeaseId } from '../../lock/store.js';
 //   <token>~<limit>~<version>=<end>*<weight>       such an entry. Version 0.2 wrote none of the "~".
 
 export const TOKEN_MARK = 'wl:';
-const RESTING_MARK = '+';
+const RESERVED_MARK = '+';
 export const TICKET_MARK = 'ticket:';
 const SHARED_MARK = 'shared';
 
@@ -19,12 +21,12 @@ const SHARED = new RegExp(`^${SHARED_MARK} (\\d+) `);
 const SHARED_HOLDER = /([^\s~]+)(?:~(\d+)~\d+)?=(\d+)\*(\d+)/g;
 
 /** What a key holds once its holder has ended, for as long as it stays taken. */
-export function restingValue({ token, secret }: Pick<LeaseId, 'token' | 'secret'>): string {
-  return secret ? TICKET_MARK + secret : token + RESTING_MARK;
+export function reservedValue({ token, secret }: Pick<LeaseRecord, 'token' | 'secret'>): string {
+  return secret ? TICKET_MARK + secret : token + RESERVED_MARK;
 }
 
-/** Names a lease together with the places that it has now, so that a script can set those. */
-export function withPlaces({ token, share, version = 0 }: LeaseId): string {
+/** Names a lease together with the permits that it has now, so that a script can set those. */
+export function withPermits({ token, share, version = 0 }: LeaseRecord): string {
   return share && isLimited(share) ? `${token}~${version}~${share.weight}` : token;
 }
 
@@ -46,8 +48,8 @@ export interface StoredHolder {
 }
 
 /** Whether only a `minHold` or a ticket keeps the key. */
-export function isResting(token: string): boolean {
-  return token.startsWith(TICKET_MARK) || (PROCESS.test(token) && token.endsWith(RESTING_MARK));
+export function isReserved(token: string): boolean {
+  return token.startsWith(TICKET_MARK) || (PROCESS.test(token) && token.endsWith(RESERVED_MARK));
 }
 
 /** The process whose channel a token names, or nothing for another client's value. */

@@ -1,6 +1,6 @@
-import { ignore } from '../../ignore.js';
-import { isSameShare } from '../../lock/share.js';
-import type { AcquireAnswer, AcquireRequest, Failure, Grant } from '../../lock/store.js';
+import { ignore } from '../../common/ignore.js';
+import { isSameShare } from '../../lock/store/share.js';
+import type { AcquireAnswer, AcquireRequest, Failure } from '../../lock/store/store.js';
 import { shareArguments } from '../format/values.js';
 import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
 import { Lane } from '../requests/lane.js';
@@ -14,7 +14,7 @@ import {
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 import { RECHECK_INTERVAL, type AwaitedKeys } from './awaited-keys.js';
-import type { ReleaseLane } from './release-lane.js';
+import { RedisLease, type Leases } from './redis-lease.js';
 import type { WithdrawLane } from './withdraw-lane.js';
 
 interface Attempt {
@@ -26,7 +26,7 @@ interface Attempt {
 }
 
 type Acquisition = Request<Attempt, AcquireAnswer>;
-type BusyKey = [index: number, recheckIn: number, ttl: number, resting: number, goodFor: number];
+type BusyKey = [index: number, recheckIn: number, ttl: number, reserved: number, goodFor: number];
 
 const VALUES_PER_BUSY_KEY = 5;
 
@@ -36,7 +36,7 @@ export class AcquireLane extends Lane<Acquisition, Supervisor> {
     session: Supervisor,
     private readonly awaited: AwaitedKeys,
     private readonly withdrawals: WithdrawLane,
-    private readonly releases: ReleaseLane,
+    private readonly leases: Leases,
   ) {
     super(session);
   }
@@ -86,7 +86,7 @@ export class AcquireLane extends Lane<Acquisition, Supervisor> {
     // Each argument costs Redis time, so the usual values are left out.
     if (share || guardsLedger || fences > USUAL_FENCES || place !== SHORTEST_PLACE)
       call.args.push(String(fences), String(place));
-    if (share || guardsLedger) call.args.push(...shareArguments(share), wishOf(wanted));
+    if (share || guardsLedger) call.args.push(...shareArguments(share), holdersArgument(wanted));
     if (guardsLedger) {
       const { oldCount, clearedSince } = histories.of(server).eviction;
       call.args.push(String(graces.wholeLength(server)), oldCount, clearedSince);
@@ -130,7 +130,7 @@ export class AcquireLane extends Lane<Acquisition, Supervisor> {
   override rejected(batch: Batch<Acquisition>, cause: Error): void {
     for (const acquisition of batch) {
       const { wanted, token } = acquisition.ask;
-      this.releases.submit({ key: wanted.key, token, ttl: wanted.duration }, 0, ignore);
+      this.leases.releases.submit({ key: wanted.key, token, ttl: wanted.duration }, 0, ignore);
       this.failed(acquisition, cause);
     }
   }
@@ -148,14 +148,14 @@ export class AcquireLane extends Lane<Acquisition, Supervisor> {
 
   private refuse(
     { ask, answer }: Acquisition,
-    [, lookIn, ttl, resting, goodFor]: BusyKey,
+    [, lookIn, ttl, reserved, goodFor]: BusyKey,
     { sentAt }: Delivery,
   ): void {
     const { wanted, pause } = ask;
     const usualPause = this.session.wakeUps.listening ? RECHECK_INTERVAL : POLL_INTERVAL;
     const recheckIn = Math.max(Math.min(lookIn, usualPause), pause);
     const expiresIn = ttl < 0 ? Infinity : ttl;
-    const busy = { kind: 'busy', recheckIn, expiresIn, resting: resting === 1 } as const;
+    const busy = { kind: 'busy', recheckIn, expiresIn, isReserved: reserved === 1 } as const;
     const dueAt = performance.now() + recheckIn;
     const place = { share: wanted.share, busy, pause, dueAt, goodUntil: sentAt + goodFor };
     this.awaited.unanswered--;
@@ -163,36 +163,41 @@ export class AcquireLane extends Lane<Acquisition, Supervisor> {
     answer(busy);
   }
 
-  private grant(
-    granted: Batch<Acquisition>,
-    fence: number,
-    delivery: Delivery,
-    holders?: number,
-  ): void {
+  private grant(granted: Batch<Acquisition>, fence: number, delivery: Delivery, holders = 1): void {
     const { token } = granted[0].ask;
-    this.session.confirmations.grant(delivery, token, fence, mostFences(granted), (grant) => {
-      if (grant.kind === 'failed') return this.rejected(granted, grant.cause);
+    this.session.confirmations.grant(delivery, fence, mostFences(granted), (confirmation) => {
+      if (confirmation.kind === 'failed') return this.rejected(granted, confirmation.cause);
       for (const { lockKey, ask, answer } of granted) {
         this.awaited.unanswered--;
         this.awaited.remove(lockKey);
-        answer(holders === undefined ? grant : forHolders(grant, holders, ask.wanted));
+        // A negative count says that the holders have joined the lease that the request named.
+        if (holders < 0) answer(joined(ask.wanted, -holders, delivery));
+        else answer(new RedisLease(ask.wanted, token, fence, holders, confirmation, this.leases));
       }
     });
   }
 }
 
-/** @param count Negative if the holders have joined the lease that the request named. */
-function forHolders(grant: Grant, count: number, { joins }: AcquireRequest): Grant {
-  const token = count < 0 && joins ? joins.token : grant.token;
-  return { ...grant, token, holders: Math.abs(count) };
+/** A renewal that has overtaken the request may have gone to a new server, which lacks the new permits. They don't count then. */
+function joined(
+  { joins, share }: AcquireRequest,
+  holders: number,
+  { sentAt }: Delivery,
+): AcquireAnswer {
+  if (!(joins?.lease instanceof RedisLease) || joins.lease.confirmedAt > sentAt)
+    return { kind: 'joined', holders: 0 };
+  const { count, version } = joins.permits;
+  joins.lease.setPermits({ count: count + holders * (share?.weight ?? 1), version });
+  return { kind: 'joined', holders };
 }
 
 function isForOneHolder({ holders, joins }: AcquireRequest): boolean {
   return holders === 1 && joins === undefined;
 }
 
-function wishOf({ holders, joins }: AcquireRequest): string {
-  return joins ? `${holders} ${joins.token} ${joins.version} ${joins.places}` : String(holders);
+function holdersArgument({ holders, joins }: AcquireRequest): string {
+  if (!joins) return String(holders);
+  return `${holders} ${joins.lease.token} ${joins.permits.version} ${joins.permits.count}`;
 }
 
 function mostFences(batch: readonly Acquisition[]): number {

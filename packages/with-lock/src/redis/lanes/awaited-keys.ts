@@ -1,5 +1,5 @@
-import { isSameShare, type Share } from '../../lock/share.js';
-import type { AcquireRequest, Busy } from '../../lock/store.js';
+import { isSameShare } from '../../lock/store/share.js';
+import type { AcquireRequest, Busy, Share } from '../../lock/store/store.js';
 
 /** How often a waiting process asks again when nothing wakes it. */
 export const RECHECK_INTERVAL = 500;

@@ -1,4 +1,4 @@
-import type { AcquireAnswer, AcquireRequest } from '../../lock/store.js';
+import type { AcquireAnswer, AcquireRequest } from '../../lock/store/store.js';
 import { Lane, type Batch, type ScriptCall, type Request } from '../requests/lane.js';
 import { POLL_INTERVAL, RECHECK } from '../scripts/scripts.js';
 import type { Supervisor } from '../session/supervisor.js';

@@ -1,7 +1,8 @@
-import { ignore } from '../../ignore.js';
-import { RELEASED, type LeaseId, type ReleaseAnswer } from '../../lock/store.js';
-import { restingValue, withPlaces } from '../format/values.js';
-import { confirmationOf } from '../loss/confirmations.js';
+import { ignore } from '../../common/ignore.js';
+import { DONE, type LeaseAnswer } from '../../lock/store/store.js';
+import type { LeaseRecord } from '../format/lease.js';
+import { reservedValue, withPermits } from '../format/values.js';
+import type { ConfirmedLease } from '../loss/confirmations.js';
 import { isAlwaysNoted } from '../loss/eviction.js';
 import { RecentReleases } from '../loss/recent-releases.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
@@ -12,7 +13,7 @@ import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 
 /** A lease, or a token that may have been granted although its request failed. */
-type Released = LeaseId | Pick<LeaseId, 'key' | 'token' | 'ttl' | 'secret'>;
+type Released = ConfirmedLease | LeaseRecord;
 
 interface Ending {
   readonly lease: Released;
@@ -25,7 +26,7 @@ interface Ending {
   wasInTime?: boolean;
 }
 
-type Release = Request<Ending, ReleaseAnswer>;
+type Release = Request<Ending, LeaseAnswer>;
 
 export class ReleaseLane extends Lane<Release, Supervisor> {
   override readonly waitsForWrites = true;
@@ -38,13 +39,13 @@ export class ReleaseLane extends Lane<Release, Supervisor> {
     super(session);
   }
 
-  submit(lease: Released, keepFor: number, answer: (answer: ReleaseAnswer) => void): void {
+  submit(lease: Released, keepFor: number, answer: (answer: LeaseAnswer) => void): void {
     this.send(lease.key, { lease, keepFor, name: lease.token }, lease.ttl, answer);
   }
 
-  /** The script ends no lease that is named with its places. It sets those, and wakes a waiter. */
-  shrink(lease: LeaseId, answer: (answer: ReleaseAnswer) => void): void {
-    this.send(lease.key, { lease, keepFor: 0, name: withPlaces(lease) }, lease.ttl, answer);
+  /** The script ends no lease that is named with its permits. It sets those, and wakes a waiter. */
+  shrink(lease: ConfirmedLease, answer: (answer: LeaseAnswer) => void): void {
+    this.send(lease.key, { lease, keepFor: 0, name: withPermits(lease) }, lease.ttl, answer);
   }
 
   /** For a `minHold` that has ended. */
@@ -83,7 +84,7 @@ export class ReleaseLane extends Lane<Release, Supervisor> {
     const hasOneToken = batch.every((one) => one.ask.name === name);
     call.args.push(hasOneToken ? name : batch.map((one) => one.ask.name).join(' '));
     if (keepFor > 0 && !isAlone) call.args.push(String(keepFor));
-    if (lease.secret) call.args.push(restingValue(lease));
+    if (lease.secret) call.args.push(reservedValue(lease));
     return call;
   }
 
@@ -92,15 +93,13 @@ export class ReleaseLane extends Lane<Release, Supervisor> {
     const gone = batch[0].isAlone ? indexes?.slice(1) : indexes;
     batch.forEach(({ ask: { lease, keepFor, wasInTime, name }, answer }, index) => {
       if (keepFor === 0 && name === lease.token) this.recent.add(lease.key, name, delivery.sentAt);
-      if (!gone?.includes(index) || !('confirmation' in lease)) return answer(RELEASED);
+      if (!gone?.includes(index) || !('confirmation' in lease)) return answer(DONE);
       // The key is missing. If this release was sent twice, the first try may have deleted it, and all
       // is well. That holds only if Redis can't have lost the lease, and granted it anew, before then.
-      const isSameEra = confirmationOf(lease).era === this.session.histories.eraOf(delivery.server);
-      if (wasInTime !== undefined && (wasInTime || isSameEra)) return answer(RELEASED);
+      const isSameEra = lease.confirmation.era === this.session.histories.eraOf(delivery.server);
+      if (wasInTime !== undefined && (wasInTime || isSameEra)) return answer(DONE);
       // If it could be taken back, nobody else has had the key, and the work was alone to its end.
-      this.takeBacks.forHolder(lease, restingValue(lease), keepFor, delivery, (taken) =>
-        answer(taken.kind === 'renewed' ? RELEASED : taken),
-      );
+      this.takeBacks.forHolder(lease, reservedValue(lease), keepFor, delivery, answer);
     });
   }
 

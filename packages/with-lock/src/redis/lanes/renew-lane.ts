@@ -1,6 +1,6 @@
-import { GONE, type LeaseId, type RenewAnswer } from '../../lock/store.js';
-import { withPlaces } from '../format/values.js';
-import type { Renewal } from '../loss/confirmations.js';
+import { GONE } from '../../lock/store/store.js';
+import { withPermits } from '../format/values.js';
+import type { ConfirmedLease, Renewal, RenewAnswer } from '../loss/confirmations.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
 import { Lane, type Batch, type Delay, type Delivery, type ScriptCall } from '../requests/lane.js';
 import { RENEW } from '../scripts/scripts.js';
@@ -19,7 +19,7 @@ export class RenewLane extends Lane<Renewal, Supervisor> {
     super(session);
   }
 
-  submit(lease: LeaseId, duration: number, answer: (answer: RenewAnswer) => void): void {
+  submit(lease: ConfirmedLease, duration: number, answer: (answer: RenewAnswer) => void): void {
     this.send(lease.key, { lease, duration }, lease.ttl, answer);
   }
 
@@ -34,7 +34,7 @@ export class RenewLane extends Lane<Renewal, Supervisor> {
   encode(batch: Batch<Renewal>, server: Server): ScriptCall {
     const { ask, isAlone } = batch[0];
     const call = this.callOf(RENEW, batch, this.session.histories.needsLedger(server) && !isAlone);
-    call.args.push(String(ask.duration), ...batch.map((one) => withPlaces(one.ask.lease)));
+    call.args.push(String(ask.duration), ...batch.map((one) => withPermits(one.ask.lease)));
     return call;
   }
 

@@ -1,13 +1,13 @@
-import { ignore } from '../../ignore.js';
-import type { Failure, ResumeAnswer, ResumeRequest } from '../../lock/store.js';
-import { digestOf } from '../../lock/ticket.js';
+import { ignore } from '../../common/ignore.js';
+import type { Failure, ResumeAnswer, ResumeRequest } from '../../lock/store/store.js';
+import { digestOf } from '../../lock/store/ticket.js';
 import { TICKET_MARK } from '../format/values.js';
 import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
 import { Lane } from '../requests/lane.js';
 import { RESUME } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
-import type { ReleaseLane } from './release-lane.js';
+import { RedisLease, type Leases } from './redis-lease.js';
 
 /** It stands before the digest in the token of a swap that may yet be undone. */
 const REVOCABLE_MARK = '.r';
@@ -24,7 +24,7 @@ type Resumption = Request<{ wanted: ResumeRequest; swap: Swap | undefined }, Res
 export class ResumeLane extends Lane<Resumption, Supervisor> {
   constructor(
     session: Supervisor,
-    private readonly releases: ReleaseLane,
+    private readonly leases: Leases,
   ) {
     super(session);
   }
@@ -70,9 +70,10 @@ export class ResumeLane extends Lane<Resumption, Supervisor> {
     const fence = Number(reply);
     if (fence < 0 || !swap)
       return this.undo(resumption, this.session.refusedForGrace(delivery.server, -fence));
-    this.session.confirmations.grant(delivery, swap.token, fence, 1, (grant) => {
-      if (grant.kind === 'failed') this.undo(resumption, grant);
-      else answer({ ...grant, ticketEndsAt: swap.ticketEndsAt });
+    this.session.confirmations.grant(delivery, fence, 1, (confirmation) => {
+      if (confirmation.kind === 'failed') return this.undo(resumption, confirmation);
+      const lease = new RedisLease(wanted, swap.token, fence, 1, confirmation, this.leases);
+      answer({ kind: 'resumed', lease, ticketEndsAt: swap.ticketEndsAt });
     });
   }
 
@@ -86,7 +87,11 @@ export class ResumeLane extends Lane<Resumption, Supervisor> {
     const { key, secret } = wanted;
     const timeLeft = swap ? Math.ceil(swap.ticketEndsAt - performance.now()) : 0;
     if (swap && timeLeft > 0)
-      this.releases.submit({ key, token: swap.token, ttl: timeLeft, secret }, timeLeft, ignore);
+      this.leases.releases.submit(
+        { key, token: swap.token, ttl: timeLeft, secret },
+        timeLeft,
+        ignore,
+      );
     answer(failure);
   }
 }

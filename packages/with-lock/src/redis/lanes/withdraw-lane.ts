@@ -1,4 +1,4 @@
-import { ignore } from '../../ignore.js';
+import { ignore } from '../../common/ignore.js';
 import { Lane, type Batch, type ScriptCall, type Request } from '../requests/lane.js';
 import { WITHDRAW } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';

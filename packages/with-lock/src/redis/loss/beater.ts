@@ -1,4 +1,4 @@
-import type { Failure } from '../../lock/store.js';
+import type { Failure } from '../../lock/store/store.js';
 import { SHORTEST_GRACE } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Era } from './era.js';
@@ -40,8 +40,8 @@ export interface BeatListener {
   reconfirm(): void;
   /** The server has evicted keys lately. Nothing renews a `minHold`, so only this tells of its loss. */
   evicted(): void;
-  /** There may be a new `Weakness` to report. */
-  weakened(): void;
+  /** There may be a new `Limitation` to report. */
+  limitationFound(): void;
 }
 
 /** The beat's reply, or when to try again without one. */
@@ -126,7 +126,7 @@ export class Beater {
     const wasRead = await this.server.readInfo();
     if (needsLedger !== history.eviction.needsLedger) listener.reconfirm();
     else if (!history.eviction.isCalm) listener.evicted();
-    listener.weakened();
+    listener.limitationFound();
     return wasRead;
   }
 

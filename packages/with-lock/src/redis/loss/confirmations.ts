@@ -1,5 +1,5 @@
-import type { Confirmation, Failure, Grant, LeaseId, RenewAnswer } from '../../lock/store.js';
-import { GONE } from '../../lock/store.js';
+import { GONE, type Failure } from '../../lock/store/store.js';
+import type { LeaseRecord } from '../format/lease.js';
 import type { Dispatcher } from '../requests/dispatcher.js';
 import type { Delivery, Request } from '../requests/lane.js';
 import type { Confirmed } from '../servers/server.js';
@@ -9,7 +9,10 @@ import type { Histories } from './history.js';
 import type { Cover } from './membership.js';
 
 /** A grant or a renewal, with what is needed to take its lease back. */
-export interface RedisConfirmation extends Confirmation {
+export interface Confirmation {
+  readonly kind: 'done';
+  /** The lease runs from no earlier than this. */
+  readonly sentAt: number;
   readonly era: Era;
   /** There is none if the app was on no roll of that server. */
   readonly cover: Cover | undefined;
@@ -17,13 +20,17 @@ export interface RedisConfirmation extends Confirmation {
   readonly serverTime: number;
 }
 
-/** The engine hands back only confirmations that this store gave it. */
-export function confirmationOf(lease: { readonly confirmation: Confirmation }): RedisConfirmation {
-  return lease.confirmation as RedisConfirmation;
+export interface ConfirmedLease extends LeaseRecord {
+  /** Its latest grant or renewal. */
+  readonly confirmation: Confirmation;
+  /** False once it is released or abandoned. An earlier renewal must not bring it back then. */
+  readonly isHeld: boolean;
 }
 
+export type RenewAnswer = Confirmation | typeof GONE | Failure;
+
 export interface RenewalOfLease {
-  readonly lease: LeaseId;
+  readonly lease: ConfirmedLease;
   /** 0 for a lease that ends here. */
   readonly duration: number;
 }
@@ -51,10 +58,9 @@ export class Confirmations {
   /** @param fences How many the server has reserved, from `fence` on. */
   grant(
     delivery: Delivery,
-    token: string,
     fence: number,
     fences: number,
-    answer: (answer: (Grant & RedisConfirmation) | Failure) => void,
+    answer: (answer: Confirmation | Failure) => void,
   ): void {
     const { server, sentAt } = delivery;
     const { era, membership } = this.histories.of(server);
@@ -62,9 +68,7 @@ export class Confirmations {
     this.nextFence = Math.max(this.nextFence, fence + fences);
     this.confirm(delivery, era, (cause) =>
       answer(
-        cause
-          ? { kind: 'failed', cause }
-          : { kind: 'granted', token, fence, sentAt, era, cover, serverTime: fence },
+        cause ? { kind: 'failed', cause } : { kind: 'done', sentAt, era, cover, serverTime: fence },
       ),
     );
   }
@@ -76,7 +80,7 @@ export class Confirmations {
     const { cover } = membership;
     if (renewals.length === 0) return;
     this.confirm(delivery, era, (cause) => {
-      const renewed = { kind: 'renewed', sentAt, era, cover, serverTime } as const;
+      const renewed = { kind: 'done', sentAt, era, cover, serverTime } as const;
       for (const { ask, answer } of renewals) {
         if (ask.duration > 0 && !this.mayCarryOver(ask.lease, era)) answer(GONE);
         else answer(cause ? { kind: 'failed', cause } : renewed);
@@ -84,8 +88,8 @@ export class Confirmations {
     });
   }
 
-  mayCarryOver(lease: LeaseId, to: Era): boolean {
-    const { era, sentAt } = confirmationOf(lease);
+  mayCarryOver(lease: ConfirmedLease, to: Era): boolean {
+    const { era, sentAt } = lease.confirmation;
     return to.admits(era, sentAt + lease.ttl, this.topology.overlap);
   }
 

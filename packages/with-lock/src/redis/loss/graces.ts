@@ -1,11 +1,11 @@
-import type { Confirmation, Failure } from '../../lock/store.js';
+import type { Failure } from '../../lock/store/store.js';
 import { Problem } from '../client/problems.js';
 import type { Delay } from '../requests/lane.js';
 import { DEFAULT_GRACE, SHORTEST_GRACE } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
-import type { RedisConfirmation } from './confirmations.js';
+import type { Confirmation } from './confirmations.js';
 import type { Surroundings } from './surroundings.js';
-import { COLD_SLOTS, hasColdSlots } from './weaknesses.js';
+import { COLD_SLOTS, hasColdSlots } from './limitations.js';
 
 const NOT_CHECKED = new Error('Redis has not yet said whether it restarted or failed over');
 const UNTIL_CHECKED: Delay = { cause: NOT_CHECKED, lasts: false };
@@ -44,9 +44,8 @@ export class Graces {
   }
 
   /** How long a lease may go unconfirmed. For that long, no grace can end without its app. */
-  longestSilence(confirmation: Confirmation): number {
+  safeFor({ cover, sentAt }: Confirmation): number {
     if (this.own === 0) return Infinity;
-    const { cover, sentAt } = confirmation as RedisConfirmation;
     return Math.max(Math.min(cover ? cover.until - sentAt : 0, this.own), SHORTEST_GRACE);
   }
 

@@ -9,6 +9,8 @@ const DRIFT = 0.01;
  */
 export interface Cover {
   until: number;
+  /** How many held leases have it. */
+  leases: number;
 }
 
 interface Heard {
@@ -62,8 +64,7 @@ export class Membership {
     return { roll: last.reply.roll, seen: last.reply.now, ends: last.ends };
   }
 
-  /** @param coversInUse Gives the covers of the held leases. It is called only if a check-in is due. */
-  toBeat(slot: number, overlap: number, coversInUse: () => Set<Cover | undefined>): BeatOfMember {
+  toBeat(slot: number, overlap: number): BeatOfMember {
     const now = performance.now();
     const { last, known } = this;
     return {
@@ -71,7 +72,7 @@ export class Membership {
       // primary may still show others a roll from which this app has expired.
       knownFor: known.until > now + overlap ? known.goodFor : 0,
       memory: this.remembered,
-      checkIn: last?.slot === slot && this.owesCheckIn ? this.checkIn(coversInUse()) : undefined,
+      checkIn: last?.slot === slot && this.owesCheckIn ? this.checkIn() : undefined,
     };
   }
 
@@ -85,7 +86,7 @@ export class Membership {
     this.last = { reply, slot, heardAt: performance.now(), ends: lasts && reply.now + lasts };
     if (reply.roll !== before?.roll || reply.joined !== before.joined) this.endCover();
     if (this.cover || lasts === 0) return false;
-    this.cover = { until: -Infinity };
+    this.cover = { until: -Infinity, leases: 0 };
     return true;
   }
 
@@ -128,9 +129,9 @@ export class Membership {
   }
 
   /** Gives nothing while a held lease has yet to be renewed or taken back on the new roll. */
-  private checkIn(coversInUse: Set<Cover | undefined>): BeatOfMember['checkIn'] {
+  private checkIn(): BeatOfMember['checkIn'] {
     const { memory, last, formerCovers } = this;
-    if (!memory || !last || formerCovers.some((cover) => coversInUse.has(cover))) return undefined;
+    if (!memory || !last || formerCovers.some(({ leases }) => leases > 0)) return undefined;
     // Voids the old covers. A grant from before the loss may still be waiting for its proof, and
     // must not rely on one after the check-in.
     for (const cover of formerCovers) cover.until = -Infinity;

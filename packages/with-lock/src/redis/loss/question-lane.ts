@@ -1,4 +1,4 @@
-import type { Failure } from '../../lock/store.js';
+import type { Failure } from '../../lock/store/store.js';
 import type { Batch, Delivery, ScriptCall, Request } from '../requests/lane.js';
 import { Lane } from '../requests/lane.js';
 import type { Script } from '../scripts/script.js';

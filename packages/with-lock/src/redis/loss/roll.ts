@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { BEAT } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Graces } from './graces.js';
-import type { Cover } from './membership.js';
 import type { Beat, BeatReply, NewRoll, Ruling, Sighting } from './messages.js';
 import { QuestionLane, type Answer } from './question-lane.js';
 import type { Surroundings } from './surroundings.js';
@@ -19,11 +18,9 @@ export interface Purpose {
 export class Roll {
   readonly lane: QuestionLane;
 
-  /** @param coversInUse Gives the covers of the held leases. */
   constructor(
     private readonly session: Surroundings,
     private readonly graces: Graces,
-    private readonly coversInUse: () => Set<Cover | undefined>,
   ) {
     this.lane = new QuestionLane(session);
   }
@@ -83,7 +80,7 @@ export class Roll {
     const { era, membership, eviction, hasUsedEarlierEra } = histories.of(server);
     const { overlap, shape } = topology;
     return {
-      ...membership.toBeat(slot, overlap, this.coversInUse),
+      ...membership.toBeat(slot, overlap),
       last: era.state.is === 'unchecked' ? undefined : membership.lastBeatIn(slot),
       ruling,
       hasUsedEarlierEra,

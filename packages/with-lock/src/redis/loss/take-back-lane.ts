@@ -1,11 +1,16 @@
-import { GONE, type LeaseId, type RenewAnswer } from '../../lock/store.js';
-import { restingValue, shareArguments } from '../format/values.js';
+import { GONE } from '../../lock/store/store.js';
+import { reservedValue, shareArguments } from '../format/values.js';
 import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
 import { Lane } from '../requests/lane.js';
 import { TAKE_BACK } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Beats } from './beats.js';
-import { confirmationOf, type Confirmations, type RenewalOfLease } from './confirmations.js';
+import type {
+  Confirmations,
+  ConfirmedLease,
+  RenewalOfLease,
+  RenewAnswer,
+} from './confirmations.js';
 import { isAlwaysNoted } from './eviction.js';
 import type { Graces } from './graces.js';
 import type { Surroundings } from './surroundings.js';
@@ -16,7 +21,7 @@ const IN_DOUBT: Delay = { cause: new Error('Redis has just failed over'), lasts:
 const NO_PATIENCE = 0;
 
 interface LostLease extends RenewalOfLease {
-  /** What the key should hold: the token, a resting token or a ticket. */
+  /** What the key should hold: the token, a reserved token or a ticket. */
   readonly value: string;
   /** Whether work runs under it. It may then overwrite another token, which must be older. */
   readonly isLive: boolean;
@@ -39,7 +44,7 @@ export class TakeBackLane extends Lane<TakeBack, Surroundings> {
 
   /** For a lease that a script has just found missing. Answers `gone` unless data loss can explain that. */
   forHolder(
-    lease: LeaseId,
+    lease: ConfirmedLease,
     value: string,
     duration: number,
     { server }: Delivery,
@@ -48,19 +53,19 @@ export class TakeBackLane extends Lane<TakeBack, Surroundings> {
     const era = this.session.histories.eraOf(server);
     const isSafe =
       this.isInTime(lease) && (duration === 0 || this.confirmations.mayCarryOver(lease, era));
-    const mayBeLost = confirmationOf(lease).era !== era || this.graces.guardsLedgerOf(server);
+    const mayBeLost = lease.confirmation.era !== era || this.graces.guardsLedgerOf(server);
     if (!isSafe || !mayBeLost) return answer(GONE);
     this.send(lease.key, { lease, value, duration, isLive: true }, NO_PATIENCE, answer);
   }
 
-  forMinHold(lease: LeaseId, duration: number, answer: TakeBack['answer']): void {
-    const value = restingValue(lease);
+  forMinHold(lease: ConfirmedLease, duration: number, answer: TakeBack['answer']): void {
+    const value = reservedValue(lease);
     this.send(lease.key, { lease, value, duration, isLive: false }, NO_PATIENCE, answer);
   }
 
   /** Whether the lease's last confirmation is so recent that no grace since then can have ended. */
-  isInTime({ confirmation }: LeaseId): boolean {
-    return performance.now() < confirmation.sentAt + this.graces.longestSilence(confirmation);
+  isInTime({ confirmation }: ConfirmedLease): boolean {
+    return performance.now() < confirmation.sentAt + this.graces.safeFor(confirmation);
   }
 
   /**
@@ -82,7 +87,7 @@ export class TakeBackLane extends Lane<TakeBack, Surroundings> {
       this.graces.guardsLedgerOf(server) ? histories.of(server).eviction.oldCount : '',
     );
     for (const { lease, value, duration, isLive } of batch.map(({ ask }) => ask)) {
-      const { era, serverTime } = confirmationOf(lease);
+      const { era, serverTime } = lease.confirmation;
       const flags = [era !== histories.eraOf(server), isLive].map((flag) => (flag ? '1' : '0'));
       call.args.push(
         value,

@@ -1,4 +1,4 @@
-import { afterIo } from '../../lock/support/agenda.js';
+import { afterIo } from '../../lock/support/task-loop.js';
 import { isReply, plainError, replyCode, replyKind } from '../client/errors.js';
 import { Problem } from '../client/problems.js';
 import type { Script } from '../scripts/script.js';

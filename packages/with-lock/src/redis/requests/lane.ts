@@ -1,4 +1,4 @@
-import type { Failure } from '../../lock/store.js';
+import type { Failure } from '../../lock/store/store.js';
 import type { Layout } from '../format/layout.js';
 import type { Script, ScriptForms } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';

@@ -1,6 +1,6 @@
 import type { Cluster } from 'ioredis';
-import type { Weakness } from '../../lock/store.js';
-import { ignore } from '../../ignore.js';
+import type { Limitation } from './limitation.js';
+import { ignore } from '../../common/ignore.js';
 import { mapAddress } from '../client/client-options.js';
 import { SlotReader } from '../client/slot-reader.js';
 import { BriefDisconnect } from '../client/connection.js';
@@ -93,7 +93,7 @@ export class ClusterTopology implements Topology {
     });
   }
 
-  weaknesses(): Weakness[] {
+  limitations(): Limitation[] {
     return [];
   }
 

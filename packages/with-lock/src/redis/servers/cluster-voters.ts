@@ -1,4 +1,4 @@
-import { ignore } from '../../ignore.js';
+import { ignore } from '../../common/ignore.js';
 import { enoughOf, reachedBy, type Voters } from './primary-proof.js';
 import type { Server } from './server.js';
 import { SlotMap } from './slot-map.js';

@@ -1,5 +1,5 @@
-import { ignore } from '../../ignore.js';
-import type { Weakness } from '../../lock/store.js';
+import { ignore } from '../../common/ignore.js';
+import type { Limitation } from './limitation.js';
 import type { ConnectionOptions } from '../client/client-options.js';
 import { isForbidden } from '../client/errors.js';
 import { Problem } from '../client/problems.js';
@@ -30,7 +30,7 @@ export class SentinelTopology extends SingleTopology {
       up: (server) => {
         const refused = (error: unknown): void => {
           this.refusesWait = isForbidden(error);
-          if (this.refusesWait) listener.weakened();
+          if (this.refusesWait) listener.limitationFound();
         };
         // Tries `WAIT` now, so that a refusal is in the boot log and not first met in an outage.
         server.connection.call('wait', ['0', '1'], ignore, refused);
@@ -63,7 +63,7 @@ export class SentinelTopology extends SingleTopology {
     });
   }
 
-  override weaknesses(): Weakness[] {
+  override limitations(): Limitation[] {
     return this.refusesWait ? [{ kind: 'refused command', text: NO_WAIT }] : [];
   }
 

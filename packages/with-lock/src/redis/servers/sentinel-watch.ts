@@ -1,5 +1,5 @@
 import type { RedisOptions } from 'ioredis';
-import { ignore } from '../../ignore.js';
+import { ignore } from '../../common/ignore.js';
 import { Connection } from '../client/connection.js';
 import { readPairs, type NamedValues } from '../client/replies.js';
 

@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis';
-import { ignore } from '../../ignore.js';
+import { ignore } from '../../common/ignore.js';
 import type { ConnectionOptions } from '../client/client-options.js';
 import { Connection, BriefDisconnect } from '../client/connection.js';
 import { isReply, plainError, replyCode } from '../client/errors.js';

@@ -1,4 +1,4 @@
-import type { Weakness } from '../../lock/store.js';
+import type { Limitation } from './limitation.js';
 import type { ConnectionOptions } from '../client/client-options.js';
 import { Server, type Confirmed, type ServerListener } from './server.js';
 import type { Topology } from './topology.js';
@@ -38,7 +38,7 @@ export class SingleTopology implements Topology {
     confirmed(undefined);
   }
 
-  weaknesses(): Weakness[] {
+  limitations(): Limitation[] {
     return [];
   }
 

@@ -1,4 +1,4 @@
-import type { Weakness } from '../../lock/store.js';
+import type { Limitation } from './limitation.js';
 import type { Confirmed, Server, ServerListener } from './server.js';
 
 /** Which server has which keys. */
@@ -18,7 +18,7 @@ export interface Topology {
   ownSlotsOf(server: Server): number[];
   /** Tells whether the server was still the primary when it gave the answer that has just come. */
   provePrimary(server: Server, confirmed: Confirmed): void;
-  weaknesses(): Weakness[];
+  limitations(): Limitation[];
   /** Why the slot can't be reached, or nothing if it can. */
   outage(slot: number): Error | undefined;
   /** Reads the slot map again, because a reply has shown that it is out of date. */
@@ -43,6 +43,6 @@ export interface TopologyListener extends ServerListener {
   readonly tookOver: (server: Server, takeover: Takeover) => void;
   /** The search for servers has failed. */
   readonly unreachable: (cause: Error) => void;
-  /** There may be a new `Weakness` to report. */
-  readonly weakened: () => void;
+  /** There may be a new `Limitation` to report. */
+  readonly limitationFound: () => void;
 }

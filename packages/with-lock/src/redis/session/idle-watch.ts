@@ -1,4 +1,4 @@
-import { ignore } from '../../ignore.js';
+import { ignore } from '../../common/ignore.js';
 import { BriefDisconnect, Connection } from '../client/connection.js';
 import { isReply, replyCode } from '../client/errors.js';
 import type { Surroundings } from '../loss/surroundings.js';

@@ -1,6 +1,6 @@
-import { atMost } from '../../at-most.js';
-import { ignore } from '../../ignore.js';
-import type { LeaseName, LeaseUse, StoreListener } from '../../lock/store.js';
+import { atMost } from '../../common/at-most.js';
+import { ignore } from '../../common/ignore.js';
+import type { AdminListener, LeaseName, LeaseUse } from '../../lock/store/admin.js';
 import type { Layout } from '../format/layout.js';
 import { TOKEN_MARK } from '../format/values.js';
 
@@ -28,7 +28,7 @@ export class Inquiries {
 
   constructor(
     private readonly layout: Layout,
-    private readonly listener: StoreListener,
+    private readonly listener: AdminListener,
     private readonly messenger: Messenger,
   ) {}
 
@@ -51,7 +51,7 @@ export class Inquiries {
       const { id, from, leases, uses } = JSON.parse(message.slice(1)) as Record<string, unknown>;
       if (kind === ANSWER) this.unanswered.get(id)?.(uses);
       else if (typeof from === 'string' && from.startsWith(TOKEN_MARK)) {
-        const answer = { id, uses: this.listener.describe?.(leases as LeaseName[]) };
+        const answer = { id, uses: this.listener.describe(leases as LeaseName[]) };
         this.send(from, ANSWER, answer).catch(ignore);
       }
     } catch {

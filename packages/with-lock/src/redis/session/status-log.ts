@@ -1,5 +1,6 @@
-import type { Log, Weakness } from '../../lock/store.js';
-import { escapeInvisible } from '../../text.js';
+import type { Log } from '../../common/log.js';
+import type { Limitation } from '../servers/limitation.js';
+import { escapeInvisible } from '../../common/text.js';
 
 const SHORTEST_RECOVERY = 1000;
 const LONGEST_RECOVERY = 30_000;
@@ -8,7 +9,7 @@ const LOGIN_WARNING_GAP = 600_000;
 type Status =
   { readonly is: 'up' | 'down' } | { readonly is: 'recovering'; readonly timer: NodeJS.Timeout };
 
-/** Logs when Redis goes, when it is back, and each weakness, without repeating itself. */
+/** Logs when Redis goes, when it is back, and each limitation, without repeating itself. */
 export class StatusLog {
   private status: Status = { is: 'up' };
   private nextLoginWarning = 0;
@@ -61,8 +62,8 @@ export class StatusLog {
     );
   }
 
-  warnOnce(weaknesses: readonly Weakness[]): void {
-    for (const { text } of weaknesses) {
+  warnOnce(limitations: readonly Limitation[]): void {
+    for (const { text } of limitations) {
       if (!this.warned.has(text)) this.log.warn(text);
       this.warned.add(text);
     }

@@ -1,15 +1,17 @@
-import { atMost } from '../../at-most.js';
-import type { Failure, StoreListener, Weakness } from '../../lock/store.js';
+import { atMost } from '../../common/at-most.js';
+import type { AdminListener } from '../../lock/store/admin.js';
+import type { Failure, StoreListener } from '../../lock/store/store.js';
+import type { Limitation } from '../servers/limitation.js';
 import { BriefDisconnect } from '../client/connection.js';
 import type { Login } from '../client/login.js';
 import { readTarget, type RedisSource } from '../client/source/source.js';
 import { Layout } from '../format/layout.js';
 import { Beats, type Pace } from '../loss/beats.js';
-import { confirmationOf, Confirmations } from '../loss/confirmations.js';
+import { Confirmations } from '../loss/confirmations.js';
 import { Graces } from '../loss/graces.js';
 import { Histories } from '../loss/history.js';
 import { Roll } from '../loss/roll.js';
-import { weaknessesOf } from '../loss/weaknesses.js';
+import { limitationsOf } from '../loss/limitations.js';
 import { Dispatcher } from '../requests/dispatcher.js';
 import { SHORTEST_GRACE } from '../scripts/scripts.js';
 import { ClusterTopology } from '../servers/cluster-topology.js';
@@ -31,7 +33,8 @@ export interface RedisStoreSettings {
   readonly restartGrace: number;
 }
 
-export interface SupervisorListener extends StoreListener {
+export interface SupervisorListener extends StoreListener, AdminListener {
+  hasLeases(): boolean;
   /** Takes back the keys that only a `minHold` keeps. Called now and then, and after a possible loss. */
   reviewMinHolds(): void;
   hasMinHolds(): boolean;
@@ -89,9 +92,7 @@ export class Supervisor {
       settings.confirmReplicas,
     );
     this.graces = new Graces(settings.restartGrace, this);
-    const coversInUse = () =>
-      new Set(listener.leases().map((lease) => confirmationOf(lease).cover));
-    this.roll = new Roll(this, this.graces, coversInUse);
+    this.roll = new Roll(this, this.graces);
     this.beats = new Beats(this, this.graces, this.roll, {
       checked: () => this.checked(),
       lossSeen: (server) => listener.releaseAgain(server),
@@ -99,7 +100,7 @@ export class Supervisor {
       graceEnded: () => listener.wakeAll(),
       reconfirm: () => this.reconfirm(),
       evicted: () => listener.reviewMinHolds(),
-      weakened: () => this.report(),
+      limitationFound: () => this.report(),
     });
     this.activity = new Activity({
       neededPace: () => this.neededPace(),
@@ -120,9 +121,9 @@ export class Supervisor {
     return this.graces.refusalBy(server, left);
   }
 
-  weaknesses(): Weakness[] {
-    const ofServers = weaknessesOf(this);
-    return [...ofServers, ...this.topology.weaknesses(), ...this.wakeUps.weaknesses];
+  limitations(): Limitation[] {
+    const ofServers = limitationsOf(this);
+    return [...ofServers, ...this.topology.limitations(), ...this.wakeUps.limitations];
   }
 
   async close(): Promise<void> {
@@ -163,7 +164,7 @@ export class Supervisor {
       },
       down: (server, cause) => this.down(server, cause),
       staleLogin: (cause) => this.statusLog.staleLogin(cause),
-      weakened: () => this.report(),
+      limitationFound: () => this.report(),
       changed: () => this.changed(),
       tookOver: (server, takeover) =>
         histories.of(server).tookOver(histories.of(takeover.former), takeover),
@@ -212,7 +213,7 @@ export class Supervisor {
 
   private neededPace(): Pace {
     this.listener.reviewMinHolds();
-    if (this.listener.leases().length > 0) return 'normal';
+    if (this.listener.hasLeases()) return 'normal';
     return this.listener.hasMinHolds() ? 'slow' : 'idle';
   }
 
@@ -229,7 +230,7 @@ export class Supervisor {
   }
 
   private report(): void {
-    this.statusLog.warnOnce(this.weaknesses());
+    this.statusLog.warnOnce(this.limitations());
     const servers = this.topology.servers();
     if (servers.length === 0 || servers.some(({ outage }) => outage)) return;
     this.statusLog.up();

@@ -1,7 +1,9 @@
 import type { Redis } from 'ioredis';
-import { ignore } from '../../ignore.js';
-import type { StoreListener, Weakness } from '../../lock/store.js';
-import { escapeInvisible } from '../../text.js';
+import { ignore } from '../../common/ignore.js';
+import type { AdminListener } from '../../lock/store/admin.js';
+import type { StoreListener } from '../../lock/store/store.js';
+import type { Limitation } from '../servers/limitation.js';
+import { escapeInvisible } from '../../common/text.js';
 import { Connection } from '../client/connection.js';
 import { isForbidden } from '../client/errors.js';
 import type { Layout } from '../format/layout.js';
@@ -34,7 +36,7 @@ export class WakeUps {
   constructor(
     private readonly layout: Layout,
     private readonly redisTimeout: number,
-    private readonly listener: StoreListener,
+    private readonly listener: StoreListener & AdminListener,
     private readonly owner: {
       settled(): void;
       askedToBeat(): void;
@@ -53,7 +55,7 @@ export class WakeUps {
     return this.listening || this.obstacle !== undefined;
   }
 
-  get weaknesses(): Weakness[] {
+  get limitations(): Limitation[] {
     const kind = this.obstacle === ONLY_IN_SLOT ? 'wake-ups need a hash tag' : 'no wake-ups';
     return this.obstacle ? [{ kind, text: `${this.obstacle}, ${POLLING}` }] : [];
   }

@@ -4,7 +4,8 @@ import type { HeldLock } from 'nestjs-with-lock';
 import { LockBusyError, LockCancelledError, LockLostError } from 'nestjs-with-lock';
 import { LockUnavailableError } from 'nestjs-with-lock';
 import { of } from 'rxjs';
-import { toStoreSettings } from '../../../src/nest/option-rules.js';
+import { Transaction } from '../../../src/lock/scope/transaction.js';
+import { toStoreSettings } from '../../../src/nest/options/option-rules.js';
 import { Layout } from '../../../src/redis/format/layout.js';
 import { RedisLockStore } from '../../../src/redis/redis-store.js';
 import { abortOf, blockEventLoop, failureOf, isFree, latch } from '../../support/observe.js';
@@ -20,6 +21,30 @@ const reserve = async (locks: App, keys: string | string[] = 'key', time = 60_00
   (await locks.acquire(keys)).detach(time);
 
 export function crossings(stage: Stage): void {
+  it("has a scope that outlives a transaction's body wait for the commit before it enters a key again", async () => {
+    const locks = await stage.app();
+    const [entered, bodyEnded, commit] = [latch(), latch(), latch()];
+    const order: string[] = [];
+    const outliving = async () => {
+      await locks.withLock('key', entered.open);
+      await bodyEnded.opened;
+      await locks.withLock('key', () => order.push('entered again'));
+    };
+    let scope!: Promise<void>;
+    const transaction = new Transaction(undefined);
+    const committing = transaction.run(async () => {
+      await transaction.runBody(() => ((scope = locks.scope(outliving)), entered.opened), true);
+      bodyEnded.open();
+      await commit.opened;
+      order.push('committed');
+    });
+    await bodyEnded.opened;
+    await nextTurn();
+    commit.open();
+    await Promise.all([committing, scope]);
+    expect(order).toEqual(['committed', 'entered again']);
+  });
+
   it('keeps the place of a waiter whose grant runs out before its work can start', async () => {
     const locks = await stage.app();
     const order: number[] = [];
@@ -251,26 +276,27 @@ export function crossingsInRedis(stage: RedisStage): void {
 
   it('sends the requests for one key in the order in which they were made', async () => {
     const log = { log: ignore, warn: ignore, error: ignore };
-    const listener = { log, woken: ignore, revoked: ignore, wakeAll: ignore, renewAll: ignore };
+    const listener = {
+      log,
+      woken: ignore,
+      revoked: ignore,
+      wakeAll: ignore,
+      renewAll: ignore,
+      describe: () => [],
+    };
     const options = { redis: sourceOf(stage.topology.target()), prefix: stage.prefix };
     const store = new RedisLockStore(toStoreSettings(options)).open(listener);
     stage.afterTest(() => store.close());
     await store.opened;
-    const wanted = { key: 'key', duration: 9000, fences: 1, holders: 1 } as any;
-    const grant: any = await new Promise((answer) => store.acquire(wanted, answer));
-    const lease = { key: 'key', token: grant.token, ttl: 9000, confirmation: grant };
+    const wanted = { key: 'key', duration: 9000, ttl: 9000, fences: 1, holders: 1 } as any;
+    const lease: any = await new Promise((answer) => store.acquire(wanted, answer));
     const answers = await Promise.all([
-      new Promise((answer) => store.renew(lease, 9000, answer)),
+      new Promise((answer) => lease.renew(9000, undefined, answer)),
       new Promise((answer) => store.acquire(wanted, answer)),
-      new Promise((answer) => store.renew(lease, 9000, answer)),
-      new Promise((answer) => store.release(lease, 0, answer)),
+      new Promise((answer) => lease.renew(9000, undefined, answer)),
+      new Promise((answer) => lease.release(0, undefined, answer)),
     ]);
-    expect(answers.map(({ kind }: any) => kind)).toEqual([
-      'renewed',
-      'busy',
-      'renewed',
-      'released',
-    ]);
+    expect(answers.map(({ kind }: any) => kind)).toEqual(['done', 'busy', 'done', 'done']);
   });
 
   it.each([0, 1])(

@@ -12,7 +12,7 @@ import { NestFactory } from '@nestjs/core';
 import { Redis } from 'ioredis';
 import { RedisLockModule, type RedisLockModuleOptions } from 'nestjs-with-lock';
 import type { LockEngine } from '../../../src/lock/engine.js';
-import { LOCK_ENGINE } from '../../../src/nest/tokens.js';
+import { LOCK_ENGINE } from '../../../src/nest/common/tokens.js';
 import { isBootReport } from '../../support/log-lines.js';
 
 type Options = Partial<RedisLockModuleOptions>;

@@ -1,4 +1,4 @@
-import { hasMethods, type Adapter } from '../adapter.js';
+import { hasMethods, type Adapter } from '../hooks/adapter.js';
 
 interface TransactionHost {
   readonly _options?: { readonly wrapWithNestedTransaction?: unknown };

@@ -1,8 +1,8 @@
 import { needsFreshReads } from '../../../lock/guard/locks-over.js';
-import { isOfClass } from '../../discovery.js';
-import { hasMethods, type Adapter } from '../adapter.js';
-import { intercept } from '../intercept.js';
-import { noteStatement } from '../mysql.js';
+import { isOfClass } from '../../common/discovery.js';
+import { hasMethods, type Adapter } from '../hooks/adapter.js';
+import { intercept } from '../hooks/intercept.js';
+import { noteStatement } from '../hooks/mysql.js';
 
 /** The members of a database `withReplicas` that pick a replica, beside `query`. In version 1 none does. */
 const READS = ['select', 'selectDistinct', 'selectDistinctOn', '$count', '$with', 'with'] as const;

@@ -1,4 +1,4 @@
-import { hasMethods, type Adapter } from '../adapter.js';
+import { hasMethods, type Adapter } from '../hooks/adapter.js';
 
 /**
  * A listener of `emit` inherits the async context of a transaction, but not its handle. It would

@@ -1,4 +1,4 @@
-import type { Adapter } from '../adapter.js';
+import type { Adapter } from '../hooks/adapter.js';
 import { clsTransactional } from './cls-transactional.js';
 import { drizzle } from './drizzle.js';
 import { eventEmitter } from './event-emitter.js';

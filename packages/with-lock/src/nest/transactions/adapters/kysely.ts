@@ -1,7 +1,7 @@
-import { isOfClass } from '../../discovery.js';
-import { hasMethods, type Adapter } from '../adapter.js';
-import { intercept } from '../intercept.js';
-import { noteStatement } from '../mysql.js';
+import { isOfClass } from '../../common/discovery.js';
+import { hasMethods, type Adapter } from '../hooks/adapter.js';
+import { intercept } from '../hooks/intercept.js';
+import { noteStatement } from '../hooks/mysql.js';
 
 export interface Kysely {
   /** It gives a builder, and touches no database. */

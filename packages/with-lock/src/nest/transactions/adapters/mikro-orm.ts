@@ -1,9 +1,9 @@
 import { needsFreshReads } from '../../../lock/guard/locks-over.js';
-import { isOfClass } from '../../discovery.js';
-import { hasMethods, type Adapter } from '../adapter.js';
-import { tryToCover } from '../gaps.js';
-import { intercept } from '../intercept.js';
-import { noteStatement } from '../mysql.js';
+import { isOfClass } from '../../common/discovery.js';
+import { hasMethods, type Adapter } from '../hooks/adapter.js';
+import { tryToCover } from '../hooks/gaps.js';
+import { intercept } from '../hooks/intercept.js';
+import { noteStatement } from '../hooks/mysql.js';
 import { kysely, type Kysely } from './kysely.js';
 
 /** Where a connection keeps its ORM's global `EntityManager`, for every copy of this package. */

@@ -1,6 +1,6 @@
-import { hasMethods, type Adapter } from '../adapter.js';
-import { intercept } from '../intercept.js';
-import { limitTransaction } from '../wrap.js';
+import { hasMethods, type Adapter } from '../hooks/adapter.js';
+import { intercept } from '../hooks/intercept.js';
+import { limitTransaction } from '../hooks/wrap.js';
 
 /** A plain object, each of which has methods of its own. */
 interface Database {

@@ -1,8 +1,8 @@
-import { hasMethods, type Adapter } from '../adapter.js';
-import { intercept } from '../intercept.js';
-import { MysqlSnapshot } from '../mysql.js';
-import { keepPrismaContexts, type QuerySender } from '../prisma-contexts.js';
-import { limitTransaction } from '../wrap.js';
+import { hasMethods, type Adapter } from '../hooks/adapter.js';
+import { intercept } from '../hooks/intercept.js';
+import { MysqlSnapshot } from '../hooks/mysql.js';
+import { keepPrismaContexts, type QuerySender } from '../hooks/prisma-contexts.js';
+import { limitTransaction } from '../hooks/wrap.js';
 
 const DEFAULT_TIMEOUT = 5000;
 

@@ -1,7 +1,7 @@
 import { needsFreshReads } from '../../../lock/guard/locks-over.js';
-import { hasMethods, type Adapter } from '../adapter.js';
-import { intercept } from '../intercept.js';
-import { noteStatement } from '../mysql.js';
+import { hasMethods, type Adapter } from '../hooks/adapter.js';
+import { intercept } from '../hooks/intercept.js';
+import { noteStatement } from '../hooks/mysql.js';
 
 interface Sequelize {
   /** In version 6, `_cls` is the namespace that `Sequelize.useCLS` was given. */

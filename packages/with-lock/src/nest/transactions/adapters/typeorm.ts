@@ -1,7 +1,7 @@
 import { needsFreshReads } from '../../../lock/guard/locks-over.js';
-import { hasMethods, type Adapter } from '../adapter.js';
-import { intercept } from '../intercept.js';
-import { noteStatement } from '../mysql.js';
+import { hasMethods, type Adapter } from '../hooks/adapter.js';
+import { intercept } from '../hooks/intercept.js';
+import { noteStatement } from '../hooks/mysql.js';
 
 /** The property that typeorm-transactional sets on each `DataSource` that it is given. */
 const TRANSACTIONAL = '@transactional/data-source';

@@ -1,4 +1,4 @@
-import { ignore } from '../../../ignore.js';
+import { ignore } from '../../../common/ignore.js';
 import { guardLogin, type Login, type RedisCredentials } from '../login.js';
 
 interface StreamingProvider {

@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
 import type { RedisOptions } from 'ioredis';
-import { OptionError } from '../../../option-error.js';
-import { describeValue } from '../../../text.js';
+import { OptionError } from '../../../common/option-error.js';
+import { describeValue } from '../../../common/text.js';
 
 export type Fields = Readonly<Record<string, unknown>>;
 

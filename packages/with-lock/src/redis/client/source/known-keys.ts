@@ -1,7 +1,7 @@
 import { Redis } from 'ioredis';
-import { OptionError } from '../../../option-error.js';
-import { givenNames, readProperties } from '../../../properties.js';
-import { describeValue, quote } from '../../../text.js';
+import { OptionError } from '../../../common/option-error.js';
+import { givenNames, readProperties } from '../../../common/properties.js';
+import { describeValue, quote } from '../../../common/text.js';
 import type { Fields } from './fields.js';
 
 const words = (text: string): string[] => text.trim().split(/\s+/);

@@ -1,5 +1,5 @@
 import type { RedisOptions } from 'ioredis';
-import { OptionError } from '../../../option-error.js';
+import { OptionError } from '../../../common/option-error.js';
 import type { ConnectionOptions } from '../client-options.js';
 import { loginOf, type CredentialsProvider } from './credentials-provider.js';
 import type { Fields } from './fields.js';

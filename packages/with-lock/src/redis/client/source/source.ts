@@ -1,6 +1,6 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
-import { OptionError } from '../../../option-error.js';
-import { describeValue } from '../../../text.js';
+import { OptionError } from '../../../common/option-error.js';
+import { describeValue } from '../../../common/text.js';
 import type { ConnectionOptions } from '../client-options.js';
 import { guardLogin, type Login, type RedisCredentials } from '../login.js';
 import type { Fields } from './fields.js';

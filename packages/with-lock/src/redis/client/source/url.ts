@@ -1,4 +1,4 @@
-import { OptionError } from '../../../option-error.js';
+import { OptionError } from '../../../common/option-error.js';
 
 const FORM = 'redis[s]://[[user]:password@]host[:port][/db]';
 const SCHEME = /^(?:redis|valkey)(s?):\/\//i;

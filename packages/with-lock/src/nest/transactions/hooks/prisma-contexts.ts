@@ -1,0 +1,72 @@
+import { context, type LockContext } from '../../../lock/scope/context.js';
+import { fence } from '../../../lock/guard/fence.js';
+import { isBeneathFencedLock } from '../../../lock/guard/locks-over.js';
+import { logger } from '../../common/logger.js';
+
+/** The part of a Prisma client that gathers the queries of one tick. */
+interface Loader {
+  [KEEPS_CONTEXTS]?: true;
+  request: (request: object) => unknown;
+  readonly options: {
+    /** Requests with the same answer are sent as one batch. */
+    batchBy: (request: { readonly transaction?: unknown }) => string | undefined;
+    singleLoader: (request: object) => unknown;
+    batchLoader: (requests: readonly [object, ...object[]]) => unknown;
+  };
+}
+
+export interface QuerySender {
+  readonly _clientVersion?: unknown;
+  readonly _requestHandler?: { readonly dataloader?: Partial<Loader> };
+}
+
+const KEEPS_CONTEXTS = Symbol.for('nestjs-with-lock:keeps-contexts');
+const warnedOf = new WeakSet<QuerySender>();
+const frameNumbers = new WeakMap<LockContext, number>();
+let framesSeen = 0;
+
+/**
+ * Makes a Prisma client send each query in the async context that made it. By itself, Prisma sends
+ * the queries of one tick, from all transactions, in the context of the first caller. The fence would
+ * then check one holder's write against another's lock, and let a read come before its own claim.
+ */
+export function keepPrismaContexts(client: QuerySender): void {
+  if (!fence.isInUse || warnedOf.has(client)) return;
+  const loader = client._requestHandler?.dataloader;
+  if (isLoader(loader)) return keepContexts(loader);
+  warnedOf.add(client);
+  logger.warn(
+    `The fence does not know Prisma ${String(client._clientVersion)}, and may miss what holders send in the same tick. ` +
+      'Make their queries inside $transaction(callback), and report this.',
+  );
+}
+
+function keepContexts(loader: Loader): void {
+  if (loader[KEEPS_CONTEXTS]) return;
+  const { request, options } = loader;
+  const { batchBy, singleLoader, batchLoader } = options;
+  const frames = new WeakMap<object, LockContext | undefined>();
+  const whereMade = (made: object, send: () => unknown): unknown =>
+    context.run(frames.get(made), send);
+  loader[KEEPS_CONTEXTS] = true;
+  loader.request = (made) => {
+    frames.set(made, context.getStore());
+    return request.call(loader, made);
+  };
+  options.batchBy = (made) => {
+    const batch = batchBy.call(options, made);
+    const frame = context.getStore();
+    if (!batch || made.transaction || !frame || !isBeneathFencedLock(frame)) return batch;
+    if (!frameNumbers.has(frame)) frameNumbers.set(frame, ++framesSeen);
+    return `${frameNumbers.get(frame)}:${batch}`;
+  };
+  options.singleLoader = (made) => whereMade(made, () => singleLoader.call(options, made));
+  // The first query's context will do, since a batch is one transaction's, one holder's, or beneath no lock.
+  options.batchLoader = (batch) => whereMade(batch[0], () => batchLoader.call(options, batch));
+}
+
+function isLoader(loader: Partial<Loader> | undefined): loader is Loader {
+  const { batchBy, singleLoader, batchLoader } = loader?.options ?? {};
+  const parts = [loader?.request, batchBy, singleLoader, batchLoader];
+  return parts.every((part) => typeof part === 'function');
+}
