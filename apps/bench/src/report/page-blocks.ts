@@ -8,23 +8,6 @@ import { sizingTable } from './sizing.js';
 
 type Figure = (score: Score) => number;
 
-/** Few users need these figures, so they stand only in results.json. */
-const NOT_ON_THE_PAGE = new Set([
-  'crowded-key',
-  'evicting',
-  'fence-table',
-  'growth',
-  'leader',
-  'million',
-  'readers',
-  'replica',
-  'reshard',
-  'roll',
-  'sample',
-  'turns',
-  'waiting-keys',
-]);
-
 const rateOf: Figure = ({ rate }) => rate.median;
 
 /**
@@ -39,7 +22,7 @@ export function pageBlocks(
   const races = workloads.filter(hasPeers);
   const headline = workloads.filter(({ name }) => HEADLINE.includes(name));
   const others = workloads
-    .filter((workload) => !hasPeers(workload) && !NOT_ON_THE_PAGE.has(workload.name))
+    .filter((workload) => !hasPeers(workload))
     .map(({ name }) => [name, results[name]?.text.join('\n') ?? 'Not measured yet.'] as const);
   return {
     machine: machines(all),

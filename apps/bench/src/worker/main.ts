@@ -1,10 +1,8 @@
 import type { LockClient, RedisAddress, Setting } from '../contenders/contender.js';
 import { CONTENDERS, type ContenderName } from '../contenders/contenders.js';
 import { HoldLog } from '../harness/hold-log.js';
-import { Candidate } from './candidate.js';
 import { runClosedLoop, type ClosedLoopOrder } from './closed-loop.js';
 import { runOpenLoop, type OpenLoopOrder } from './open-loop.js';
-import { runPileUp, type PileUpOrder } from './pile-up.js';
 import { QuietApps } from './quiet-apps.js';
 import { StandingCalls } from './standing-calls.js';
 import { Traffic, type TrafficOrder } from './traffic.js';
@@ -20,7 +18,6 @@ const log = new HoldLog();
 const standing = new StandingCalls(log);
 const traffic = new Traffic(log);
 const quiet = new QuietApps();
-const candidate = new Candidate();
 /** To Redis, each is a process of its own. */
 const clients: LockClient[] = [];
 
@@ -32,7 +29,6 @@ const tasks = {
   },
   closedLoop: (order: ClosedLoopOrder) => runClosedLoop(clients, log, order),
   openLoop: (order: OpenLoopOrder) => runOpenLoop(clients[0]!, log, order),
-  pileUp: (order: PileUpOrder) => runPileUp(clients[0]!, log, order),
   hold: ({ keys }: { keys: number }) => standing.hold(clients[0]!, keys),
   queue: ({ keys }: { keys: number }) => standing.queue(clients, keys),
   finish: () => standing.finish(),
@@ -45,11 +41,6 @@ const tasks = {
     quiet.start(apps, () => connect(redis, setting));
   },
   finishQuiet: () => quiet.finish(),
-  async lockOnce(): Promise<void> {
-    for (const client of clients) await client.withLock('once', async () => {});
-  },
-  stand: () => candidate.stand(clients[0]!),
-  terminate: () => candidate.terminate(),
 };
 
 /** What a worker process does for the harness, one task at a time. */

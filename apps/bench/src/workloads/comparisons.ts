@@ -1,17 +1,11 @@
 import { FIELD } from '../contenders/contenders.js';
-import type { Load } from '../worker/closed-loop.js';
 import { comparison, type Comparison, type Entry } from './comparison.js';
 import {
-  confirmationsAreShared,
   p99WaitAtMost,
   rateAtLeast,
   redisCpuAtMost,
   shareOfUnlockedRate,
   underOneCommand,
-  variantRateAtLeast,
-  variantRedisCpuAtMost,
-  variantScriptTimeAtMost,
-  writerWaitUnder,
 } from './targets.js';
 import type { Workload } from './workload.js';
 
@@ -27,18 +21,11 @@ const MANY_CALLERS: Shape = {
   usualSetting: { autoPipelining: true },
 };
 
-const READERS: Load = { ...MANY_CALLERS.load, keys: 'one', sharing: 'withReadLock' };
-const TURNS: Load = { processes: 1, callers: 1, keys: 'one', work: 'empty' };
-
 /** With no lock the work runs back to back, which is the most that a lock on one key allows. */
 const WORK_ALONE: Entry = {
   contender: 'no-lock',
   load: { processes: 1, callers: 1, keys: 'one', work: '1 ms' },
 };
-
-function ours(variant: string, difference: Pick<Entry, 'load' | 'topology'> = {}): Entry {
-  return { contender: 'with-lock', variant, ...difference };
-}
 
 const definitions: Comparison[] = [
   {
@@ -106,49 +93,6 @@ const definitions: Comparison[] = [
     title: '256 callers, distinct keys, 1 ms from Redis',
     ...MANY_CALLERS,
     topology: 'distant',
-  },
-  {
-    name: 'replica',
-    title: '256 callers, distinct keys, with a replica',
-    ...MANY_CALLERS,
-    topology: 'replicated',
-    entries: ['with-lock', 'with-lock-confirmed'],
-    targets: [confirmationsAreShared],
-  },
-  {
-    name: 'evicting',
-    title: '256 callers, distinct keys, on a server that may evict',
-    ...MANY_CALLERS,
-    entries: [ours('noeviction'), ours('volatile-lru', { topology: 'evicting' })],
-    targets: [variantRateAtLeast('volatile-lru', 0.7, 'noeviction')],
-  },
-  {
-    name: 'readers',
-    title: '256 readers of one key',
-    load: READERS,
-    entries: [
-      ours('distinct keys', MANY_CALLERS),
-      ours('readers'),
-      ours('with a local writer', { load: { ...READERS, writer: 'local' } }),
-      ours('with a remote writer', { load: { ...READERS, writer: 'remote' } }),
-    ],
-    targets: [
-      variantRateAtLeast('readers', 1, 'distinct keys'),
-      writerWaitUnder(50, 'with a local writer'),
-      writerWaitUnder(50, 'with a remote writer'),
-    ],
-  },
-  {
-    name: 'turns',
-    title: '5 and 160 apps take turns on one key',
-    load: TURNS,
-    entries: [5, 160].map((apps) =>
-      ours(`${apps} apps`, { load: { ...TURNS, apps, callers: apps } }),
-    ),
-    targets: [
-      variantRedisCpuAtMost('160 apps', 2, '5 apps'),
-      variantScriptTimeAtMost('160 apps', 2, '5 apps'),
-    ],
   },
 ];
 

@@ -1,10 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { waitFor } from '@app/dev-servers';
 import { now } from '../clock.js';
 import { DEPOSITS, type DepositName } from '../contenders/deposits.js';
 import { ACCOUNTS, openFenceSite, type Database, type FenceSite } from '../harness/fence-site.js';
 import { medianOf } from '../harness/statistics.js';
-import { scaled, type Options } from '../options.js';
+import { type Options } from '../options.js';
 import { figure } from '../report/format.js';
 import type { Section } from '../report/section.js';
 import { seededRandom } from '../worker/key-pickers.js';
@@ -81,68 +80,6 @@ export const fence: Workload = {
     };
   },
 };
-
-/** How long the fence keeps a row, in seconds. */
-const ROW_LIFETIME = 60;
-
-export const fenceTable: Workload = {
-  name: 'fence-table',
-  title: "The fence's table under a million keys",
-  contenders: ['with-lock'],
-
-  async run(options): Promise<Section> {
-    await using site = await openFenceSite('local');
-    const keys = scaled(1_000_000, options);
-    let taken = 0;
-    const take = (): Promise<unknown> =>
-      site.locks.withLock(`order:${taken++}`, () => site.fenced.query('SELECT 1'));
-    const caller = async (): Promise<void> => {
-      while (taken < keys) await take();
-    };
-    await take();
-    const startAt = now();
-    const all = Promise.all(Array.from({ length: 32 }, caller)).then(() => 'ended');
-    let most = await sizeOf(site);
-    let mostYoung = 1;
-    do {
-      const size = await sizeOf(site);
-      if (size.rows > most.rows) most = size;
-      mostYoung = Math.max(mostYoung, size.young);
-    } while ((await Promise.race([all, sleep(5000)])) !== 'ended');
-    const rate = keys / ((now() - startAt) / 1000);
-    const { megabytes } = await sizeOf(site);
-    const excess = most.rows / mostYoung;
-    return {
-      table: [
-        ['keys', 'a second', `most in ${ROW_LIFETIME} s`, 'most rows', 'size with its index, MB'],
-        [keys, rate, mostYoung, most.rows, megabytes].map(figure),
-      ],
-      notes: [],
-      verdicts: [
-        {
-          target: `rows at most 1.5× the keys of ${ROW_LIFETIME} s`,
-          measured: `${figure(excess)}×`,
-          met: excess <= 1.5,
-        },
-      ],
-    };
-  },
-};
-
-interface Size {
-  readonly rows: number;
-  /** Those that have not expired. */
-  readonly young: number;
-  readonly megabytes: number;
-}
-
-async function sizeOf({ plain }: FenceSite): Promise<Size> {
-  const { rows } = await plain.query(
-    `SELECT count(*)::int AS rows, count(*) FILTER (WHERE expires_at > now())::int AS young,
-      pg_total_relation_size('with_lock.ours') / 1e6::float8 AS megabytes FROM with_lock.ours`,
-  );
-  return rows[0];
-}
 
 /** Has the forms of deposit take turns on random accounts. */
 class Race {

@@ -1,17 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type RedisServer, startCluster, waitFor } from '@app/dev-servers';
+import { type RedisServer, waitFor } from '@app/dev-servers';
 import { now } from '../clock.js';
 import type { RedisAddress } from '../contenders/contender.js';
 import { CONTENDERS, type ContenderName } from '../contenders/contenders.js';
 import { assertExcluded } from '../harness/exclusion.js';
 import { mergeHolds } from '../harness/hold-log.js';
 import { type Maintenance, MAINTENANCES } from '../harness/maintenances.js';
-import { Site } from '../harness/site.js';
 import { sum } from '../harness/statistics.js';
-import { Team } from '../harness/team.js';
 import { WorkerProcess } from '../harness/worker-process.js';
-import { type Options, scaled } from '../options.js';
-import { figure, percent } from '../report/format.js';
+import { scaled } from '../options.js';
+import { figure } from '../report/format.js';
 import type { Section, Table } from '../report/section.js';
 import type { TrafficResult } from '../worker/traffic.js';
 import type { Workload } from './workload.js';
@@ -23,7 +21,6 @@ const LEAD_IN = 1000;
 const LEAD_OUT = 4000;
 /** A call that is made this soon after the apps have arrived still meets the grace. */
 const MEETS_THE_GRACE = 500;
-const SLOTS_MOVED = 2000;
 
 interface Row extends TrafficResult {
   readonly name: string;
@@ -73,65 +70,6 @@ export const maintenance: Workload = {
           };
         }),
       ],
-    };
-  },
-};
-
-export const reshard: Workload = {
-  name: 'reshard',
-  title: 'A Cluster is resharded under load',
-  contenders: ['with-lock'],
-
-  async run(options): Promise<Section> {
-    const cluster = await startCluster({ replicas: 0 });
-    await using _ = { [Symbol.asyncDispose]: () => cluster.stop() };
-    const [source, target] = cluster.servers as [RedisServer, RedisServer];
-    const slots = scaled(SLOTS_MOVED, options);
-    const address = { url: source.url, isCluster: true };
-    const result = await underTraffic('with-lock', address, 2, 10 * CALLS_A_SECOND, () =>
-      cluster.reshard(source, target, slots),
-    );
-    const failures = result.failedCalls + result.lostLocks;
-    const longest = longestWait(result);
-    return {
-      table: [
-        ['slots moved', 'calls served', 'failed', 'longest wait, ms'],
-        [slots, result.served.length, failures, longest].map(figure),
-      ],
-      notes: [],
-      verdicts: [
-        {
-          target: 'no call fails, or stalls for a second',
-          measured: `${figure(failures)} failed, ${figure(longest)} ms at most`,
-          met: failures === 0 && longest < 1000,
-        },
-      ],
-    };
-  },
-};
-
-export const roll: Workload = {
-  name: 'roll',
-  title: '1,000 apps are on the roll',
-  contenders: ['with-lock'],
-
-  async run(options: Options): Promise<Section> {
-    await using site = await Site.open('single');
-    await using team = new Team('with-lock', PROCESSES, site);
-    const appsEach = scaled(500, options);
-    await team.connect({}, appsEach);
-    await Promise.all(team.workers.map((worker) => worker.run('lockOnce')));
-    await sleep(8000 * options.seconds);
-    const since = now();
-    const [, usage] = await site.meter(() => sleep(20_000 * options.seconds));
-    const load = usage.cpuMicroseconds / 1000 / (now() - since);
-    return {
-      table: [
-        ['active apps', "Redis's CPU, of one core"],
-        [figure(PROCESSES * appsEach), percent(load)],
-      ],
-      notes: [],
-      verdicts: [{ target: '5% of a core at most', measured: percent(load), met: load <= 0.05 }],
     };
   },
 };

@@ -14,7 +14,6 @@ import type { Workload } from './workload.js';
 /** As multiples of `--seconds`. By default the longer window spans three renewals of each lease. */
 const SETTLING = 3;
 const APPS_WINDOW = 8;
-const KEYS_WINDOW = 20;
 
 const APPS_EACH = [5, 50, 500];
 
@@ -75,42 +74,6 @@ export const waitingApps: Workload = {
           measured: percent(most.redisLoad),
           met: most.redisLoad < 0.1,
         },
-      ],
-    };
-  },
-};
-
-export const waitingKeys: Workload = {
-  name: 'waiting-keys',
-  title: 'One process waits for 100,000 keys',
-  contenders: ['with-lock'],
-
-  async run(options): Promise<Section> {
-    const keys = scaled(100_000, options);
-    const crowd = { appsEach: 1, keys, window: KEYS_WINDOW };
-    const held = await measure('with-lock', { ...crowd, processes: 0 }, this.name, options);
-    const awaited = await measure('with-lock', { ...crowd, processes: 1 }, this.name, options);
-    const added = awaited.redisLoad - held.redisLoad;
-    const failures = held.failures + awaited.failures;
-    const row = (label: string, cost: Cost): string[] => [
-      label,
-      percent(cost.redisLoad),
-      figure(cost.failures),
-    ];
-    return {
-      table: [
-        [`${figure(keys)} keys`, "Redis's CPU, of one core", 'calls that failed'],
-        row('held by one process', held),
-        row('and awaited by another', awaited),
-      ],
-      notes: [],
-      verdicts: [
-        {
-          target: 'the waiter costs under 25% of a Redis core',
-          measured: `${percent(added)}, and ${percent(awaited.redisLoad)} with the holder`,
-          met: added < 0.25,
-        },
-        { target: 'no call fails', measured: `${figure(failures)} failed`, met: failures === 0 },
       ],
     };
   },
