@@ -3,10 +3,9 @@ import { runControl } from './harness/control.js';
 import { Site } from './harness/site.js';
 import { parseOptions, usage, type Options } from './options.js';
 import { publish } from './report/docs-page.js';
-import { markdownTable, outcome } from './report/format.js';
+import { markdownTable } from './report/format.js';
 import { describeMachine } from './report/machine.js';
-import { sectionText, targetsTable } from './report/markdown.js';
-import type { NamedSection } from './report/section.js';
+import { releasedTable, type Pair } from './report/released.js';
 import { buildReleased } from './repository.js';
 import type { Workload } from './workloads/workload.js';
 import { WORKLOADS } from './workloads/workloads.js';
@@ -18,52 +17,62 @@ async function main(): Promise<void> {
   if (options.help) return console.log(usage(names));
 
   const workloads = WORKLOADS.filter(
-    ({ name, contenders }) =>
+    ({ name, contenders = ['with-lock'] as const }) =>
       options.workloads.includes(name) &&
       contenders.some((contender) => options.contenders?.includes(contender) ?? true),
   );
   if (workloads.length === 0) throw new Error('None of those contenders runs those workloads');
 
   if (options.released) buildReleased();
-  const machine = await checkMachine(options);
-  const sections: NamedSection[] = [];
+  const machine = await checkMachine();
+  const compared: [string, readonly Pair[]][] = [];
+  let failed = 0;
   for (const workload of workloads) {
-    const section = await runWorkload(workload, options).catch(console.error);
-    if (!section) continue;
-    sections.push(section);
-    if (options.writeDocs) await publish(machine, section);
+    try {
+      const pairs = await runWorkload(workload, options, machine);
+      if (pairs.length > 0) compared.push([workload.name, pairs]);
+    } catch (error) {
+      console.error(error);
+      failed += 1;
+    }
   }
-  if (sections.filter(({ verdicts }) => verdicts.length > 0).length > 1)
-    console.log(`\n## Targets\n\n${targetsTable(sections)}`);
+  if (compared.length > 1)
+    console.log(`\n## Beside the released version\n\n${releasedTable(compared)}`);
   console.log(`\nThe run took ${Math.round(process.uptime())} s.`);
-
-  if (options.writeDocs) console.log(`Published ${sections.length} in docs/performance.md.`);
-  const failed = workloads.length - sections.length;
   if (failed > 0) throw new Error(`${failed} of ${workloads.length} workloads failed`);
 }
 
-async function checkMachine(options: Options): Promise<string> {
-  await using site = await Site.open('single');
-  const machine = describeMachine(await site.version(), options);
-  console.log(machine);
+async function checkMachine(): Promise<string> {
+  await using site = await Site.open();
+  const machine = describeMachine(await site.version());
+  console.log(`Node ${process.versions.node} on ${machine}.`);
   console.log(`With no lock, the exclusion check finds ${await runControl(site)} overlaps.`);
   return machine;
 }
 
-async function runWorkload(workload: Workload, options: Options): Promise<NamedSection> {
+/** Prints its outcome, and publishes it if that is asked for. */
+async function runWorkload(
+  workload: Workload,
+  options: Options,
+  machine: string,
+): Promise<readonly Pair[]> {
   const { name, title } = workload;
   console.log(`\n## ${title} (${name})\n`);
   const startAt = now();
-  const section = await workload.run(options);
-  console.log(`${sectionText(section)}\n`);
-  if (section.releasedTable) {
-    console.log(`The released version:\n\n${markdownTable(section.releasedTable)}\n`);
+  const { table, note, pairs = [], ...figures } = await workload.run(options);
+  const text = markdownTable(table) + (note ? `\n\n${note}` : '');
+  console.log(`${text}\n`);
+  if (pairs.length > 0) console.log(`${releasedTable([[name, pairs]])}\n`);
+  console.log(`Took ${Math.round((now() - startAt) / 1000)} s.`);
+
+  if (options.writeDocs) {
+    const { rounds, seconds } = options;
+    const date = new Date().toISOString().slice(0, 10);
+    const run = { machine, node: process.versions.node, date, rounds, seconds };
+    await publish(name, { ...run, text: text.split('\n'), ...figures });
+    console.log('Published in docs/performance.md.');
   }
-  for (const verdict of section.verdicts) {
-    console.log(`${outcome(verdict).toUpperCase()}: ${verdict.target}: ${verdict.measured}`);
-  }
-  console.log(`Every lock excluded. Took ${Math.round((now() - startAt) / 1000)} s.`);
-  return { name, title, ...section };
+  return pairs;
 }
 
 await main().catch((error: Error) => {

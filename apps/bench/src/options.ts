@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { CONTENDERS, type ContenderName } from './contenders/contenders.js';
 
@@ -8,9 +9,7 @@ export interface Options {
   readonly contenders: readonly ContenderName[] | undefined;
   readonly rounds: number;
   readonly seconds: number;
-  readonly scale: number;
   readonly released: boolean;
-  readonly trials: boolean;
   readonly profileDirectory: string | undefined;
   readonly writeDocs: boolean;
 }
@@ -23,8 +22,9 @@ const CONTENDER_NAMES = (Object.keys(CONTENDERS) as ContenderName[]).filter(
   (name) => name !== 'released',
 );
 
-export function scaled(count: number, { scale }: Options): number {
-  return Math.ceil(count * scale);
+/** What the paths of a workload's CPU profiles start with, if any are asked for. */
+export function profileOf(workload: string, { profileDirectory }: Options): string | undefined {
+  return profileDirectory && join(profileDirectory, workload);
 }
 
 export function usage(workloadNames: readonly string[]): string {
@@ -34,10 +34,8 @@ export function usage(workloadNames: readonly string[]): string {
       --headline         Only ${HEADLINE.join(', ')}
   -c, --contenders a,b   ${CONTENDER_NAMES.join(', ')}
   -r, --rounds N         Rounds for each contender (5)
-  -s, --seconds N        Length of a round (0.5). Warm-ups, trials and longer loads scale with it.
-      --scale SHARE      Shrink the workloads of many apps, keys, slots or rows to this share of their size (1)
-      --released         Also run the released version, built from the history, and compare with it
-      --skip-trials      Give each peer its usual best setting, without trying the others
+  -s, --seconds N        Length of a round (0.5). Trials and longer loads scale with it.
+      --released         Also run the released version in the comparisons and the route, and print the ratios
       --profile DIR      Write a V8 CPU profile of each worker to DIR
       --write-docs       Publish the workloads of this run in docs/performance.md
   -h, --help`;
@@ -51,10 +49,8 @@ export function parseOptions(args: string[], workloadNames: readonly string[]): 
       contenders: { type: 'string', short: 'c' },
       rounds: { type: 'string', short: 'r', default: '5' },
       seconds: { type: 'string', short: 's', default: '0.5' },
-      scale: { type: 'string' },
       headline: { type: 'boolean', default: false },
       released: { type: 'boolean', default: false },
-      'skip-trials': { type: 'boolean', default: false },
       profile: { type: 'string' },
       'write-docs': { type: 'boolean', default: false },
       help: { type: 'boolean', short: 'h', default: false },
@@ -67,13 +63,9 @@ export function parseOptions(args: string[], workloadNames: readonly string[]): 
   }
   const seconds = Number(values.seconds);
   if (!(seconds >= 0.1 && seconds <= 60)) throw new Error('--seconds must be from 0.1 to 60');
-  const scale = Number(values.scale ?? 1);
-  if (!(scale > 0 && scale <= 1)) throw new Error('--scale must be above 0, and 1 at most');
   if (values.headline && values.workloads) throw new Error('Give --headline or --workloads');
 
-  const notForDocs = (['contenders', 'scale', 'skip-trials', 'profile'] as const).find(
-    (flag) => values[flag],
-  );
+  const notForDocs = (['contenders', 'profile'] as const).find((flag) => values[flag]);
   if (values['write-docs'] && notForDocs) {
     throw new Error(`--write-docs needs a plain run: leave out --${notForDocs}`);
   }
@@ -86,9 +78,7 @@ export function parseOptions(args: string[], workloadNames: readonly string[]): 
     contenders: choose('contender', values.contenders, CONTENDER_NAMES),
     rounds,
     seconds,
-    scale,
     released: values.released,
-    trials: !values['skip-trials'],
     profileDirectory: values.profile,
     writeDocs: values['write-docs'],
   };

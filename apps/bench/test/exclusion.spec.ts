@@ -2,13 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { now } from '../src/clock.js';
 import type { LockClient } from '../src/contenders/contender.js';
-import { connect as connectWithoutLock } from '../src/contenders/no-lock.js';
-import {
-  assertExcluded,
-  assertWriterAlone,
-  countDisturbedWrites,
-  countOverlaps,
-} from '../src/harness/exclusion.js';
+import { assertExcluded, countOverlaps } from '../src/harness/exclusion.js';
 import { HoldLog, mergeHolds } from '../src/harness/hold-log.js';
 import { runClosedLoop } from '../src/worker/closed-loop.js';
 import { holdsOf } from './holds-of.js';
@@ -76,28 +70,6 @@ describe('the exclusion check', () => {
     fc.assert(agrees, { seed: 5, numRuns: 300 });
   });
 
-  it('lets readers meet, and finds a writer that met one', () => {
-    const reads = holdsOf(
-      { entered: 0, left: 4 },
-      { entered: 1, left: 2 },
-      { entered: 6, left: 7 },
-    );
-    expect(countDisturbedWrites(holdsOf({ entered: 4, left: 6 }), reads)).toBe(0);
-    expect(() => assertWriterAlone('A lock', holdsOf({ entered: 2, left: 3 }), reads)).toThrow(
-      '1 of 1 writes overlapped a read',
-    );
-  });
-
-  it('agrees with comparing every write with every read', () => {
-    const agrees = fc.property(fc.array(hold), fc.array(hold), (writes, reads) => {
-      const disturbed = writes.filter((write) =>
-        reads.some((read) => read.entered < write.left && write.entered < read.left),
-      );
-      expect(countDisturbedWrites(holdsOf(...writes), holdsOf(...reads))).toBe(disturbed.length);
-    });
-    fc.assert(agrees, { seed: 5, numRuns: 300 });
-  });
-
   it('loses no hold when the log grows', () => {
     const keys = Array.from({ length: 5000 }, (_, key) => key);
     expect([...holdsOf(...keys.map((key) => ({ key }))).key]).toEqual(keys);
@@ -105,8 +77,6 @@ describe('the exclusion check', () => {
 });
 
 describe.each(['empty', '1 ms'] as const)('two callers at %s work', (work) => {
-  const unlocked = () => connectWithoutLock({ url: '', isCluster: false }, {});
-
   /** Runs each call, once both have come, by `schedule`. */
   async function overlapsWhen(schedule: (calls: (() => Promise<void>)[]) => Promise<unknown>) {
     const calls: (() => Promise<void>)[] = [];
@@ -114,7 +84,7 @@ describe.each(['empty', '1 ms'] as const)('two callers at %s work', (work) => {
       new Promise((resolve) => {
         if (calls.push(() => work().then(resolve)) === 2) void schedule(calls);
       });
-    const { holds } = await runClosedLoop([{ ...(await unlocked()), withLock }], new HoldLog(), {
+    const holds = await runClosedLoop({ withLock, close: async () => {} }, new HoldLog(), {
       load: { processes: 1, callers: 2, keys: 'one', work },
       processIndex: 0,
       leadIn: 0,
@@ -129,7 +99,7 @@ describe.each(['empty', '1 ms'] as const)('two callers at %s work', (work) => {
     expect(await overlapsWhen((calls) => Promise.all(calls.map((call) => call())))).toBe(1);
   });
 
-  it('pass when they take turns', async () => {
+  it('pass when one follows the other', async () => {
     expect(await overlapsWhen(([first, second]) => first!().then(second))).toBe(0);
   });
 });

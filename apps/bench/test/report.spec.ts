@@ -1,55 +1,43 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from '@jest/globals';
 import type { ContenderName } from '../src/contenders/contenders.js';
+import { chooseEntries, orderOf } from '../src/harness/rounds.js';
 import { settingsToTry } from '../src/harness/trials.js';
 import { parseOptions } from '../src/options.js';
-import { fillMarkers } from '../src/report/markdown.js';
-import { pageBlocks } from '../src/report/page-blocks.js';
+import { fillMarkers, pageBlocks } from '../src/report/page-blocks.js';
+import { pairsOf, releasedTable } from '../src/report/released.js';
 import { withResult } from '../src/report/results.js';
 import { shardsFor } from '../src/report/sizing.js';
-import { againstTheRelease, rateAtLeast, redisCpuAtMost } from '../src/workloads/targets.js';
-import { WORKLOADS } from '../src/workloads/workloads.js';
 
-function standing(contender: ContenderName, rates: number[], redisCpu: number) {
-  const others = { p50Wait: 0, p99Wait: 0, scriptTime: 0, commands: 0, waitCommands: 0 };
-  return { contender, setting: {}, rounds: rates.map((rate) => ({ rate, redisCpu, ...others })) };
-}
-
-describe('a target', () => {
-  const standings = [
-    standing('with-lock', [290, 9000, 280], 2),
-    standing('redis-semaphore', [100, 100, 100], 8),
-    standing('murlock', [50, 50, 50], 4),
-    standing('set-nx', [200, 200, 200], 1),
-  ];
-
-  it('compares medians with the fastest peer, and never with the baseline', () => {
-    expect(rateAtLeast(3)(standings)).toMatchObject({
-      measured: '2.9× redis-semaphore',
-      met: false,
-    });
-    expect(rateAtLeast(2.9)(standings)).toMatchObject({ met: true });
+describe('the released version', () => {
+  const standing = (contender: ContenderName, ...rates: number[]) => ({
+    contender,
+    rounds: rates.map((rate) => ({ rate })),
   });
 
-  it('compares a cost with the cheapest peer, though another is faster', () => {
-    expect(redisCpuAtMost(0.4)(standings)).toMatchObject({ measured: '0.5× murlock', met: false });
+  it('runs next to ours in every round, and first in every other', () => {
+    const field = [standing('with-lock'), standing('murlock')];
+    const entries = chooseEntries(field, parseOptions(['--released'], []));
+    const order = (round: number) => orderOf(entries, round).map(({ contender }) => contender);
+    expect(order(0)).toEqual(['with-lock', 'released', 'murlock']);
+    expect(order(1)).toEqual(['murlock', 'released', 'with-lock']);
   });
 
-  it('compares each variant with the same variant of the released version', () => {
-    const twins = [
-      { ...standing('with-lock', [94], 0), variant: 'few' },
-      { ...standing('with-lock', [20], 0), variant: 'many' },
-      { ...standing('released', [100], 0), variant: 'few' },
-      { ...standing('released', [10], 0), variant: 'many' },
-    ];
-    expect(againstTheRelease(twins)).toMatchObject([
-      { measured: '0.94×', met: false },
-      { measured: '2×', met: true },
+  it("is compared by the median of the rounds' ratios, and not by the ratio of the medians", () => {
+    const pairs = pairsOf([
+      standing('with-lock', 105, 150, 315),
+      standing('released', 100, 200, 300),
     ]);
+    const table = releasedTable([
+      ['distinct', pairs],
+      ['zipf', pairs],
+    ]);
+    expect(table).toMatch(/distinct .* 1\.050× .* 1\.1× \| missed/);
+    expect(table).toMatch(/zipf .* 1\.050× .* 1× \| met/);
   });
 
-  it('is neither met nor missed when no peer ran', () => {
-    expect(rateAtLeast(3)(standings.slice(0, 1))).toBeUndefined();
+  it('gives no pairs when it did not run', () => {
+    expect(pairsOf([standing('with-lock', 100)])).toEqual([]);
   });
 });
 
@@ -83,7 +71,7 @@ describe('the page', () => {
   it('has a place for every block, and each shows the stored results', () => {
     const read = (path: string) => readFileSync(new URL(path, import.meta.url), 'utf8');
     const text = read('../../../docs/performance.md');
-    const blocks = pageBlocks(JSON.parse(read('../results.json')), WORKLOADS);
+    const blocks = pageBlocks(JSON.parse(read('../results.json')));
     const places = [...text.matchAll(/<!-- bench:(\S+) -->/g)].map(([, name]) => name);
     expect(new Set(places)).toEqual(new Set(Object.keys(blocks)));
     const unpadded = (page: string) => page.replaceAll(/([ -])\1+/g, '$1');
@@ -92,13 +80,16 @@ describe('the page', () => {
 });
 
 describe('a published result', () => {
-  const result = (ours: number) => ({
+  const result = (ours: number, node = '24.1.0') => ({
     machine: 'a machine',
+    node,
+    date: '2026-01-01',
+    rounds: ours,
+    seconds: 0.5,
     text: [`${ours} a second`],
     scores: Object.entries({ 'with-lock': ours, murlock: 100, 'set-nx': 900 }).map(
       ([contender, median]) => ({
         contender: contender as ContenderName,
-        label: contender,
         rate: { median, lowest: median, highest: median },
         p99Wait: 1,
         redisCpu: 1,
@@ -114,11 +105,19 @@ describe('a published result', () => {
     });
   });
 
+  it('shares one sentence on the machine with the others, whatever their rounds', () => {
+    const all = {
+      20: { distinct: result(1, '20.1.0') },
+      24: { distinct: result(2), zipf: result(3) },
+    };
+    expect(pageBlocks(all).machine).toBe('Measured with Node 24.1.0 and 20.1.0 on a machine.');
+  });
+
   it('of an older Node stands in the headline, and nowhere else', () => {
     const earlier = { 20: { distinct: result(200), steady: result(1) } };
     const all = withResult(earlier, '24', 'distinct', result(300));
     expect(all[20]).toEqual({ distinct: result(200) });
-    const { headline, rates, steady } = pageBlocks(all, WORKLOADS);
+    const { headline, rates, steady } = pageBlocks(all);
     expect(headline).toMatch(/distinct keys +\| +300 \| +3× \| +200 \| +2× \|/);
     expect(rates).toMatch(/distinct keys +\| +300 \|/);
     expect(steady).toBe('Not measured yet.');
@@ -130,8 +129,6 @@ it.each([
   [['--contenders', 'nope'], 'There is no contender "nope"'],
   [['--rounds', '1.5'], '--rounds must be a whole number'],
   [['--seconds', 'long'], '--seconds must be from'],
-  [['--scale', '2'], '--scale must be above 0'],
-  [['--write-docs', '--scale', '0.1'], 'leave out --scale'],
   [['--write-docs', '--contenders', 'murlock'], 'leave out --contenders'],
 ])('the options %j are refused', (args, message) => {
   expect(() => parseOptions(args, ['one'])).toThrow(message);

@@ -30,18 +30,11 @@ it('a straggler counts in the waits and the costs of a round, but not in its rat
     { asked: 1100, entered: 1103, left: 1104 },
     { asked: 1000, entered: 1600, left: 1601 }, // after the end
   );
-  const round = { holds, writes: holdsOf(), commandsSent: 10, startAt: 1000, seconds: 0.5 };
 
-  expect(
-    toFigures(round, { cpuMicroseconds: 100, scriptMicroseconds: 40, waitCommands: 2 }),
-  ).toEqual({
+  expect(toFigures({ holds, startAt: 1000, seconds: 0.5 }, 100)).toEqual({
     rate: 4,
-    p50Wait: 2,
     p99Wait: 600,
     redisCpu: 25,
-    scriptTime: 10,
-    commands: 2.5,
-    waitCommands: 0.5,
   });
 });
 

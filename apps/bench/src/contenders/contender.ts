@@ -21,13 +21,8 @@ export interface LockClient {
   readonly withLock: Take;
   /** As `withLock`, with no end to the wait. */
   readonly withLockEventually?: Take;
-  /** Takes one of a semaphore's `LIMIT` places. */
-  readonly withPlace?: Take;
-  readonly withReadLock?: Take;
-  /** Stands for leader until the process gets SIGTERM. */
-  lead?(work: (signal: AbortSignal) => Promise<void>): void;
-  /** Redis commands that this process has sent so far. Those that a script runs do not count. */
-  commandsSent(): number;
+  /** Takes one of a semaphore's `LIMIT` permits. */
+  readonly withPermit?: Take;
   close(): Promise<void>;
 }
 

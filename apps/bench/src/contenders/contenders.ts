@@ -2,7 +2,7 @@ import type { Connect } from './contender.js';
 
 export interface Contender {
   readonly label: string;
-  /** Targets are set against the best `peer`. A `reference` is only shown. */
+  /** Ours is compared with the best `peer`. A `reference` is only shown. */
   readonly role: 'ours' | 'peer' | 'reference';
   readonly polls?: true;
   /** Where ioredis's `enableAutoPipelining` works with it. */
@@ -15,17 +15,12 @@ const contenders = {
   'with-lock': {
     label: 'nestjs-with-lock',
     role: 'ours',
-    load: async () => (await import('./with-lock.js')).connect,
-  },
-  'with-lock-confirmed': {
-    label: 'confirmReplicas: 1',
-    role: 'ours',
-    load: async () => (await import('./with-lock.js')).connectConfirmed,
+    load: async () => (await import('./with-lock.js')).connector('with-lock'),
   },
   released: {
     label: 'the released version',
     role: 'reference',
-    load: async () => (await import('./released.js')).connect,
+    load: async () => (await import('./with-lock.js')).connector('released'),
   },
   'redis-semaphore': {
     label: 'redis-semaphore',

@@ -2,7 +2,7 @@ import type pg from 'pg';
 import type { FenceSite } from '../harness/fence-site.js';
 
 /** Reads an account and writes it, under its lock. */
-export type Deposit = (site: FenceSite, id: number) => Promise<void>;
+type Deposit = (site: FenceSite, id: number) => Promise<void>;
 
 const UNFENCED = { fenced: false };
 

@@ -3,13 +3,7 @@ import { NestFactory } from '@nestjs/core';
 import { requirePeer } from '../repository.js';
 import { DEFAULT_RETRY_INTERVAL, TTL, type Connect, type Work } from './contender.js';
 
-const { MurLock, MurLockModule, MurLockService } = requirePeer(
-  'murlock',
-) as typeof import('murlock');
-
-interface NodeRedisClient {
-  sendCommand(command: string[]): Promise<unknown>;
-}
+const { MurLock, MurLockModule } = requirePeer('murlock') as typeof import('murlock');
 
 @Injectable()
 class Balances {
@@ -37,18 +31,8 @@ export const connect: Connect = async ({ url }, setting) => {
 
   const app = await NestFactory.createApplicationContext(BenchModule, { logger: ['error'] });
   const balances = app.get(Balances);
-
-  let sent = 0;
-  const client: NodeRedisClient = app.get(MurLockService)['redisClient'];
-  const sendCommand = client.sendCommand.bind(client);
-  client.sendCommand = (command): Promise<unknown> => {
-    sent += 1;
-    return sendCommand(command);
-  };
-
   return {
     withLock: (userId, work) => balances.update(userId, work),
-    commandsSent: () => sent,
     close: () => app.close(),
   };
 };

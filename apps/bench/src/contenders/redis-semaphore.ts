@@ -23,7 +23,7 @@ export const connect: Connect = async (address, setting) => {
   });
   return {
     ...mutexes,
-    async withPlace(userId, work): Promise<void> {
+    async withPermit(userId, work): Promise<void> {
       const semaphore = new Semaphore(client, `balance:${userId}`, LIMIT, options);
       await semaphore.acquire();
       try {

@@ -7,7 +7,7 @@ import { Team } from './team.js';
  * work on one key with no lock. Gives the number of overlaps, and throws if there are none.
  */
 export async function runControl(site: Site): Promise<number> {
-  await using team = new Team('no-lock', 2, site);
+  await using team = new Team('no-lock', 2, site.address);
   await team.connect();
   const { holds } = await team.run({ processes: 2, callers: 1, keys: 'one', work: '1 ms' }, 0.5);
   const overlaps = countOverlaps(holds);

@@ -9,7 +9,7 @@ import { Site } from './site.js';
 export const ACCOUNTS = 10_000;
 
 /** An app in this process, and its fenced pool. */
-export interface FencedApp {
+interface FencedApp {
   readonly locks: library.RedisLockService;
   readonly fenced: pg.Pool;
 }
@@ -24,7 +24,7 @@ export interface FenceSite extends FencedApp, AsyncDisposable {
 export type Database = 'local' | 'durable' | 'distant';
 
 export async function openFenceSite(database: Database): Promise<FenceSite> {
-  const site = await Site.open('single');
+  const site = await Site.open();
   const directory = await openDirectory();
   const postgres = await startPostgres(database === 'durable' ? { dataDir: directory.path } : {});
   const proxy = database === 'distant' ? await startProxy(postgres.port) : undefined;

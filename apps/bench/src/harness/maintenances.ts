@@ -22,16 +22,15 @@ export interface Maintenance extends AsyncDisposable {
   carryOut(onDown: () => void): Promise<void>;
 }
 
-/** `within` is how soon grants must resume once the apps have reached the new primary. */
-export const MAINTENANCES: Record<string, { within: number; open: () => Promise<Maintenance> }> = {
-  'restart, no data': { within: 1500, open: () => restart(false) },
-  'restart, with data': { within: 1500, open: () => restart(true) },
-  '`FAILOVER`': { within: 1500, open: failover },
-  '`SENTINEL FAILOVER`': { within: 3000, open: sentinelFailover },
-  '`CLUSTER FAILOVER`': { within: 3000, open: clusterFailover },
+export const MAINTENANCES: Record<string, () => Promise<Maintenance>> = {
+  'restart, no data': () => restart(false),
+  'restart, with data': () => restart(true),
+  '`FAILOVER`': failover,
+  '`SENTINEL FAILOVER`': sentinelFailover,
+  '`CLUSTER FAILOVER`': clusterFailover,
 };
 
-async function restart(keepsData: boolean): Promise<Maintenance> {
+export async function restart(keepsData: boolean): Promise<Maintenance> {
   const directory = keepsData ? await openDirectory() : undefined;
   const server = await startRedis({ dataDir: directory?.path });
   return {

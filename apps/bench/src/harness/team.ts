@@ -1,12 +1,11 @@
 import { now } from '../clock.js';
-import { LIMIT, type Setting } from '../contenders/contender.js';
+import { LIMIT, type RedisAddress, type Setting } from '../contenders/contender.js';
 import { CONTENDERS, type ContenderName } from '../contenders/contenders.js';
-import type { ClosedLoopResult, Load } from '../worker/closed-loop.js';
-import { assertExcluded, assertWriterAlone, countOverlaps } from './exclusion.js';
-import { toFigures, type Figures } from './figures.js';
+import type { Load } from '../worker/closed-loop.js';
+import { assertExcluded, countOverlaps } from './exclusion.js';
+import { toFigures, type Figures, type Round } from './figures.js';
 import { mergeHolds } from './hold-log.js';
 import type { Site } from './site.js';
-import { sum } from './statistics.js';
 import { WorkerProcess } from './worker-process.js';
 
 /** Time for an order to reach every process, so that all start together. */
@@ -18,71 +17,59 @@ const HEAD_START = 10;
  */
 const LEAD_IN = 100;
 
-/** Where CPU profiles go, and the workload that their names start with. */
-export interface Profiling {
-  readonly directory: string | undefined;
-  readonly workload: string;
-}
-
 /** The processes of one contender. */
 export class Team implements AsyncDisposable {
   readonly workers: readonly WorkerProcess[];
 
+  /** @param profile What the paths of their CPU profiles start with. */
   constructor(
-    readonly contender: ContenderName,
+    private readonly contender: ContenderName,
     processes: number,
-    private readonly site: Site,
-    profiling?: Profiling,
+    private readonly redis: RedisAddress,
+    profile?: string,
   ) {
-    this.workers = Array.from({ length: processes }, (_, index) => {
-      if (profiling?.directory === undefined) return new WorkerProcess();
-      return new WorkerProcess([
-        '--cpu-prof',
-        `--cpu-prof-dir=${profiling.directory}`,
-        `--cpu-prof-name=${profiling.workload}.${contender}.${index}.cpuprofile`,
-      ]);
-    });
+    this.workers = Array.from(
+      { length: processes },
+      (_, index) => new WorkerProcess(profile && `${profile}.${contender}.${index}`),
+    );
   }
 
   async connect(setting: Setting = {}, apps: number = 1): Promise<void> {
-    const order = { contender: this.contender, redis: this.site.address, setting, apps };
+    const order = { contender: this.contender, redis: this.redis, setting, apps };
     await Promise.all(this.workers.map((worker) => worker.run('connect', order)));
   }
 
   /** Runs one round. Throws if the lock let in more holders than it should. */
-  async measure(load: Load, seconds: number): Promise<Figures> {
-    const [round, usage] = await this.site.meter(() => this.run(load, seconds));
-    if (this.contender !== 'no-lock') this.check(load, round);
-    return toFigures({ ...round, seconds }, usage);
+  async measure(load: Load, seconds: number, site: Site): Promise<Figures> {
+    const [round, redisCpu] = await site.meter(() => this.run(load, seconds));
+    this.check(load, round);
+    return toFigures(round, redisCpu);
+  }
+
+  async run(load: Load, seconds: number): Promise<Round> {
+    const leadIn = load.keys === 'distinct' ? 0 : LEAD_IN;
+    const startAt = now() + HEAD_START + leadIn;
+    const holds = mergeHolds(
+      await Promise.all(
+        this.workers.map((worker, processIndex) =>
+          worker.run('closedLoop', { load, processIndex, leadIn, startAt, seconds }),
+        ),
+      ),
+    );
+    return { holds, startAt, seconds };
   }
 
   /** Makes callers meet on one key. On distinct keys alone, a lock that did nothing would pass. */
   async proveExclusion(): Promise<void> {
     const load: Load = { processes: this.workers.length, callers: 3, keys: 'one', work: '1 ms' };
-    await this.measure(load, 0.02);
+    this.check(load, await this.run(load, 0.02));
   }
 
-  /** Makes holds last long enough to meet. With empty work, a lock that never shared would pass. */
+  /** A semaphore that let in only one holder at a time would pass the exclusion check. */
   async proveSharing(load: Load): Promise<void> {
-    const round = await this.run({ ...load, work: '5 ms' }, 0.1);
+    const round = await this.run(load, 0.1);
     this.check(load, round);
     if (countOverlaps(round.holds) === 0) throw new Error(`${this.label} never shared the key`);
-  }
-
-  async run(load: Load, seconds: number): Promise<ClosedLoopResult & { startAt: number }> {
-    const leadIn = load.keys === 'distinct' ? 0 : LEAD_IN;
-    const startAt = now() + HEAD_START + leadIn;
-    const results = await Promise.all(
-      this.workers.map((worker, processIndex) =>
-        worker.run('closedLoop', { load, processIndex, leadIn, startAt, seconds }),
-      ),
-    );
-    return {
-      startAt,
-      holds: mergeHolds(results.map(({ holds }) => holds)),
-      writes: mergeHolds(results.map(({ writes }) => writes)),
-      commandsSent: sum(results.map(({ commandsSent }) => commandsSent)),
-    };
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -93,8 +80,7 @@ export class Team implements AsyncDisposable {
     return CONTENDERS[this.contender].label;
   }
 
-  private check({ sharing }: Load, { holds, writes }: ClosedLoopResult): void {
-    if (sharing === 'withReadLock') assertWriterAlone(this.label, writes, holds);
-    else assertExcluded(this.label, holds, sharing === 'withPlace' ? LIMIT : 1);
+  private check({ hasLimit }: Load, { holds }: Round): void {
+    assertExcluded(this.label, holds, hasLimit ? LIMIT : 1);
   }
 }

@@ -6,28 +6,15 @@ import { Team } from './team.js';
 
 const RETRY_INTERVALS = [1, 10, 100];
 
-/** The part of `setting` that can make a difference to this contender, under this load, there. */
-export function applicable(
-  { retryInterval, autoPipelining }: Setting,
-  name: ContenderName,
-  load: Load,
-  { isCluster }: RedisAddress,
-): Setting {
-  const { polls, autoPipelines } = CONTENDERS[name];
-  const mayPipeline = autoPipelines === 'anywhere' || !isCluster;
-  return {
-    ...(polls && load.keys !== 'distinct' && { retryInterval }),
-    ...(autoPipelines && { autoPipelining: mayPipeline && autoPipelining }),
-  };
-}
-
+/** Every setting that can make a difference to this contender, under this load, there. */
 export function settingsToTry(name: ContenderName, load: Load, redis: RedisAddress): Setting[] {
-  const grid = [false, true].flatMap((autoPipelining) =>
-    RETRY_INTERVALS.map((retryInterval) =>
-      applicable({ retryInterval, autoPipelining }, name, load, redis),
-    ),
+  const { polls, autoPipelines } = CONTENDERS[name];
+  const mayPipeline = autoPipelines === 'anywhere' || !redis.isCluster;
+  const pipelining = autoPipelines ? [false, ...(mayPipeline ? [true] : [])] : [undefined];
+  const intervals = polls && load.keys !== 'distinct' ? RETRY_INTERVALS : [undefined];
+  return pipelining.flatMap((autoPipelining) =>
+    intervals.map((retryInterval) => ({ retryInterval, autoPipelining })),
   );
-  return [...new Map(grid.map((setting) => [JSON.stringify(setting), setting])).values()];
 }
 
 /** The setting with the highest rate, tried in processes that the measured rounds will not use. */
@@ -41,7 +28,7 @@ export async function findBestSetting(
   let best = { setting: settings[0]!, rate: 0 };
   if (settings.length === 1) return best.setting;
 
-  await using team = new Team(name, load.processes, site);
+  await using team = new Team(name, load.processes, site.address);
   // The first and the last differ in pipelining, so they warm up both paths through the client.
   for (const setting of [settings[0]!, settings.at(-1)!]) {
     await team.connect(setting);
@@ -49,7 +36,7 @@ export async function findBestSetting(
   }
   for (const setting of settings) {
     await team.connect(setting);
-    const { rate } = await team.measure(load, seconds);
+    const { rate } = await team.measure(load, seconds, site);
     if (rate > best.rate) best = { setting, rate };
   }
   return best.setting;

@@ -1,5 +1,6 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { basename, dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Reply, Tasks } from '../worker/main.js';
 
@@ -9,17 +10,28 @@ type Result<Task extends keyof Tasks> = Awaited<ReturnType<Tasks[Task]>>;
 /** How long a task may overrun its own length before it counts as stuck. */
 const PATIENCE = 120_000;
 
-/** A million held locks come close to Node's default limit. */
-const HEAP_LIMIT = '--max-old-space-size=6144';
+/**
+ * A worker is idle while the other contenders run. V8's memory reducer would then shrink its heap
+ * and undo its warm-up, so that its next round ran at half the rate.
+ */
+const NODE_FLAGS = ['--expose-gc', '--no-memory-reducer', '--disable-warning=ExperimentalWarning'];
 
 /** The harness's handle on one process that takes locks. */
 export class WorkerProcess implements AsyncDisposable {
   private readonly child: ChildProcess;
   private readonly exited = new AbortController();
 
-  constructor(nodeFlags: readonly string[] = []) {
+  /** @param profile The path of its CPU profile, without the extension. */
+  constructor(profile?: string) {
+    const profiling = profile
+      ? [
+          '--cpu-prof',
+          `--cpu-prof-dir=${dirname(profile)}`,
+          `--cpu-prof-name=${basename(profile)}.cpuprofile`,
+        ]
+      : [];
     this.child = fork(new URL('../worker/main.js', import.meta.url), {
-      execArgv: ['--expose-gc', HEAP_LIMIT, '--disable-warning=ExperimentalWarning', ...nodeFlags],
+      execArgv: [...NODE_FLAGS, ...profiling],
       serialization: 'advanced',
     });
     this.child.once('exit', (code, signal) => {

@@ -1,6 +1,6 @@
 import { CONTENDERS, type Contender } from '../contenders/contenders.js';
 import { figure } from './format.js';
-import type { Score } from './section.js';
+import type { Score } from './results.js';
 
 const WIDTH = 720;
 const MARGIN = 16;
@@ -18,14 +18,15 @@ const COLOURS: Record<Contender['role'], string> = {
 
 /** A bar for each median and a whisker for its spread, on a linear scale from zero. */
 export function drawChart(title: string, bars: readonly Score[]): string {
-  const left = 2 * MARGIN + CHARACTER_WIDTH * Math.max(...bars.map(({ label }) => label.length));
+  const labels = bars.map(({ contender }) => CONTENDERS[contender].label);
+  const left = 2 * MARGIN + CHARACTER_WIDTH * Math.max(...labels.map(({ length }) => length));
   const highest = Math.max(1, ...bars.map(({ rate }) => rate.highest));
   const x = (rate: number): number =>
     Math.round(left + (rate / highest) * (WIDTH - left - VALUE_WIDTH - MARGIN));
   const height = TOP + ROW * bars.length + MARGIN / 2;
 
-  const rows = bars.flatMap(({ contender, label, rate }, index) => {
-    const { role } = CONTENDERS[contender];
+  const rows = bars.flatMap(({ contender, rate }, index) => {
+    const { label, role } = CONTENDERS[contender];
     const top = TOP + ROW * index;
     const middle = top + BAR / 2;
     const font = `y="${middle + 4.5}" font-weight="${role === 'ours' ? 'bold' : 'normal'}"`;

@@ -1,6 +1,8 @@
 import type { Setting } from '../contenders/contender.js';
 import type { Summary } from '../harness/statistics.js';
-import type { Table, Verdict } from './section.js';
+
+/** A header row, then the body. */
+export type Table = readonly (readonly string[])[];
 
 /** Three significant digits, or all of the whole ones. */
 export function figure(value: number): string {
@@ -21,10 +23,6 @@ export function describeSetting({ retryInterval, autoPipelining }: Setting): str
   if (retryInterval !== undefined) parts.push(`retry ${retryInterval} ms`);
   if (autoPipelining !== undefined) parts.push(autoPipelining ? 'pipelined' : 'not pipelined');
   return parts.join(', ') || 'defaults';
-}
-
-export function outcome({ met }: Verdict): string {
-  return met ? 'met' : 'missed';
 }
 
 /** A Markdown table that is aligned for the terminal too. Columns of figures go to the right. */

@@ -1,9 +1,9 @@
 import { CONTENDERS, FIELD } from '../contenders/contenders.js';
 import { HEADLINE } from '../options.js';
-import type { Workload } from '../workloads/workload.js';
-import { figure, markdownTable } from './format.js';
-import { newestFirst, type Results, type ResultsByNode } from './results.js';
-import type { Score, Table } from './section.js';
+import { COMPARISONS } from '../workloads/comparisons.js';
+import { WORKLOADS } from '../workloads/workloads.js';
+import { figure, markdownTable, type Table } from './format.js';
+import { newestFirst, type Results, type ResultsByNode, type Score } from './results.js';
 import { sizingTable } from './sizing.js';
 
 type Figure = (score: Score) => number;
@@ -11,43 +11,48 @@ type Figure = (score: Score) => number;
 const rateOf: Figure = ({ rate }) => rate.median;
 
 /**
- * The generated parts of docs/performance.md, by their markers. The workloads that have peers share
- * two tables, and each of the others has its own. All but the headline is from the newest Node.
+ * The generated parts of docs/performance.md, by their markers. The comparisons share two tables,
+ * and each other workload has its own. All but the headline is from the newest Node.
  */
-export function pageBlocks(
-  all: ResultsByNode,
-  workloads: readonly Workload[],
-): Record<string, string> {
+export function pageBlocks(all: ResultsByNode): Record<string, string> {
   const [, results = {}] = newestFirst(all)[0] ?? [];
-  const races = workloads.filter(hasPeers);
-  const headline = workloads.filter(({ name }) => HEADLINE.includes(name));
-  const others = workloads
-    .filter((workload) => !hasPeers(workload))
-    .map(({ name }) => [name, results[name]?.text.join('\n') ?? 'Not measured yet.'] as const);
+  const others = WORKLOADS.filter((workload) => !COMPARISONS.includes(workload)).map(
+    ({ name }) => [name, results[name]?.text.join('\n') ?? 'Not measured yet.'] as const,
+  );
   return {
-    machine: machines(all),
-    headline: markdownTable(headlineTable(all, headline)),
-    rates: markdownTable(ratesTable(results, races)),
-    costs: markdownTable(costsTable(results, races)),
+    machine: machineSentence(all),
+    headline: markdownTable(headlineTable(all)),
+    rates: markdownTable(ratesTable(results)),
+    costs: markdownTable(costsTable(results)),
     sizing: markdownTable(sizingTable(results)),
     ...Object.fromEntries(others),
   };
 }
 
-function hasPeers({ contenders }: Workload): boolean {
-  return contenders.some((name) => CONTENDERS[name].role === 'peer');
+/** Replaces what stands between `<!-- bench:name -->` and `<!-- /bench:name -->`, for each name. */
+export function fillMarkers(page: string, blocks: Readonly<Record<string, string>>): string {
+  return Object.entries(blocks).reduce((text, [name, block]) => {
+    const opening = `<!-- bench:${name} -->`;
+    const closing = `<!-- /bench:${name} -->`;
+    const start = text.indexOf(opening);
+    const end = text.indexOf(closing, start);
+    if (start < 0 || end < 0) throw new Error(`The page lacks ${opening} or ${closing}`);
+    return `${text.slice(0, start)}${opening}\n\n${block}\n\n${text.slice(end)}`;
+  }, page);
 }
 
-function machines(all: ResultsByNode): string {
-  const lines = newestFirst(all).flatMap(([, results]) =>
-    Object.values(results).map(({ machine }) => `- ${machine}`),
-  );
-  return [...new Set(lines)].join('\n');
+/** It names a second machine only if some of the results come from one. */
+function machineSentence(all: ResultsByNode): string {
+  const results = newestFirst(all).flatMap(([, ofNode]) => Object.values(ofNode));
+  const distinct = (field: 'machine' | 'node'): string[] => [
+    ...new Set(results.map((result) => result[field])),
+  ];
+  return `Measured with Node ${distinct('node').join(' and ')} on ${distinct('machine').join(', and on ')}.`;
 }
 
-function headlineTable(all: ResultsByNode, workloads: readonly Workload[]): Table {
+function headlineTable(all: ResultsByNode): Table {
   const versions = newestFirst(all);
-  const rows = workloads.map(({ name, title }) => [
+  const rows = COMPARISONS.filter(({ name }) => HEADLINE.includes(name)).map(({ name, title }) => [
     title,
     ...versions.flatMap(([, results]) => {
       const scores = results[name]?.scores;
@@ -58,10 +63,10 @@ function headlineTable(all: ResultsByNode, workloads: readonly Workload[]): Tabl
   return [['workload', ...titles], ...rows];
 }
 
-function ratesTable(results: Results, workloads: readonly Workload[]): Table {
+function ratesTable(results: Results): Table {
   const columns = [...FIELD, 'floor' as const];
   const labels = columns.map((name) => CONTENDERS[name].label);
-  const rows = rowsOf(results, workloads, (scores) => [
+  const rows = rowsOf(results, (scores) => [
     ...columns.map((name) => {
       const score = scores.find(({ contender }) => contender === name);
       return score ? figure(rateOf(score)) : '';
@@ -71,20 +76,16 @@ function ratesTable(results: Results, workloads: readonly Workload[]): Table {
   return [['locks a second', ...labels, 'to the best peer'], ...rows];
 }
 
-function costsTable(results: Results, workloads: readonly Workload[]): Table {
+function costsTable(results: Results): Table {
   const costs: Figure[] = [({ p99Wait }) => p99Wait, ({ redisCpu }) => redisCpu];
-  const rows = rowsOf(results, workloads, (scores) =>
+  const rows = rowsOf(results, (scores) =>
     costs.flatMap((cost) => [ours(scores, cost), Math.min(...peers(scores, cost))].map(figure)),
   );
   return [['workload', 'p99 wait, ms', 'best peer', 'Redis CPU a lock, µs', 'best peer'], ...rows];
 }
 
-function rowsOf(
-  results: Results,
-  workloads: readonly Workload[],
-  cells: (scores: readonly Score[]) => string[],
-): string[][] {
-  return workloads.flatMap(({ name, title }) => {
+function rowsOf(results: Results, cells: (scores: readonly Score[]) => string[]): string[][] {
+  return COMPARISONS.flatMap(({ name, title }) => {
     const scores = results[name]?.scores;
     return scores ? [[title, ...cells(scores)]] : [];
   });

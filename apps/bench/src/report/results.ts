@@ -1,12 +1,28 @@
+import type { ContenderName } from '../contenders/contenders.js';
+import type { Summary } from '../harness/statistics.js';
 import { HEADLINE } from '../options.js';
-import type { Score } from './section.js';
+
+/** The medians of one contender's rounds. */
+export interface Score {
+  readonly contender: ContenderName;
+  readonly rate: Summary;
+  readonly p99Wait: number;
+  readonly redisCpu: number;
+}
 
 /** What is published of one workload's run. */
 export interface Result {
   readonly machine: string;
-  /** The lines of its table and notes, in Markdown. */
+  readonly node: string;
+  readonly date: string;
+  readonly rounds: number;
+  readonly seconds: number;
+  /** The lines of its table and note, in Markdown. */
   readonly text: readonly string[];
+  /** Of a comparison. */
   readonly scores?: readonly Score[];
+  /** Ours, in microseconds a lock, where there are no scores. */
+  readonly redisCpu?: number;
 }
 
 /** By workload. */

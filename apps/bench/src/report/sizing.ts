@@ -1,6 +1,5 @@
-import { figure, percent } from './format.js';
+import { figure, percent, type Table } from './format.js';
 import type { Results } from './results.js';
-import type { Table } from './section.js';
 
 const RATES = [20_000, 200_000, 2_000_000];
 
@@ -21,7 +20,8 @@ export function shardsFor(rate: number, microsecondsEach: number): number {
 
 export function sizingTable(results: Results): Table {
   const rows = Object.entries(TRAFFIC).flatMap(([name, traffic]) => {
-    const cpu = results[name]?.scores?.find(({ contender }) => contender === 'with-lock')?.redisCpu;
+    const ours = results[name]?.scores?.find(({ contender }) => contender === 'with-lock');
+    const cpu = (ours ?? results[name])?.redisCpu;
     if (cpu === undefined) return [];
     return [[traffic, figure(cpu), ...RATES.map((rate) => figure(shardsFor(rate, cpu)))]];
   });

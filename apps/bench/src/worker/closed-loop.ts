@@ -1,22 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../clock.js';
 import type { LockClient } from '../contenders/contender.js';
-import { HoldLog, type Holds } from '../harness/hold-log.js';
+import type { HoldLog, Holds } from '../harness/hold-log.js';
 import { Call, type WorkKind } from './call.js';
 import { keyPicker, type KeyPattern } from './key-pickers.js';
 
 /** Callers that each ask for their next lock as soon as the last is released. */
 export interface Load {
   readonly processes: number;
-  /** In each process, as `callers` are. The callers are dealt out among them. By default, one. */
-  readonly apps?: number;
+  /** In each process. */
   readonly callers: number;
   readonly keys: KeyPattern;
   readonly work: WorkKind;
-  /** Makes the callers a semaphore's, or readers. */
-  readonly sharing?: 'withPlace' | 'withReadLock';
-  /** One more caller, who takes the plain lock: in the first process, or in one of its own. */
-  readonly writer?: 'local' | 'remote';
+  /** Each call takes one of `LIMIT` permits, and not the whole key. */
+  readonly hasLimit?: true;
 }
 
 export interface ClosedLoopOrder {
@@ -28,27 +25,17 @@ export interface ClosedLoopOrder {
   readonly seconds: number;
 }
 
-export interface ClosedLoopResult {
-  readonly holds: Holds;
-  /** Those of the load's `writer`. They are not among `holds`. */
-  readonly writes: Holds;
-  readonly commandsSent: number;
-}
-
-/** A remote writer's process comes after the others. */
-export function processesFor({ processes, writer }: Load): number {
-  return writer === 'remote' ? processes + 1 : processes;
-}
-
 /** A caller that is waiting when the time is up waits on, so that starvation shows in the log. */
 export async function runClosedLoop(
-  clients: readonly LockClient[],
+  client: LockClient,
   log: HoldLog,
   { load, processIndex, leadIn, startAt, seconds }: ClosedLoopOrder,
-): Promise<ClosedLoopResult> {
+): Promise<Holds> {
   const endAt = startAt + seconds * 1000;
+  const take = load.hasLimit ? client.withPermit! : client.withLock;
 
-  async function runCaller(index: number, take: LockClient['withLock'], call: Call): Promise<void> {
+  async function runCaller(index: number): Promise<void> {
+    const call = new Call(log);
     const nextKey = keyPicker(load.keys, processIndex * load.callers + index);
     const work = call.work(load.work);
     const place = (index + processIndex / load.processes) / load.callers;
@@ -60,20 +47,6 @@ export async function runClosedLoop(
     } while (time < endAt);
   }
 
-  const first = clients[0]!;
-  const sentBefore = first.commandsSent();
-  const length = processIndex < load.processes ? load.callers : 0;
-  const callers = Array.from({ length }, (_, index) =>
-    runCaller(index, clients[index % clients.length]![load.sharing ?? 'withLock']!, new Call(log)),
-  );
-  const writes = new HoldLog();
-  if (load.writer && processIndex === (load.writer === 'local' ? 0 : load.processes)) {
-    callers.push(runCaller(load.callers, first.withLock, new Call(writes)));
-  }
-  await Promise.all(callers);
-  return {
-    holds: log.take(),
-    writes: writes.take(),
-    commandsSent: first.commandsSent() - sentBefore,
-  };
+  await Promise.all(Array.from({ length: load.callers }, (_, index) => runCaller(index)));
+  return log.take();
 }

@@ -1,7 +1,7 @@
 export type KeyPattern = 'distinct' | 'one' | 'zipf';
 
 /** Gives the key of a caller's next lock. */
-export type KeyPicker = () => number;
+type KeyPicker = () => number;
 
 const KEYS_PER_CALLER = 64;
 const ZIPF_KEYS = 1000;

@@ -4,8 +4,10 @@ import { HoldLog } from '../harness/hold-log.js';
 import { runClosedLoop, type ClosedLoopOrder } from './closed-loop.js';
 import { runOpenLoop, type OpenLoopOrder } from './open-loop.js';
 import { QuietApps } from './quiet-apps.js';
+import type { RouteOrder } from './route.js';
 import { StandingCalls } from './standing-calls.js';
 import { Traffic, type TrafficOrder } from './traffic.js';
+import type { DepositsOrder, WalletsOrder } from './transactions.js';
 
 interface ConnectOrder {
   readonly contender: ContenderName;
@@ -27,20 +29,29 @@ const tasks = {
     const connect = await CONTENDERS[contender].load();
     while (clients.length < apps) clients.push(await connect(redis, setting));
   },
-  closedLoop: (order: ClosedLoopOrder) => runClosedLoop(clients, log, order),
+  closedLoop: (order: ClosedLoopOrder) => runClosedLoop(clients[0]!, log, order),
   openLoop: (order: OpenLoopOrder) => runOpenLoop(clients[0]!, log, order),
-  hold: ({ keys }: { keys: number }) => standing.hold(clients[0]!, keys),
-  queue: ({ keys }: { keys: number }) => standing.queue(clients, keys),
+  hold: () => standing.hold(clients[0]!),
+  queue: () => standing.queue(clients),
   finish: () => standing.finish(),
   startTraffic: (order: TrafficOrder) => traffic.start(clients, order),
   finishTraffic: () => traffic.finish(),
-  async startQuiet({ contender, redis, setting, apps }: ConnectOrder): Promise<void> {
+  async startQuiet({ redis, apps }: Pick<ConnectOrder, 'redis' | 'apps'>): Promise<void> {
     // An app that starts during a restart must not take the server for a test's new one.
     process.env.NODE_ENV = 'production';
-    const connect = await CONTENDERS[contender].load();
-    quiet.start(apps, () => connect(redis, setting));
+    const connect = await CONTENDERS['with-lock'].load();
+    quiet.start(apps, () => connect(redis, {}));
   },
   finishQuiet: () => quiet.finish(),
+  // These two files are imported late, so that no other worker holds their libraries.
+  serveRoute: async (order: RouteOrder) => (await import('./route.js')).serveRoute(order),
+  openWallets: async (order: WalletsOrder) =>
+    (await import('./transactions.js')).openWallets(order),
+  deposits: async (order: DepositsOrder) => (await import('./transactions.js')).runDeposits(order),
+  async cpuMicroseconds(): Promise<number> {
+    const { user, system } = process.cpuUsage();
+    return user + system;
+  },
 };
 
 /** What a worker process does for the harness, one task at a time. */

@@ -3,7 +3,6 @@ import type { LockClient } from '../contenders/contender.js';
 import type { HoldLog, Holds } from '../harness/hold-log.js';
 import { percentile } from '../harness/statistics.js';
 import { Call } from './call.js';
-import { liveHeap } from './heap.js';
 import { seededRandom } from './key-pickers.js';
 
 export interface OpenLoopOrder {
@@ -14,9 +13,6 @@ export interface OpenLoopOrder {
 
 export interface OpenLoopResult {
   readonly holds: Holds;
-  /** Calls that succeeded, a second, from the first call to the last answer. */
-  readonly rate: number;
-  readonly errors: number;
   readonly p50: number;
   readonly p99: number;
   readonly heapBefore: number;
@@ -40,14 +36,13 @@ export async function runOpenLoop(
   log.reserve(total);
   let made = 0;
   let answered = 0;
-  let errors = 0;
 
   const heapBefore = liveHeap();
   const cpuBefore = process.cpuUsage();
   const startAt = now();
   const dueAt = (index: number): number => startAt + (index * 1000) / rate;
 
-  await new Promise<void>((resolve) => {
+  await new Promise<void>((resolve, reject) => {
     const makeCall = (due: number): void => {
       const call = new Call(log);
       const onAnswer = (): void => {
@@ -55,10 +50,7 @@ export async function runOpenLoop(
         if (answered === total) resolve();
       };
       const userId = call.ask(Math.floor(random() * users), due);
-      client.withLock(userId, call.work('empty')).then(onAnswer, (error: unknown) => {
-        if (errors++ === 0) console.error(error);
-        onAnswer();
-      });
+      client.withLock(userId, call.work('empty')).then(onAnswer, reject);
     };
     const ticker = setInterval(() => {
       const time = now();
@@ -73,12 +65,16 @@ export async function runOpenLoop(
   latencies.sort();
   return {
     holds: log.take(),
-    rate: ((total - errors) * 1000) / elapsed,
-    errors,
     p50: percentile(latencies, 50),
     p99: percentile(latencies, 99),
     heapBefore,
     heapAfter,
     cpuShare: (cpu.user + cpu.system) / 1000 / elapsed,
   };
+}
+
+/** Bytes of live objects. Workers run with --expose-gc. */
+function liveHeap(): number {
+  gc!();
+  return process.memoryUsage().heapUsed;
 }

@@ -5,7 +5,7 @@ import type { LockClient } from '../contenders/contender.js';
 const LONGEST_REST = 90_000;
 const CHANCE_OF_CLOSING = 0.25;
 
-export interface QuietResult {
+interface QuietResult {
   readonly calls: number;
   readonly failedCalls: number;
 }

@@ -1,11 +1,12 @@
 // A Nest server with one route, which adds to a counter under the lock of one contender.
 import type { AddressInfo, Server } from 'node:net';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import type { DynamicModule } from '@nestjs/common';
 import { Controller, Get, Param, Post } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { RedisAddress, Setting } from '../contenders/contender.js';
 import { CONTENDERS, type ContenderName } from '../contenders/contenders.js';
+import { loadVersion, type Version } from '../contenders/with-lock.js';
 
 export interface RouteOrder {
   readonly contender: ContenderName;
@@ -13,14 +14,26 @@ export interface RouteOrder {
   readonly setting: Setting;
 }
 
-const order = JSON.parse(process.argv[2]!) as RouteOrder;
 let contended = 0;
+
+/** Gives the server's URL. */
+export async function serveRoute(order: RouteOrder): Promise<string> {
+  const { contender, redis } = order;
+  const hasDecorator = contender === 'with-lock' || contender === 'released';
+  const parts = await (hasDecorator ? withDecorator(contender, redis) : byHand(order));
+  const app = await NestFactory.create(
+    { module: class Root {}, ...parts },
+    { logger: ['error', 'warn'] },
+  );
+  const server = (await app.listen(0, '127.0.0.1')) as Server;
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
 
 /** For the user `contended`, it loses updates unless the lock excludes. For others it does nothing. */
 async function earn(userId: string): Promise<void> {
   if (userId !== 'contended') return;
   const before = contended;
-  await nextTurn();
+  await setImmediate();
   contended = before + 1;
 }
 
@@ -32,8 +45,12 @@ class Counter {
   }
 }
 
-async function withDecorator(): Promise<Partial<DynamicModule>> {
-  const { RedisLockModule, WithLock } = await import('nestjs-with-lock');
+async function withDecorator(
+  version: Version,
+  redis: RedisAddress,
+): Promise<Partial<DynamicModule>> {
+  const { library, options } = await loadVersion(version);
+  const { RedisLockModule, WithLock } = library;
   @Controller()
   class Points {
     @Post('earn/:userId')
@@ -42,13 +59,13 @@ async function withDecorator(): Promise<Partial<DynamicModule>> {
       return earn(userId);
     }
   }
-  const imports = [RedisLockModule.forRoot({ redis: order.redis.url })];
+  const imports = [RedisLockModule.forRoot({ redis: redis.url, ...options })];
   return { imports, controllers: [Points, Counter] };
 }
 
-async function byHand(): Promise<Partial<DynamicModule>> {
-  const connect = await CONTENDERS[order.contender].load();
-  const { withLock } = await connect(order.redis, order.setting);
+async function byHand({ contender, redis, setting }: RouteOrder): Promise<Partial<DynamicModule>> {
+  const connect = await CONTENDERS[contender].load();
+  const { withLock } = await connect(redis, setting);
   @Controller()
   class Points {
     @Post('earn/:userId')
@@ -58,18 +75,3 @@ async function byHand(): Promise<Partial<DynamicModule>> {
   }
   return { controllers: [Points, Counter] };
 }
-
-const parts = await (order.contender === 'with-lock' ? withDecorator() : byHand());
-const app = await NestFactory.create(
-  { module: class Root {}, ...parts },
-  { logger: ['error', 'warn'] },
-);
-const server = (await app.listen(0, '127.0.0.1')) as Server;
-
-process.on('message', () => {
-  const { user, system } = process.cpuUsage();
-  process.send?.(user + system);
-});
-// Exiting, unlike being killed, also writes the CPU profile.
-process.once('disconnect', () => process.exit());
-process.send?.(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);

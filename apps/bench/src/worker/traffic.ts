@@ -20,7 +20,7 @@ export interface TrafficResult {
 
 const KEYS_OF_A_PROCESS = 1_000_000;
 
-/** Each app holds one lock throughout, and the apps take turns to make calls on free keys. */
+/** Each app holds one lock throughout, and makes its share of the calls on free keys. */
 export class Traffic {
   private readonly end = new Countdown(1);
   private readonly calls: Promise<void>[] = [];

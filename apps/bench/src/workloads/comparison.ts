@@ -1,116 +1,106 @@
+import type { Setting } from '../contenders/contender.js';
 import { CONTENDERS, FIELD, type ContenderName } from '../contenders/contenders.js';
 import type { Figures } from '../harness/figures.js';
-import { runRace, type Race, type Standing } from '../harness/race.js';
+import { chooseEntries, orderOf } from '../harness/rounds.js';
 import { Site, type Topology } from '../harness/site.js';
 import { medianOf, summarize } from '../harness/statistics.js';
-import type { Options } from '../options.js';
+import { Team } from '../harness/team.js';
+import { findBestSetting } from '../harness/trials.js';
+import { profileOf, type Options } from '../options.js';
 import { describeSetting, figure, spread } from '../report/format.js';
-import type { Score, Section, Table } from '../report/section.js';
+import { pairsOf } from '../report/released.js';
+import type { Score } from '../report/results.js';
 import type { Load } from '../worker/closed-loop.js';
-import { againstTheRelease, type Target } from './targets.js';
-import type { Workload } from './workload.js';
+import type { Outcome, Workload } from './workload.js';
 
-/** A contender, and what sets it apart from the others of its comparison. */
-export interface Entry {
-  readonly contender: ContenderName;
-  readonly variant?: string;
-  readonly load?: Load;
-  readonly topology?: Topology;
-}
+/** As a multiple of `--seconds`. */
+const TRIAL_LENGTH = 0.6;
 
-export interface Comparison extends Race {
+/** V8 needs about 25,000 locks to optimise a call's path, and a lone caller takes two seconds for them. */
+const WARM_UP_SECONDS = 3;
+
+export interface Comparison {
+  readonly name: string;
   readonly title: string;
   readonly load: Load;
   readonly topology?: Topology;
-  readonly entries?: readonly (ContenderName | Entry)[];
-  readonly targets?: readonly Target[];
+  readonly contenders?: readonly ContenderName[];
+  /** As a multiple of `--seconds`. */
+  readonly roundLength?: number;
 }
 
-const COLUMNS: Record<string, keyof Figures> = {
-  'p50 wait, ms': 'p50Wait',
-  'p99 wait, ms': 'p99Wait',
-  "writer's p99 wait, ms": 'writerP99Wait',
-  'Redis CPU a lock, µs': 'redisCpu',
-  'commands a lock': 'commands',
-};
+interface Standing {
+  readonly contender: ContenderName;
+  readonly setting: Setting;
+  readonly rounds: Figures[];
+}
 
-/** A workload in which several contenders race, or one contender under several conditions. */
+/** A workload in which several locks carry the same load, one at a time. */
 export function comparison(definition: Comparison): Workload {
-  const { name, title, load, topology = 'single', targets = [] } = definition;
-  const entries = (definition.entries ?? FIELD).map((entry) => ({
-    load,
-    topology,
-    ...(typeof entry === 'string' ? { contender: entry } : entry),
-  }));
+  const { name, title, contenders = FIELD } = definition;
   return {
     name,
     title,
-    contenders: entries.map(({ contender }) => contender),
-    async run(options): Promise<Section> {
-      const chosen = choose(entries, options);
-      const sites = new Map<Topology, Site>();
-      try {
-        for (const kind of new Set(chosen.map((entry) => entry.topology))) {
-          sites.set(kind, await Site.open(kind));
-        }
-        const entrants = chosen.map((entry) => ({ ...entry, site: sites.get(entry.topology)! }));
-        const standings = await runRace(definition, entrants, options);
-        const current = standings.filter(({ contender }) => contender !== 'released');
-        const released = standings.filter(({ contender }) => contender === 'released');
-        const roundTrip = await sites.get('distant')?.roundTrip();
-        return {
-          table: toTable(current),
-          releasedTable: released.length > 0 ? toTable(released) : undefined,
-          notes: roundTrip ? [`A PING through the proxy took ${figure(roundTrip)} ms.`] : [],
-          verdicts: [
-            ...targets.flatMap((target) => target(standings) ?? []),
-            ...againstTheRelease(standings),
-          ],
-          scores: current.map(toScore),
-        };
-      } finally {
-        await Promise.all([...sites.values()].map((site) => site[Symbol.asyncDispose]()));
-      }
-    },
+    contenders,
+    run: async (options) => toOutcome(await measure(definition, options)),
   };
 }
 
-/** The released version runs beside each entry of ours. */
-function choose<One extends Entry & { load: Load }>(entries: One[], options: Options): One[] {
-  return entries
-    .filter(({ contender }) => options.contenders?.includes(contender) ?? true)
-    .flatMap((entry) => {
-      const hasTwin = options.released && entry.contender === 'with-lock';
-      return hasTwin ? [entry, { ...entry, contender: 'released' }] : [entry];
-    });
+async function measure(
+  { name, load, topology, contenders = FIELD, roundLength = 1 }: Comparison,
+  options: Options,
+): Promise<Standing[]> {
+  await using site = await Site.open(topology);
+  const entries = contenders.map((contender) => ({ contender }));
+  const standings: Standing[] = [];
+  for (const { contender } of chooseEntries(entries, options)) {
+    const setting = await findBestSetting(contender, load, site, TRIAL_LENGTH * options.seconds);
+    standings.push({ contender, setting, rounds: [] });
+  }
+
+  const entrants = standings.map((standing) => ({
+    ...standing,
+    team: new Team(standing.contender, load.processes, site.address, profileOf(name, options)),
+  }));
+  try {
+    await Promise.all(entrants.map(({ team, setting }) => team.connect(setting)));
+    for (const { team } of entrants) {
+      if (load.keys === 'distinct') await team.proveExclusion();
+      if (load.hasLimit) await team.proveSharing(load);
+      await team.measure(load, WARM_UP_SECONDS, site);
+    }
+    for (let round = 0; round < options.rounds; round++) {
+      for (const { team, rounds } of orderOf(entrants, round)) {
+        rounds.push(await team.measure(load, roundLength * options.seconds, site));
+      }
+    }
+    return entrants;
+  } finally {
+    await Promise.all(entrants.map(({ team }) => team[Symbol.asyncDispose]()));
+  }
 }
 
-function toTable(standings: readonly Standing[]): Table {
-  const columns = Object.entries(COLUMNS).filter(([, field]) =>
-    standings.some(({ rounds }) => rounds[0]![field] !== undefined),
-  );
-  const hasSettings = standings.some(({ setting }) => Object.keys(setting).length > 0);
-  const rows = standings.map((standing) => {
-    const { label, rate } = toScore(standing);
-    const row = [label, figure(rate.median), spread(rate)];
-    if (standing.contender === 'no-lock') return row;
-    const medians = columns.map(([, field]) =>
-      standing.rounds[0]![field] === undefined
-        ? ''
-        : figure(medianOf(standing.rounds, (round) => round[field]!)),
-    );
-    return [...row, ...medians, ...(hasSettings ? [describeSetting(standing.setting)] : [])];
-  });
-  const titles = [...columns.map(([title]) => title), ...(hasSettings ? ['setting'] : [])];
-  return [['lock', 'locks a second', 'spread', ...titles], ...rows];
-}
-
-function toScore({ contender, variant, rounds }: Standing): Score {
-  return {
+function toOutcome(standings: readonly Standing[]): Outcome {
+  const current = standings.filter(({ contender }) => contender !== 'released');
+  const scores = current.map(({ contender, rounds }): Score => ({
     contender,
-    label: variant ?? CONTENDERS[contender].label,
     rate: summarize(rounds.map(({ rate }) => rate)),
     p99Wait: medianOf(rounds, ({ p99Wait }) => p99Wait),
     redisCpu: medianOf(rounds, ({ redisCpu }) => redisCpu),
+  }));
+  return {
+    table: [
+      ['lock', 'locks a second', 'spread', 'p99 wait, ms', 'Redis CPU a lock, µs', 'setting'],
+      ...scores.map(({ contender, rate, p99Wait, redisCpu }, index) => [
+        CONTENDERS[contender].label,
+        figure(rate.median),
+        spread(rate),
+        figure(p99Wait),
+        figure(redisCpu),
+        describeSetting(current[index]!.setting),
+      ]),
+    ],
+    scores,
+    pairs: pairsOf(standings),
   };
 }

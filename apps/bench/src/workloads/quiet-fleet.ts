@@ -1,13 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../clock.js';
-import type { ContenderName } from '../contenders/contenders.js';
-import { MAINTENANCES } from '../harness/maintenances.js';
+import { restart } from '../harness/maintenances.js';
 import { sum } from '../harness/statistics.js';
-import { WorkerProcess } from '../harness/worker-process.js';
-import { type Options, scaled } from '../options.js';
+import { Team } from '../harness/team.js';
+import { underTraffic } from '../harness/traffic.js';
 import { figure } from '../report/format.js';
-import type { Section, Table } from '../report/section.js';
-import type { Workload } from './workload.js';
+import type { Outcome, Workload } from './workload.js';
 
 const QUIET_PROCESSES = 4;
 const APPS_EACH = 10;
@@ -24,78 +22,41 @@ const WHOLE_GRACE = 8000;
 export const quietFleet: Workload = {
   name: 'quiet-fleet',
   title: 'Redis restarts among apps that are idle, new, leaving or frozen',
-  contenders: ['with-lock'],
 
-  async run(options): Promise<Section> {
-    // They have a server each, and mostly sleep.
-    const [ours, released] = await Promise.all([
-      measure('with-lock', options),
-      options.released ? measure('released', options) : undefined,
-    ]);
-    return {
-      table: ours.table,
-      releasedTable: released?.table,
-      notes: [],
-      verdicts: [
-        {
-          target: 'no call fails',
-          measured: `${figure(ours.failed)} failed`,
-          met: ours.failed === 0,
-        },
-      ],
-    };
-  },
-};
-
-async function measure(
-  contender: ContenderName,
-  options: Options,
-): Promise<{ table: Table; failed: number }> {
-  await using site = await MAINTENANCES['restart, with data']!.open();
-  const order = { contender, redis: site.address, setting: {} };
-  const [apps, restarts] = [scaled(APPS_EACH, options), scaled(RESTARTS, options)];
-  const busy = new WorkerProcess();
-  const quiet = Array.from({ length: QUIET_PROCESSES }, () => new WorkerProcess());
-  try {
-    await busy.run('connect', { ...order, apps: 1 });
-    await busy.run('startTraffic', { processIndex: 0, callsASecond: CALLS_A_SECOND });
-    await Promise.all(quiet.map((worker) => worker.run('startQuiet', { ...order, apps })));
-    await sleep(LEAD_IN * options.scale);
+  async run(): Promise<Outcome> {
+    await using site = await restart(true);
+    await using busy = new Team('with-lock', 1, site.address);
+    await using quiet = new Team('with-lock', QUIET_PROCESSES, site.address);
+    await busy.connect();
     const restartedAt: number[] = [];
-    for (let restart = 0; restart < restarts; restart++) {
-      restartedAt.push(now());
-      const frozen = Math.random() < FREEZE.chance && quiet[restart % quiet.length]!;
-      await Promise.all([site.carryOut(() => undefined), frozen && frozen.freeze(FREEZE.lasts)]);
-      await sleep(BETWEEN_RESTARTS.least + Math.random() * BETWEEN_RESTARTS.spread);
-    }
-    const traffic = await busy.run('finishTraffic');
-    const others = await Promise.all(quiet.map((worker) => worker.run('finishQuiet')));
-    const failed = sum([traffic, ...others].map(({ failedCalls }) => failedCalls));
-    const calls = traffic.served.length + traffic.failedCalls + sum(others.map((one) => one.calls));
-    const waits = traffic.served.map(([asked, entered]) => entered - asked);
+    const traffic = await underTraffic(busy, CALLS_A_SECOND, async () => {
+      const order = { redis: site.address, apps: APPS_EACH };
+      await Promise.all(quiet.workers.map((worker) => worker.run('startQuiet', order)));
+      await sleep(LEAD_IN);
+      for (let count = 0; count < RESTARTS; count++) {
+        restartedAt.push(now());
+        const frozen = Math.random() < FREEZE.chance && quiet.workers[count % QUIET_PROCESSES]!;
+        await Promise.all([site.carryOut(() => undefined), frozen && frozen.freeze(FREEZE.lasts)]);
+        await sleep(BETWEEN_RESTARTS.least + Math.random() * BETWEEN_RESTARTS.spread);
+      }
+    });
+    const others = await Promise.all(quiet.workers.map((worker) => worker.run('finishQuiet')));
+
     const wholeGraces = restartedAt.filter((at) =>
       traffic.served.some(
         ([asked, entered]) =>
           asked > at && asked < at + WHOLE_GRACE / 2 && entered > at + WHOLE_GRACE,
       ),
-    ).length;
-    const figures = [quiet.length * apps, restarts, wholeGraces, calls, failed, traffic.lostLocks];
-    return {
-      failed: failed + traffic.lostLocks,
-      table: [
-        [
-          'quiet apps',
-          'restarts',
-          'whole graces',
-          'calls',
-          'failed',
-          'locks lost',
-          'longest wait, ms',
-        ],
-        [...figures, Math.max(...waits)].map(figure),
-      ],
+    );
+    const columns = {
+      'quiet apps': QUIET_PROCESSES * APPS_EACH,
+      restarts: RESTARTS,
+      'whole graces': wholeGraces.length,
+      calls: traffic.served.length + traffic.failedCalls + sum(others.map(({ calls }) => calls)),
+      failed: sum([traffic, ...others].map(({ failedCalls }) => failedCalls)),
+      'locks lost': traffic.lostLocks,
+      'longest wait, ms': traffic.longestWait,
     };
-  } finally {
-    await Promise.all([busy, ...quiet].map((worker) => worker[Symbol.asyncDispose]()));
-  }
-}
+    return { table: [Object.keys(columns), Object.values(columns).map(figure)] };
+  },
+};
