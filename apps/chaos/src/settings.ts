@@ -16,6 +16,9 @@ export const JOB = { key: 'job', period: 1_000 } as const;
 /** In leases. A `ttl` above the grace, which some calls ask for. */
 export const LONG_TTL = 3;
 
+/** The module's `wait`. The run sets it, since it must know how long `resume` may wait for Redis. */
+export const MODULE_WAIT = 15_000;
+
 /** How often a call reads and writes PostgreSQL in one transaction. */
 export const CHANCE_OF_TRANSACTION = 0.25;
 

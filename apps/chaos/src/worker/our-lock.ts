@@ -12,7 +12,7 @@ import {
 } from 'nestjs-with-lock';
 import type { Outcome } from '../history/events.js';
 import { isShared } from '../history/holds.js';
-import { type OwnOptions, PREFIX } from '../settings.js';
+import { MODULE_WAIT, type OwnOptions, PREFIX } from '../settings.js';
 import type { Extras, Held, Lock } from './lock.js';
 import type { Briefing } from './protocol.js';
 import type { TickingJob } from './ticking-job.js';
@@ -33,7 +33,14 @@ export async function openLock(
     'nodes' in route
       ? new Cluster(route.nodes, { natMap: route.natMap, lazyConnect: true })
       : route.options;
-  const options = { redis, prefix: PREFIX, redisTimeout, confirmReplicas, ...own };
+  const options = {
+    redis,
+    prefix: PREFIX,
+    wait: MODULE_WAIT,
+    redisTimeout,
+    confirmReplicas,
+    ...own,
+  };
   const app = await NestFactory.createApplicationContext(
     {
       module: WorkerModule,

@@ -1,11 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Random } from '../random.js';
-import { LEADER, SEAT, type Settings } from '../settings.js';
+import { LEADER, MODULE_WAIT, SEAT, type Settings } from '../settings.js';
 import type { Caller } from './caller.js';
 import type { Extras, Work } from './lock.js';
-
-/** `resume` takes no `wait`, and waits for Redis as long as the module says. */
-const DEFAULT_WAIT = 15_000;
 
 /** Stands for leader, and steps down after one term. */
 export class Candidate {
@@ -45,7 +42,7 @@ export class TicketTrader {
   async redeem(ticket: string, random: Random): Promise<void> {
     const { ttl } = this.settings;
     await sleep(random.chance(0.6) ? ttl / 10 : random.between([0.1, 1]) * ttl);
-    const job = { keys: [SEAT], wait: DEFAULT_WAIT, work: random.between([0, 0.1]) * ttl, ticket };
+    const job = { keys: [SEAT], wait: MODULE_WAIT, work: random.between([0, 0.1]) * ttl, ticket };
     await this.caller.call(job, { take: (work) => this.extras.resume(ticket, work) });
   }
 }
