@@ -17,6 +17,7 @@ interface Sketch extends Manner {
   key?: string;
   worker?: number;
   wait?: number;
+  inTransaction?: boolean;
   calledAt?: number;
   /** When it entered, and when it was last valid. */
   holds?: [from: number, until: number];
@@ -48,6 +49,7 @@ export function call(id: string, sketch: Sketch): HistoryEvent[] {
       weight,
       mode,
       ticket,
+      inTransaction: sketch.inTransaction,
     },
   ];
   if (holds) {

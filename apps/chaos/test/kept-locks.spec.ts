@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { holdersKeepTheirLocks, noLostUpdateInReach } from '../src/checks/kept-locks.js';
-import type { Outage, Stall } from '../src/history/events.js';
+import type { Exit, Outage, Stall } from '../src/history/events.js';
 import { COORDINATOR } from '../src/history/stalls.js';
 import { call, findingsOf, KEY } from './histories.js';
 
@@ -49,13 +49,37 @@ describe('the check that a holder in reach keeps its lock', () => {
     expect(await findings(loser, events)).toEqual([`a lost ${KEY} with Redis in reach`]);
   });
 
-  it("passes a loss behind another's open transaction, if there was another", async () => {
-    const detail = 'a transaction of an earlier holder is still open';
-    const blocked = loser.map((event) => (event.type === 'ended' ? { ...event, detail } : event));
-    const other = call('other', { worker: 1, holds: [0, END] });
-    expect(await findings(blocked, other)).toEqual([]);
-    expect(await findings(blocked)).toHaveLength(1);
-    expect(await findings(loser, other)).toHaveLength(1);
+  describe("behind an earlier holder's transaction", () => {
+    type Changes = Parameters<typeof call>[1];
+    const blocked = (changes?: Changes) =>
+      call('a', {
+        wait: 500,
+        holds: [100, 600],
+        toldAt: 600,
+        outcome: 'lost',
+        wrote: 1,
+        refused: true,
+        ...changes,
+      });
+    const earlier = (changes?: Changes) =>
+      call('earlier', { worker: 1, holds: [0, END], inTransaction: true, ...changes });
+    const killed: Exit = { type: 'exit', process: 'w1', at: 50, how: 'killed' };
+
+    it('passes a loss at the end of the wait', async () => {
+      expect(await findings(blocked(), earlier())).toEqual([]);
+    });
+
+    it.each([
+      ['the wait was not over', [blocked({ wait: 501 }), earlier()]],
+      ['the fence refused nothing', [blocked({ refused: false }), earlier()]],
+      ['the other had no transaction', [blocked(), earlier({ inTransaction: false })]],
+      ['the other had another key', [blocked(), earlier({ key: 'another' })]],
+      ['the other came later', [blocked(), earlier({ holds: [200, END] })]],
+      ['the transaction ended in time', [blocked(), earlier({ holds: [0, 599] })]],
+      ['the other had been killed', [blocked(), earlier({ outcome: null }), killed]],
+    ])('finds a loss if %s', async (_, events) => {
+      expect(await findings(...events)).toHaveLength(1);
+    });
   });
 
   it('finds a loss that only the release reported', async () => {

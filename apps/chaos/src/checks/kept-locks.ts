@@ -17,7 +17,7 @@ export function holdersKeepTheirLocks(history: History, settings: Settings): Fin
   return history.calls.flatMap((call) => {
     const at = lossOf(call);
     if (at === undefined || isExcused(call, history, settings)) return [];
-    if (waitedForTransaction(call, history)) return [];
+    if (waitedForTransaction(call, at, history)) return [];
     const cause = call.ended?.detail === undefined ? '' : `: ${JSON.stringify(call.ended.detail)}`;
     return [{ at, text: `${call.id} lost ${call.keys.join(', ')} with Redis in reach${cause}` }];
   });
@@ -46,19 +46,23 @@ function isExcused(call: Call, history: History, settings: Settings): boolean {
 }
 
 /**
- * The fence gives a lock up if another holder's transaction outlasts its `wait`. Whether that
- * one might still be at work is for the check of exclusion to say.
+ * The fence gives a lock up if an earlier holder's transaction outlasts its `wait`. So the fence
+ * must have refused the call, after that wait, with such a transaction still open at the wait's end.
+ * Whether its holder might still be at work is for the check of exclusion to say.
  */
-function waitedForTransaction(call: Call, { calls }: History): boolean {
-  if (!call.ended?.detail?.includes('a transaction of an earlier holder is still open'))
-    return false;
-  const hold = { from: call.entered!.at, until: call.ended.at };
+function waitedForTransaction(call: Call, lostAt: number, { calls, exits }: History): boolean {
+  const enteredAt = call.entered!.at;
+  const waitEnd = enteredAt + call.wait;
+  if (!call.write || call.write.fenced || lostAt < waitEnd) return false;
+  const closedAt = ({ write, ended, process }: Call): number =>
+    (write ?? ended ?? exits.find((exit) => exit.process === process))?.at ?? Infinity;
   return calls.some(
     (other) =>
-      other !== call &&
+      other.inTransaction &&
       other.entered !== undefined &&
+      other.entered.at < enteredAt &&
       other.keys.some((key) => call.keys.includes(key)) &&
-      shared(hold, { from: other.entered.at, until: other.ended?.at ?? Infinity }) > 0,
+      closedAt(other) > waitEnd,
   );
 }
 
