@@ -1,13 +1,13 @@
 import type { LockClient, RedisAddress, Setting } from '../contenders/contender.js';
 import { CONTENDERS, type ContenderName } from '../contenders/contenders.js';
 import { HoldLog } from '../harness/hold-log.js';
-import { Candidate } from './candidate.js';
 import { runClosedLoop, type ClosedLoopOrder } from './closed-loop.js';
 import { runOpenLoop, type OpenLoopOrder } from './open-loop.js';
-import { runPileUp, type PileUpOrder } from './pile-up.js';
 import { QuietApps } from './quiet-apps.js';
+import type { RouteOrder } from './route.js';
 import { StandingCalls } from './standing-calls.js';
 import { Traffic, type TrafficOrder } from './traffic.js';
+import type { DepositsOrder, WalletsOrder } from './transactions.js';
 
 interface ConnectOrder {
   readonly contender: ContenderName;
@@ -20,7 +20,6 @@ const log = new HoldLog();
 const standing = new StandingCalls(log);
 const traffic = new Traffic(log);
 const quiet = new QuietApps();
-const candidate = new Candidate();
 /** To Redis, each is a process of its own. */
 const clients: LockClient[] = [];
 
@@ -30,26 +29,29 @@ const tasks = {
     const connect = await CONTENDERS[contender].load();
     while (clients.length < apps) clients.push(await connect(redis, setting));
   },
-  closedLoop: (order: ClosedLoopOrder) => runClosedLoop(clients, log, order),
+  closedLoop: (order: ClosedLoopOrder) => runClosedLoop(clients[0]!, log, order),
   openLoop: (order: OpenLoopOrder) => runOpenLoop(clients[0]!, log, order),
-  pileUp: (order: PileUpOrder) => runPileUp(clients[0]!, log, order),
-  hold: ({ keys }: { keys: number }) => standing.hold(clients[0]!, keys),
-  queue: ({ keys }: { keys: number }) => standing.queue(clients, keys),
+  hold: () => standing.hold(clients[0]!),
+  queue: () => standing.queue(clients),
   finish: () => standing.finish(),
   startTraffic: (order: TrafficOrder) => traffic.start(clients, order),
   finishTraffic: () => traffic.finish(),
-  async startQuiet({ contender, redis, setting, apps }: ConnectOrder): Promise<void> {
+  async startQuiet({ redis, apps }: Pick<ConnectOrder, 'redis' | 'apps'>): Promise<void> {
     // An app that starts during a restart must not take the server for a test's new one.
     process.env.NODE_ENV = 'production';
-    const connect = await CONTENDERS[contender].load();
-    quiet.start(apps, () => connect(redis, setting));
+    const connect = await CONTENDERS['with-lock'].load();
+    quiet.start(apps, () => connect(redis, {}));
   },
   finishQuiet: () => quiet.finish(),
-  async lockOnce(): Promise<void> {
-    for (const client of clients) await client.withLock('once', async () => {});
+  // These two files are imported late, so that no other worker holds their libraries.
+  serveRoute: async (order: RouteOrder) => (await import('./route.js')).serveRoute(order),
+  openWallets: async (order: WalletsOrder) =>
+    (await import('./transactions.js')).openWallets(order),
+  deposits: async (order: DepositsOrder) => (await import('./transactions.js')).runDeposits(order),
+  async cpuMicroseconds(): Promise<number> {
+    const { user, system } = process.cpuUsage();
+    return user + system;
   },
-  stand: () => candidate.stand(clients[0]!),
-  terminate: () => candidate.terminate(),
 };
 
 /** What a worker process does for the harness, one task at a time. */

@@ -57,7 +57,7 @@ function requireModule(prototype: object): void {
   Inject(LEADERS)(prototype, LEADERS);
   Object.defineProperty(prototype, LEADERS, {
     // A testing module's `useMocker` may inject any object.
-    set(this: object, leaders: { add?(instance: object): void }) {
+    set(this: object, leaders: { notice?(instance: object): void }) {
       leaders.notice?.(this);
     },
   });
