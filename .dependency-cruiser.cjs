@@ -10,7 +10,17 @@ const ADD_ONS = ['testing/', 'pg/', 'otel/', 'health/', 'cli/'];
 const LAYERS = {
   '': ['common', 'keys', 'lock', 'redis', 'pg', 'nest', 'testing', 'otel', 'health', 'cli'],
   'lock/': ['store', 'support', 'key', 'holder', 'scope', 'guard', 'call', 'election'],
-  'redis/': ['client', 'format', 'scripts', 'servers', 'requests', 'loss', 'session', 'lanes'],
+  'redis/': [
+    'client',
+    'format',
+    'scripts',
+    'history',
+    'servers',
+    'requests',
+    'loss',
+    'session',
+    'lanes',
+  ],
   'pg/': ['statements', 'wire', 'database', 'protocol', 'driver'],
   'nest/': ['common', 'options', 'handlers', 'decorator', 'leader', 'schedule', 'transactions'],
   'nest/transactions/': ['hooks', 'adapters'],

@@ -98,6 +98,7 @@ export class MemorySession implements StoreSession {
       token: lease.token,
       fence: reserveFences(fences),
       holders,
+      grantedAt: performance.now(),
       confirmedAt: performance.now(),
       safeFor: Infinity,
       renew: (duration: number, permits: Permits | undefined, answer: LeaseCallback) =>

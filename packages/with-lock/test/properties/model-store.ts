@@ -70,6 +70,9 @@ export class ModelStore implements LockStore {
         token: lease.token,
         fence: lease.firstFence,
         holders,
+        get grantedAt() {
+          return performance.now();
+        },
         get confirmedAt() {
           return confirmedAt;
         },

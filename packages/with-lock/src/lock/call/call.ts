@@ -152,7 +152,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     taskLoop.add(this);
   }
 
-  advance(now: number): void {
+  advance(now: number): 'took no time' | void {
     const { state } = this;
     switch (state.is) {
       case 'waiting':
@@ -166,7 +166,8 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
       case 'lingering':
         return this.watchHold(state, now);
       case 'releasing':
-        return this.awaitRelease(state, now);
+        this.awaitRelease(state, now);
+        return this.hasToldNobody(state.holder) ? 'took no time' : undefined;
       case 'settled':
         return;
     }
@@ -497,8 +498,16 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     holder.workEnded(now);
     if (--this.running === 0) holder.end();
     this.release(holder, outcome, now);
-    const ranNoListener = !this.runtime.reporter.observed && holder.lossReason === undefined;
-    if (mustRunLoop) taskLoop.run(ranNoListener ? now : undefined);
+    if (mustRunLoop) taskLoop.run(this.hasToldNobody(holder) ? now : undefined);
+  }
+
+  /** Whether no listener can have run since the work ended, so that the clock need not be read again. */
+  private hasToldNobody({ lossReason }: Holder): boolean {
+    return (
+      !this.runtime.reporter.observed &&
+      lossReason === undefined &&
+      this.worstRelease.kind === 'done'
+    );
   }
 
   private release(holder: Holder, outcome: Outcome | undefined, now: number): void {

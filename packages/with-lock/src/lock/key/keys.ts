@@ -5,6 +5,9 @@ import { KeyQueue, type QueueOwner } from './key-queue.js';
 import { FEWEST_FENCES, LeaseRequest, type RequestOwner } from './lease-request.js';
 import { Lease } from './lease.js';
 
+const COPY_AFTER = 256;
+const COPY_AFTER_PER_KEY = 8;
+
 /**
  * The keys that an app's calls hold or wait for.
  *
@@ -14,7 +17,8 @@ import { Lease } from './lease.js';
  */
 export class Keys implements Queue, RequestOwner, QueueOwner {
   arrivals = 0;
-  private readonly inUse = new Map<string, LeaseRequest | Lease | KeyQueue>();
+  private inUse = new Map<string, LeaseRequest | Lease | KeyQueue>();
+  private forgotten = 0;
 
   constructor(private readonly runtime: Runtime) {}
 
@@ -71,8 +75,16 @@ export class Keys implements Queue, RequestOwner, QueueOwner {
 
   review(): void {}
 
+  /**
+   * As keys come and go, V8 replaces the Map's table, and links the old table to the new one. Once one
+   * of them is in the old generation, all later ones outlive each minor GC, with the calls that they held.
+   * A copy of the Map now and then breaks that chain.
+   */
   forget(key: string): void {
     this.inUse.delete(key);
+    if (++this.forgotten < COPY_AFTER + this.inUse.size * COPY_AFTER_PER_KEY) return;
+    this.inUse = new Map(this.inUse);
+    this.forgotten = 0;
   }
 
   // From the store

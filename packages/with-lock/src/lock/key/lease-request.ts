@@ -55,7 +55,10 @@ export class LeaseRequest implements AcquireRequest {
   }
 
   send({ store }: Runtime): void {
-    store.acquire(this, (answer) => this.owner.answered(this, answer, performance.now()));
+    store.acquire(this, (answer) => {
+      const now = answer.kind === 'granted' ? answer.grantedAt : performance.now();
+      this.owner.answered(this, answer, now);
+    });
   }
 
   poll(waiter: KeyLock): void {

@@ -58,6 +58,8 @@ export interface StoredLease {
   readonly fence: number;
   /** For how many of the requested holders it was granted. */
   readonly holders: number;
+  /** When the store passed it to the engine. It is read only then. */
+  readonly grantedAt: number;
   /** When the latest request that granted or renewed it was sent. */
   readonly confirmedAt: number;
   /**

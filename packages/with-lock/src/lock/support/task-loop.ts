@@ -4,8 +4,8 @@ import * as timers from 'node:timers';
 export interface Task {
   /** The loop's own link. `undefined` while the task is not on it. */
   nextTask: Task | null | undefined;
-  /** Must not throw. */
-  advance(now: number): void;
+  /** Must not throw. It says so if it ran none of the user's code, and the next task then gets the same `now`. */
+  advance(now: number): 'took no time' | void;
 }
 
 /** The real one, kept from load time: a test's fake timers must not hold calls up. */
@@ -62,19 +62,19 @@ class TaskLoop {
 
   /** @param time The clock, if the caller has just read it and no code of the user's has run since. */
   readonly run = (time?: number): void => {
-    for (let known = time; this.first; known = undefined) {
+    for (let known = time; this.first;) {
       const now = known ?? performance.now();
       if (this.mustPause(now)) return void (this.state = 'paused');
-      this.runFirst(this.first, now);
+      known = this.runFirst(this.first, now) ? now : undefined;
     }
     this.state = 'idle';
   };
 
-  private runFirst(task: Task, now: number): void {
+  private runFirst(task: Task, now: number): 'took no time' | void {
     this.first = task.nextTask ?? null;
     if (!this.first) this.last = null;
     task.nextTask = undefined;
-    task.advance(now);
+    return task.advance(now);
   }
 
   /** At the end of a slice we ask to be called after I/O. If the next slice ends before that, we pause. */

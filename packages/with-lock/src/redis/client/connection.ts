@@ -1,7 +1,8 @@
-import { Command, Redis } from 'ioredis';
+import { Redis } from 'ioredis';
 import { ignore } from '../../common/ignore.js';
 import type { ConnectionOptions } from './client-options.js';
 import { LONGEST_DELAY, ownOptions, reconnectDelay } from './client-options.js';
+import { encode, SentCommand, type Completion } from './commands.js';
 import { CurrentCredentials } from './current-credentials.js';
 import { plainError, replyCode } from './errors.js';
 
@@ -26,19 +27,9 @@ export class BriefDisconnect extends Error {}
 
 type State = { readonly is: 'ready' } | { readonly is: 'down' | 'closed'; readonly cause: Error };
 
-const AS_TEXT = { replyEncoding: 'utf8' } as const;
 const WATCHDOG_TICKS = 4;
 /** The longest pause after a failed login. It is long, since each attempt may call a token service. */
 const LONGEST_LOGIN_DELAY = 1000;
-
-/** Collects commands as text. ioredis writes to it in place of the socket, as in a pipeline. */
-class Gathered {
-  text = '';
-
-  write(command: string): void {
-    this.text += command;
-  }
-}
 
 /** One ioredis client that reconnects for ever, and drops a socket that has gone silent. */
 export class Connection {
@@ -49,7 +40,7 @@ export class Connection {
   private failure: Error | undefined;
   /** Set by a `reset` while a socket is connecting. That socket is dropped as soon as it opens. */
   private resetOnArrival: Error | undefined;
-  private gathered: Gathered | undefined;
+  private gathered: string | undefined;
   private unanswered = 0;
   /** How many sockets were lost with calls on their way, since the last call that succeeded. */
   private lostInUse = 0;
@@ -81,42 +72,35 @@ export class Connection {
     return this.state.is === 'ready' ? undefined : this.state.cause;
   }
 
-  call(
-    name: string,
-    args: string[],
-    onReply: (reply: unknown) => void,
-    onError: (error: unknown) => void,
-  ): void {
+  call(name: string, args: string[], completion: Completion): void {
+    const { client } = this;
+    const command = new SentCommand(name, args, completion, this);
     this.unanswered++;
-    // The constructor would flatten and convert the arguments, at a cost that shows in a profile.
-    const command = new Command(name, [], AS_TEXT);
-    command.args = args;
-    const sink = this.gathered as Parameters<Redis['sendCommand']>[1];
-    (this.client.sendCommand(command, sink) as Promise<unknown>).then(
-      (reply) => {
-        this.heard();
-        this.lostInUse = 0;
-        onReply(reply);
-      },
-      (error: unknown) => {
-        this.heard();
-        onError(error);
-      },
-    );
+    if (client.status !== 'ready' || !client.stream.writable)
+      return command.reject(new Error('The connection to Redis broke'));
+    client.commandQueue.push({ command, stream: client.stream, select: client.options.db ?? 0 });
+    if (this.gathered === undefined) client.stream.write(encode(name, args));
+    else this.gathered += encode(name, args);
+  }
+
+  heard(outcome: 'a reply' | 'an error'): void {
+    this.unanswered--;
+    this.silentTicks = 0;
+    if (outcome === 'a reply') this.lostInUse = 0;
   }
 
   /** `call` with a promise, for commands that are not on a lock's path. */
   ask(name: string, ...args: string[]): Promise<unknown> {
-    return new Promise((resolve, reject) => this.call(name, args, resolve, reject));
+    return new Promise((replied, failed) => this.call(name, args, { replied, failed }));
   }
 
   /** Until `sendGathered`, calls are joined into one write. That is cheaper than corking. */
   gather(): void {
-    this.gathered ??= new Gathered();
+    this.gathered ??= '';
   }
 
   sendGathered(): void {
-    const text = this.gathered?.text;
+    const text = this.gathered;
     this.gathered = undefined;
     if (text) this.client.stream.write(text);
   }
@@ -207,11 +191,6 @@ export class Connection {
     this.owner.down(cause);
   }
 
-  private heard(): void {
-    this.unanswered--;
-    this.silentTicks = 0;
-  }
-
   /**
    * Drops a silent socket, and logs in again when that is due. Silence is counted in ticks and not
    * in time, so that a pause of this process is not blamed on Redis.
@@ -237,9 +216,9 @@ export class Connection {
     const socket = this.sockets;
     return this.credentials.refresh(
       (args) =>
-        new Promise((resolve, reject) => {
+        new Promise((replied, failed) => {
           // If the socket has gone, this never settles: the next socket logs in by itself.
-          if (socket === this.sockets && !this.outage) this.call('auth', args, resolve, reject);
+          if (socket === this.sockets && !this.outage) this.call('auth', args, { replied, failed });
         }),
     );
   }

@@ -2,7 +2,7 @@ import { ignore } from '../../common/ignore.js';
 import { isSameShare } from '../../lock/store/share.js';
 import type { AcquireAnswer, AcquireRequest, Failure } from '../../lock/store/store.js';
 import { shareArguments } from '../format/values.js';
-import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, Request } from '../requests/lane.js';
 import { Lane } from '../requests/lane.js';
 import {
   ACQUIRE,
@@ -11,7 +11,7 @@ import {
   SHORTEST_PLACE,
   USUAL_FENCES,
 } from '../scripts/scripts.js';
-import type { Server } from '../servers/server.js';
+import type { ScriptCall, Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 import { RECHECK_INTERVAL, type AwaitedKeys } from './awaited-keys.js';
 import { RedisLease, type Leases } from './redis-lease.js';
@@ -72,14 +72,14 @@ export class AcquireLane extends Lane<Acquisition, Supervisor> {
     const { wanted } = batch[0].ask;
     const { duration, queue, share } = wanted;
     const { pause } = this.awaited;
-    const { layout, histories, graces, confirmations } = this.session;
+    const { layout, graces, confirmations } = this.session;
     const token = layout.newToken();
     for (const { ask } of batch) {
       ask.token = token;
       ask.pause = pause;
     }
     const place = queue ? Math.min(Math.max(2 * pause, SHORTEST_PLACE), LONGEST_PLACE) : 0;
-    const call = this.callOf(ACQUIRE, batch, histories.needsLedger(server));
+    const call = this.callOf(ACQUIRE, batch, server.history.eviction.needsLedger);
     const fences = mostFences(batch);
     const guardsLedger = graces.guardsLedgerOf(server);
     call.args.push(token, String(duration), confirmations.lowestNextFence);
@@ -88,7 +88,7 @@ export class AcquireLane extends Lane<Acquisition, Supervisor> {
       call.args.push(String(fences), String(place));
     if (share || guardsLedger) call.args.push(...shareArguments(share), holdersArgument(wanted));
     if (guardsLedger) {
-      const { oldCount, clearedSince } = histories.of(server).eviction;
+      const { oldCount, clearedSince } = server.history.eviction;
       call.args.push(String(graces.wholeLength(server)), oldCount, clearedSince);
     }
     return call;

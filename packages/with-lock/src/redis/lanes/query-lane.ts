@@ -1,6 +1,6 @@
-import { Lane, type Batch, type ScriptCall, type Request } from '../requests/lane.js';
+import { Lane, type Batch, type Request } from '../requests/lane.js';
 import type { ScriptForms } from '../scripts/script.js';
-import type { Server } from '../servers/server.js';
+import type { ScriptCall, Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 
 type Query<Reply> = Request<undefined, { readonly kind: 'reply'; readonly reply: Reply }>;
@@ -26,7 +26,7 @@ export class QueryLane<Reply> extends Lane<Query<Reply>, Supervisor> {
   }
 
   encode(batch: Batch<Query<Reply>>, server: Server): ScriptCall {
-    const withLedger = this.ledger === 'always' || this.session.histories.needsLedger(server);
+    const withLedger = this.ledger === 'always' || server.history.eviction.needsLedger;
     return this.callOf(this.script, batch, withLedger);
   }
 

@@ -1,6 +1,7 @@
 import type { AcquireAnswer, AcquireRequest } from '../../lock/store/store.js';
-import { Lane, type Batch, type ScriptCall, type Request } from '../requests/lane.js';
+import { Lane, type Batch, type Request } from '../requests/lane.js';
 import { POLL_INTERVAL, RECHECK } from '../scripts/scripts.js';
+import type { ScriptCall } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 import type { AcquireLane } from './acquire-lane.js';
 import { RECHECK_INTERVAL, type Place } from './awaited-keys.js';

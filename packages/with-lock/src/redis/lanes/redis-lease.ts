@@ -41,6 +41,10 @@ export class RedisLease implements StoredLease, ConfirmedLease {
     this.countInCover(1);
   }
 
+  get grantedAt(): number {
+    return this.confirmation.answeredAt;
+  }
+
   get confirmedAt(): number {
     return this.confirmation.sentAt;
   }

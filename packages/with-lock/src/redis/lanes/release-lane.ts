@@ -3,13 +3,13 @@ import { DONE, type LeaseAnswer } from '../../lock/store/store.js';
 import type { LeaseRecord } from '../format/lease.js';
 import { reservedValue, withPermits } from '../format/values.js';
 import type { ConfirmedLease } from '../loss/confirmations.js';
-import { isAlwaysNoted } from '../loss/eviction.js';
+import { isAlwaysNoted } from '../history/eviction.js';
 import { RecentReleases } from '../loss/recent-releases.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
-import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, Request } from '../requests/lane.js';
 import { Lane } from '../requests/lane.js';
 import { RELEASE, RENEW } from '../scripts/scripts.js';
-import type { Server } from '../servers/server.js';
+import type { ScriptCall, Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 
 /** A lease, or a token that may have been granted although its request failed. */
@@ -77,8 +77,7 @@ export class ReleaseLane extends Lane<Release, Supervisor> {
   encode(batch: Batch<Release>, server: Server): ScriptCall {
     const { ask, isAlone } = batch[0];
     const { keepFor, lease, name, clearsNote } = ask;
-    const isNoted =
-      clearsNote || isAlwaysNoted(keepFor) || this.session.histories.needsLedger(server);
+    const isNoted = clearsNote || isAlwaysNoted(keepFor) || server.history.eviction.needsLedger;
     const call = this.callOf(isAlone ? RENEW : RELEASE, batch, isNoted && !isAlone);
     if (isAlone) call.args.push(String(keepFor));
     const hasOneToken = batch.every((one) => one.ask.name === name);
@@ -96,7 +95,7 @@ export class ReleaseLane extends Lane<Release, Supervisor> {
       if (!gone?.includes(index) || !('confirmation' in lease)) return answer(DONE);
       // The key is missing. If this release was sent twice, the first try may have deleted it, and all
       // is well. That holds only if Redis can't have lost the lease, and granted it anew, before then.
-      const isSameEra = lease.confirmation.era === this.session.histories.eraOf(delivery.server);
+      const isSameEra = lease.confirmation.era === delivery.server.history.era;
       if (wasInTime !== undefined && (wasInTime || isSameEra)) return answer(DONE);
       // If it could be taken back, nobody else has had the key, and the work was alone to its end.
       this.takeBacks.forHolder(lease, reservedValue(lease), keepFor, delivery, answer);
@@ -111,6 +110,6 @@ export class ReleaseLane extends Lane<Release, Supervisor> {
 
   /** Alone, a release only shortens its lease, and wakes nobody. That can't clear a note or write a ticket. */
   override split([{ ask }]: Batch<Release>, server: Server): 'waits' | 'goes alone' {
-    return ask.lease.secret || this.session.histories.needsLedger(server) ? 'waits' : 'goes alone';
+    return ask.lease.secret || server.history.eviction.needsLedger ? 'waits' : 'goes alone';
   }
 }

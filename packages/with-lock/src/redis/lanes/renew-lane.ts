@@ -2,9 +2,9 @@ import { GONE } from '../../lock/store/store.js';
 import { withPermits } from '../format/values.js';
 import type { ConfirmedLease, Renewal, RenewAnswer } from '../loss/confirmations.js';
 import type { TakeBackLane } from '../loss/take-back-lane.js';
-import { Lane, type Batch, type Delay, type Delivery, type ScriptCall } from '../requests/lane.js';
+import { Lane, type Batch, type Delay, type Delivery } from '../requests/lane.js';
 import { RENEW } from '../scripts/scripts.js';
-import type { Server } from '../servers/server.js';
+import type { ScriptCall, Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 
 const MOVING = new Error('The key is missing, and its slot is migrating');
@@ -33,7 +33,7 @@ export class RenewLane extends Lane<Renewal, Supervisor> {
 
   encode(batch: Batch<Renewal>, server: Server): ScriptCall {
     const { ask, isAlone } = batch[0];
-    const call = this.callOf(RENEW, batch, this.session.histories.needsLedger(server) && !isAlone);
+    const call = this.callOf(RENEW, batch, server.history.eviction.needsLedger && !isAlone);
     call.args.push(String(ask.duration), ...batch.map((one) => withPermits(one.ask.lease)));
     return call;
   }
@@ -46,7 +46,7 @@ export class RenewLane extends Lane<Renewal, Supervisor> {
     for (const { ask, answer, isAlone } of gone) {
       const { lease, duration } = ask;
       if (!lease.isHeld) answer(GONE);
-      else if (isAlone && this.session.histories.needsLedger(delivery.server))
+      else if (isAlone && delivery.server.history.eviction.needsLedger)
         answer({ kind: 'failed', cause: MOVING });
       else this.takeBacks.forHolder(lease, lease.token, duration, delivery, answer);
     }

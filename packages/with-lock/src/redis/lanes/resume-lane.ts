@@ -2,10 +2,10 @@ import { ignore } from '../../common/ignore.js';
 import type { Failure, ResumeAnswer, ResumeRequest } from '../../lock/store/store.js';
 import { digestOf } from '../../lock/store/ticket.js';
 import { TICKET_MARK } from '../format/values.js';
-import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, Request } from '../requests/lane.js';
 import { Lane } from '../requests/lane.js';
 import { RESUME } from '../scripts/scripts.js';
-import type { Server } from '../servers/server.js';
+import type { ScriptCall, Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 import { RedisLease, type Leases } from './redis-lease.js';
 
@@ -47,7 +47,7 @@ export class ResumeLane extends Lane<Resumption, Supervisor> {
     const { lowestNextFence } = this.session.confirmations;
     const call = this.callOf(RESUME, batch, true);
     call.args.push(TICKET_MARK + wanted.secret, token, String(wanted.duration), lowestNextFence);
-    call.args.push(this.session.histories.needsLedger(server) ? '1' : '0');
+    call.args.push(server.history.eviction.needsLedger ? '1' : '0');
     return call;
   }
 

@@ -1,7 +1,7 @@
 import { ignore } from '../../common/ignore.js';
-import { Lane, type Batch, type ScriptCall, type Request } from '../requests/lane.js';
+import { Lane, type Batch, type Request } from '../requests/lane.js';
 import { WITHDRAW } from '../scripts/scripts.js';
-import type { Server } from '../servers/server.js';
+import type { ScriptCall, Server } from '../servers/server.js';
 import type { Supervisor } from '../session/supervisor.js';
 
 /** It asks with the token to ban, or with none. */
@@ -19,7 +19,7 @@ export class WithdrawLane extends Lane<Withdrawal, Supervisor> {
   }
 
   encode(batch: Batch<Withdrawal>, server: Server): ScriptCall {
-    const call = this.callOf(WITHDRAW, batch, this.session.histories.needsLedger(server));
+    const call = this.callOf(WITHDRAW, batch, server.history.eviction.needsLedger);
     call.args.push(this.session.layout.processId, ...batch.map(({ ask }) => ask));
     return call;
   }

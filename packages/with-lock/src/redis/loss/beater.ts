@@ -1,11 +1,11 @@
 import type { Failure } from '../../lock/store/store.js';
 import { SHORTEST_GRACE } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
-import type { Era } from './era.js';
-import { POLICY_NOTICED_IN } from './eviction.js';
+import type { Era } from '../history/era.js';
+import { POLICY_NOTICED_IN } from '../history/eviction.js';
 import type { Graces } from './graces.js';
-import type { History } from './history.js';
-import type { BeatReply } from './messages.js';
+import type { History } from '../history/history.js';
+import type { BeatReply } from '../history/messages.js';
 import { rulingOn, type Purpose, type Roll } from './roll.js';
 import type { Surroundings } from './surroundings.js';
 import { judge } from './verdict.js';
@@ -60,7 +60,7 @@ export class Beater {
     private readonly roll: Roll,
     private readonly listener: BeatListener,
   ) {
-    this.history = session.histories.of(server);
+    this.history = server.history;
   }
 
   get infoDueIn(): number {

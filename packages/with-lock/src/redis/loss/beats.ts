@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import type { Server } from '../servers/server.js';
 import { Beater, type BeatListener, type Outcome } from './beater.js';
 import type { Graces } from './graces.js';
-import type { BeatReply } from './messages.js';
+import type { BeatReply } from '../history/messages.js';
 import type { Roll } from './roll.js';
 import type { Surroundings } from './surroundings.js';
 
@@ -66,7 +66,7 @@ export class Beats {
     }
     this.schedules.clear();
     for (const server of this.graces.serversInUse()) {
-      const { slot } = this.session.histories.of(server).membership;
+      const { slot } = server.history.membership;
       if (slot !== undefined)
         void this.roll.beat(server, slot, { leaves: true, hasReadInfo: false });
     }
@@ -75,7 +75,7 @@ export class Beats {
   /** Beats at once on each server that is new, or whose era has to be checked. */
   review(): void {
     for (const server of this.graces.serversInUse()) {
-      const isUnchecked = this.session.histories.eraOf(server).state.is === 'unchecked';
+      const isUnchecked = server.history.era.state.is === 'unchecked';
       if (isUnchecked || !this.schedules.has(server)) this.hurry(server);
     }
   }
@@ -99,7 +99,7 @@ export class Beats {
 
   /** Whether the app should be off the server's roll, and may be. */
   private mayLeave(server: Server): boolean {
-    const { era, membership, eviction } = this.session.histories.of(server);
+    const { era, membership, eviction } = server.history;
     if (!this.isIdle) return false;
     if (this.graces.own === 0) return true;
     // After a loss the others wait for it, so it stays until the grace is over.
@@ -108,7 +108,7 @@ export class Beats {
   }
 
   private isDoneWith(server: Server): boolean {
-    const { era, membership } = this.session.histories.of(server);
+    const { era, membership } = server.history;
     const hasVisited = era.reply !== undefined || this.graces.own === 0;
     return this.mayLeave(server) && hasVisited && membership.slot === undefined;
   }
@@ -131,7 +131,7 @@ export class Beats {
     if (outcome === 'when INFO is due') return schedule.beater.infoDueIn;
     if (outcome === 'soon') return Math.min(SOON * 2 ** schedule.tries++, INTERVAL / 2);
 
-    const { era, membership } = this.session.histories.of(server);
+    const { era, membership } = server.history;
     const isUnfinished =
       membership.owesCheckIn || outcome.wantsEcho || (outcome.isOpen && !outcome.isKnown);
     schedule.tries = isUnfinished ? schedule.tries + 1 : 0;

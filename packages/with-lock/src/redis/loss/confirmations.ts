@@ -4,15 +4,15 @@ import type { Dispatcher } from '../requests/dispatcher.js';
 import type { Delivery, Request } from '../requests/lane.js';
 import type { Confirmed } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
-import type { Era } from './era.js';
-import type { Histories } from './history.js';
-import type { Cover } from './membership.js';
+import type { Era } from '../history/era.js';
+import type { Cover } from '../history/membership.js';
 
 /** A grant or a renewal, with what is needed to take its lease back. */
 export interface Confirmation {
   readonly kind: 'done';
   /** The lease runs from no earlier than this. */
   readonly sentAt: number;
+  readonly answeredAt: number;
   readonly era: Era;
   /** There is none if the app was on no roll of that server. */
   readonly cover: Cover | undefined;
@@ -44,7 +44,6 @@ export class Confirmations {
 
   constructor(
     private readonly topology: Topology,
-    private readonly histories: Histories,
     private readonly dispatcher: Dispatcher,
     private readonly confirmReplicas: number,
   ) {}
@@ -62,29 +61,17 @@ export class Confirmations {
     fences: number,
     answer: (answer: Confirmation | Failure) => void,
   ): void {
-    const { server, sentAt } = delivery;
-    const { era, membership } = this.histories.of(server);
-    const { cover } = membership;
     this.nextFence = Math.max(this.nextFence, fence + fences);
-    this.confirm(delivery, era, (cause) =>
-      answer(
-        cause ? { kind: 'failed', cause } : { kind: 'done', sentAt, era, cover, serverTime: fence },
-      ),
-    );
+    this.confirm(delivery, fence, answer);
   }
 
   /** Answers the renewals that the server has made at that time of its clock. */
   renew(delivery: Delivery, serverTime: number, renewals: readonly Renewal[]): void {
-    const { server, sentAt } = delivery;
-    const { era, membership } = this.histories.of(server);
-    const { cover } = membership;
+    const { era } = delivery.server.history;
     if (renewals.length === 0) return;
-    this.confirm(delivery, era, (cause) => {
-      const renewed = { kind: 'done', sentAt, era, cover, serverTime } as const;
-      for (const { ask, answer } of renewals) {
-        if (ask.duration > 0 && !this.mayCarryOver(ask.lease, era)) answer(GONE);
-        else answer(cause ? { kind: 'failed', cause } : renewed);
-      }
+    this.confirm(delivery, serverTime, (outcome) => {
+      for (const { ask, answer } of renewals)
+        answer(ask.duration > 0 && !this.mayCarryOver(ask.lease, era) ? GONE : outcome);
     });
   }
 
@@ -93,12 +80,22 @@ export class Confirmations {
     return to.admits(era, sentAt + lease.ttl, this.topology.overlap);
   }
 
-  private confirm({ server, sentAt }: Delivery, era: Era, answer: Confirmed): void {
+  private confirm(
+    { server, sentAt }: Delivery,
+    serverTime: number,
+    answer: (outcome: Confirmation | Failure) => void,
+  ): void {
+    const { era, membership } = server.history;
+    const { cover } = membership;
     // A grant that nobody wants any more is given back in its answer, so a close must wait for that.
     this.dispatcher.beginFollowUp();
-    const confirmed: Confirmed = (failure) => {
-      if (!failure && sentAt > era.usedAt) era.usedAt = sentAt;
-      answer(failure);
+    const confirmed: Confirmed = (cause) => {
+      if (!cause && sentAt > era.usedAt) era.usedAt = sentAt;
+      answer(
+        cause
+          ? { kind: 'failed', cause }
+          : { kind: 'done', sentAt, answeredAt: performance.now(), era, cover, serverTime },
+      );
       this.dispatcher.endFollowUp();
     };
     if (this.confirmReplicas === 0) return this.topology.provePrimary(server, confirmed);

@@ -28,7 +28,7 @@ export class Graces {
   /** Whether a server that is up will grant locks soon: after its first beat, or after a brief grace. */
   get isSettling(): boolean {
     return this.serversInUse().some((server) => {
-      const { state } = this.session.histories.eraOf(server);
+      const { state } = server.history.era;
       if (state.is === 'grace') return state.endsAt - performance.now() <= SHORTEST_GRACE;
       return state.is === 'joining' || (state.is === 'unchecked' && !state.failure);
     });
@@ -51,8 +51,8 @@ export class Graces {
 
   /** The length of a grace that does not end early: enough for every app on the server's roll. */
   wholeLength(server: Server): number {
-    const { histories, topology } = this.session;
-    const longest = histories.of(server).membership.longestGrace ?? DEFAULT_GRACE;
+    const { topology } = this.session;
+    const longest = server.history.membership.longestGrace ?? DEFAULT_GRACE;
     return Math.max(longest, this.own) + topology.overlap;
   }
 
@@ -61,7 +61,7 @@ export class Graces {
   }
 
   whyGrantsWait(server: Server): Delay | undefined {
-    const { state } = this.session.histories.eraOf(server);
+    const { state } = server.history.era;
     if (state.is === 'open') return undefined;
     const now = performance.now();
     if (state.is === 'grace')
@@ -75,14 +75,14 @@ export class Graces {
    * second. An app with many could not keep up, so renewals wait for that beat, unless it has failed.
    */
   whyRenewalsWait(server: Server): Delay | undefined {
-    const { state } = this.session.histories.eraOf(server);
+    const { state } = server.history.era;
     return state.is === 'unchecked' && !state.failure ? UNTIL_CHECKED : undefined;
   }
 
   /** The failure that a grant in this slot gets, if the slot's server is in its grace. */
   failureIn(slot: number): Failure | undefined {
     const server = this.session.topology.serverFor(slot);
-    const state = server && !server.outage ? this.session.histories.eraOf(server).state : undefined;
+    const state = server && !server.outage ? server.history.era.state : undefined;
     return state?.is === 'grace' ? graceFailure(state.endsAt - performance.now()) : undefined;
   }
 
@@ -98,8 +98,8 @@ export class Graces {
    * evicted.
    */
   guardsLedgerOf(server: Server): boolean {
-    const { histories, layout } = this.session;
-    const { mayTake } = histories.of(server).eviction;
+    const { layout } = this.session;
+    const { mayTake } = server.history.eviction;
     return this.own > 0 && (mayTake === 'all' || (mayTake === 'unknown' && layout.hasOneSlot));
   }
 

@@ -12,14 +12,14 @@ const NO_POLICY = `This Cluster does not say in INFO what it evicts, and under a
 
 /** The limitations that `INFO` shows. Each is listed once, however many servers have it. */
 export function limitationsOf(session: Surroundings): Limitation[] {
-  const { topology, layout, histories } = session;
+  const { topology, layout } = session;
   const found = new Map<string, Limitation['kind']>();
   for (const server of topology.servers().filter(({ outage }) => !outage)) {
     const { identity, showsEveryEra } = server.info;
     if (!showsEveryEra)
       found.set(identity === undefined ? NO_IDENTITY : NO_PROMOTIONS, 'refused command');
     if (hasColdSlots(session, server)) found.set(COLD_SLOTS, 'eviction');
-    if (!layout.hasOneSlot && histories.of(server).eviction.mayTake === 'unknown')
+    if (!layout.hasOneSlot && server.history.eviction.mayTake === 'unknown')
       found.set(NO_POLICY, 'eviction');
   }
   return [...found].map(([text, kind]) => ({ kind, text }));
@@ -29,6 +29,6 @@ export function limitationsOf(session: Surroundings): Limitation[] {
  * Whether unused slots begin with a grace. Each slot has a ledger of its own, and one that was
  * never written looks the same as one that was evicted.
  */
-export function hasColdSlots({ layout, histories }: Surroundings, server: Server): boolean {
-  return !layout.hasOneSlot && histories.of(server).eviction.mayTake === 'all';
+export function hasColdSlots({ layout }: Surroundings, server: Server): boolean {
+  return !layout.hasOneSlot && server.history.eviction.mayTake === 'all';
 }

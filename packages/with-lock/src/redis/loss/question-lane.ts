@@ -1,8 +1,8 @@
 import type { Failure } from '../../lock/store/store.js';
-import type { Batch, Delivery, ScriptCall, Request } from '../requests/lane.js';
+import type { Batch, Delivery, Request } from '../requests/lane.js';
 import { Lane } from '../requests/lane.js';
 import type { Script } from '../scripts/script.js';
-import type { Server } from '../servers/server.js';
+import type { ScriptCall, Server } from '../servers/server.js';
 
 export type Answer<Reply> =
   | { readonly kind: 'reply'; readonly reply: Reply; readonly sentAt: number }

@@ -1,7 +1,7 @@
 import { reservedValue } from '../format/values.js';
 import type { Server } from '../servers/server.js';
 import type { ConfirmedLease } from './confirmations.js';
-import { isAlwaysNoted } from './eviction.js';
+import { isAlwaysNoted } from '../history/eviction.js';
 import type { Graces } from './graces.js';
 import type { Surroundings } from './surroundings.js';
 import type { TakeBackLane } from './take-back-lane.js';
@@ -64,7 +64,7 @@ export class ReservedKeys {
       if (now >= until) {
         this.byValueAndKey.delete(name);
         // Its note has no expiry, and on Cluster nothing else may visit its slot for long.
-        const isNoted = reserved.isNoted || (server && this.session.histories.needsLedger(server));
+        const isNoted = reserved.isNoted || (server && server.history.eviction.needsLedger);
         if (isNoted && !this.session.layout.hasOneSlot) {
           this.release(lease.key, reservedValue(lease));
         }
@@ -78,8 +78,8 @@ export class ReservedKeys {
   }
 
   private mayBeLost(lease: ConfirmedLease, server: Server): boolean {
-    const { histories, layout } = this.session;
-    const { era, eviction } = histories.of(server);
+    const { layout } = this.session;
+    const { era, eviction } = server.history;
     if (lease.confirmation.era !== era) return true;
     // No beat sees the ledger of each slot, so its eviction begins no era.
     return this.graces.guardsLedgerOf(server) && !layout.hasOneSlot && !eviction.isCalm;

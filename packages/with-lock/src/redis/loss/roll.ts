@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { BEAT } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Graces } from './graces.js';
-import type { Beat, BeatReply, NewRoll, Ruling, Sighting } from './messages.js';
+import type { Beat, BeatReply, NewRoll, Ruling, Sighting } from '../history/messages.js';
 import { QuestionLane, type Answer } from './question-lane.js';
 import type { Surroundings } from './surroundings.js';
 import { mayBeBrief, type Evidence } from './verdict.js';
@@ -32,10 +32,10 @@ export class Roll {
   }
 
   beat(server: Server, slot: number, purpose: Purpose): Promise<Answer<BeatReply | Sighting>> {
-    const { layout, histories } = this.session;
+    const { layout } = this.session;
     const beat = this.beatFor(server, slot, purpose);
     // Others may forget the app as soon as this arrives, even if its reply never does.
-    if (purpose.leaves) histories.of(server).membership.leave();
+    if (purpose.leaves) server.history.membership.leave();
     const roll = layout.rollKey(slot);
     if (!layout.hasOneSlot) return this.lane.ask(server, slot, BEAT.forManySlots, [roll], beat);
     const keys = [layout.stateKey(slot), layout.ledgerKey(slot), roll];
@@ -44,8 +44,8 @@ export class Roll {
 
   /** @param askedAt When the beat that gave the sighting was sent. */
   evidence(server: Server, slot: number, found: Sighting, askedAt: number): Evidence {
-    const { topology, histories } = this.session;
-    const history = histories.of(server);
+    const { topology } = this.session;
+    const history = server.history;
     const { era, eviction, membership, lostAfter } = history;
     // The server read its clock after we had asked, so no time comes out too early.
     const onItsClock = (time: number): number => Math.ceil(found.now - Math.max(askedAt - time, 0));
@@ -76,8 +76,8 @@ export class Roll {
   }
 
   private beatFor(server: Server, slot: number, { leaves, hasReadInfo, ruling }: Purpose): Beat {
-    const { layout, topology, histories } = this.session;
-    const { era, membership, eviction, hasUsedEarlierEra } = histories.of(server);
+    const { layout, topology } = this.session;
+    const { era, membership, eviction, hasUsedEarlierEra } = server.history;
     const { overlap, shape } = topology;
     return {
       ...membership.toBeat(slot, overlap),

@@ -1,7 +1,6 @@
 import type { Layout } from '../format/layout.js';
 import type { Dispatcher } from '../requests/dispatcher.js';
 import type { Topology } from '../servers/topology.js';
-import type { Histories } from './history.js';
 
 /** The parts of a session that this folder works with. */
 export interface Surroundings {
@@ -9,5 +8,4 @@ export interface Surroundings {
   readonly layout: Layout;
   readonly topology: Topology;
   readonly dispatcher: Dispatcher;
-  readonly histories: Histories;
 }

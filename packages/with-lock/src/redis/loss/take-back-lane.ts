@@ -1,9 +1,9 @@
 import { GONE } from '../../lock/store/store.js';
 import { reservedValue, shareArguments } from '../format/values.js';
-import type { Batch, Delay, Delivery, ScriptCall, Request } from '../requests/lane.js';
+import type { Batch, Delay, Delivery, Request } from '../requests/lane.js';
 import { Lane } from '../requests/lane.js';
 import { TAKE_BACK } from '../scripts/scripts.js';
-import type { Server } from '../servers/server.js';
+import type { ScriptCall, Server } from '../servers/server.js';
 import type { Beats } from './beats.js';
 import type {
   Confirmations,
@@ -11,7 +11,7 @@ import type {
   RenewalOfLease,
   RenewAnswer,
 } from './confirmations.js';
-import { isAlwaysNoted } from './eviction.js';
+import { isAlwaysNoted } from '../history/eviction.js';
 import type { Graces } from './graces.js';
 import type { Surroundings } from './surroundings.js';
 
@@ -50,7 +50,7 @@ export class TakeBackLane extends Lane<TakeBack, Surroundings> {
     { server }: Delivery,
     answer: (answer: RenewAnswer) => void,
   ): void {
-    const era = this.session.histories.eraOf(server);
+    const era = server.history.era;
     const isSafe =
       this.isInTime(lease) && (duration === 0 || this.confirmations.mayCarryOver(lease, era));
     const mayBeLost = lease.confirmation.era !== era || this.graces.guardsLedgerOf(server);
@@ -81,14 +81,15 @@ export class TakeBackLane extends Lane<TakeBack, Surroundings> {
   }
 
   encode(batch: Batch<TakeBack>, server: Server): ScriptCall {
-    const { histories } = this.session;
-    const call = this.callOf(TAKE_BACK, batch, histories.needsLedger(server) || isNoted(batch[0]));
-    call.args.push(
-      this.graces.guardsLedgerOf(server) ? histories.of(server).eviction.oldCount : '',
+    const call = this.callOf(
+      TAKE_BACK,
+      batch,
+      server.history.eviction.needsLedger || isNoted(batch[0]),
     );
+    call.args.push(this.graces.guardsLedgerOf(server) ? server.history.eviction.oldCount : '');
     for (const { lease, value, duration, isLive } of batch.map(({ ask }) => ask)) {
       const { era, serverTime } = lease.confirmation;
-      const flags = [era !== histories.eraOf(server), isLive].map((flag) => (flag ? '1' : '0'));
+      const flags = [era !== server.history.era, isLive].map((flag) => (flag ? '1' : '0'));
       call.args.push(
         value,
         `${duration}`,
@@ -102,7 +103,7 @@ export class TakeBackLane extends Lane<TakeBack, Surroundings> {
 
   answered(batch: Batch<TakeBack>, reply: unknown, delivery: Delivery): void {
     const [serverTime, ...refused] = reply as [number, ...number[]];
-    const history = this.session.histories.of(delivery.server);
+    const history = delivery.server.history;
     const taken = batch.filter((_, index) => !refused.includes(index));
     // Where `INFO` may hide a loss, a lease that was missing shows that there has been one.
     if (!history.era.info.showsEveryEra) {

@@ -1,5 +1,5 @@
 import { DEFAULT_GRACE } from '../scripts/scripts.js';
-import type { LastBeat, NewRoll, RollMemory, Sighting } from './messages.js';
+import type { LastBeat, NewRoll, RollMemory, Sighting } from '../history/messages.js';
 
 /** All that bears on whether a server has lost data. Times are milliseconds on its own clock. */
 export interface Evidence {

@@ -1,11 +1,11 @@
 import { afterIo } from '../../lock/support/task-loop.js';
 import { isReply, plainError, replyCode, replyKind } from '../client/errors.js';
 import { Problem } from '../client/problems.js';
-import type { Script } from '../scripts/script.js';
 import type { Server } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
 import { BATCH_SIZE, toBatches } from './batches.js';
-import type { Batch, Delay, Delivery, Lane, Request } from './lane.js';
+import type { Batch, Delay, Lane, Request } from './lane.js';
+import { SentBatch } from './sent-batch.js';
 
 const RETRY_INTERVAL = 50;
 const AWAY = new Error('Redis was away for too long');
@@ -45,6 +45,7 @@ export class Dispatcher {
     request.number ||= ++this.submitted;
     // A lone request goes at once. Under load, the rest of this pass's I/O brings more.
     const goesAlone = !this.flushIsDue && this.unanswered === 0 && this.lastFlushWasLone;
+    if (goesAlone && this.pending === 0) return this.dispatch(lane, [request]);
     this.enqueue(lane, request);
     if (goesAlone || this.pending >= BATCH_SIZE) return this.flush();
     if (this.flushIsDue) return;
@@ -128,51 +129,44 @@ export class Dispatcher {
     this.pending = 0;
     for (const lane of this.lanes) {
       if (lane.pending.length === 0) continue;
-      for (const batch of toBatches(lane, lane.takePending())) {
-        const server = this.topology.serverFor(batch[0].slot);
-        if (!server || server.outage || lane.delayOn(server)) {
-          this.holdBack(lane, batch);
-          continue;
-        }
-        if (gathering?.add(server)) server.connection.gather();
-        this.send(lane, batch, server, false);
-      }
+      for (const batch of toBatches(lane, lane.takePending()))
+        this.dispatch(lane, batch, gathering);
     }
     if (gathering) for (const { connection } of gathering) connection.sendGathered();
     this.checkQuiet();
   }
 
-  private send(lane: Lane<Request>, batch: Batch<Request>, server: Server, asking: boolean): void {
-    const { script, args } = lane.encode(batch, server);
-    const delivery: Delivery = { server, sentAt: performance.now() };
-    this.unanswered++;
-    server.run(
-      script,
-      args,
-      asking,
-      (reply) => {
-        this.unanswered--;
-        if (!this.retryTimer) this.lastRefusal = undefined;
-        server.succeeded(script);
-        lane.answered(batch, reply, delivery);
-        this.checkQuiet();
-      },
-      (error) => {
-        this.unanswered--;
-        if (isReply(error)) this.refused(lane, batch, plainError(error), server, script);
-        else this.holdBack(lane, lane.interrupted(batch, server.outage ?? broken()));
-        this.checkQuiet();
-      },
-    );
+  /** @param gathering The servers whose calls are being joined into one write each. */
+  private dispatch(lane: Lane<Request>, batch: Batch<Request>, gathering?: Set<Server>): void {
+    const server = this.topology.serverFor(batch[0].slot);
+    if (!server || server.outage || lane.delayOn(server)) return this.holdBack(lane, batch);
+    if (gathering?.add(server)) server.connection.gather();
+    this.send(lane, batch, server, false);
   }
 
-  private refused(
-    lane: Lane<Request>,
-    batch: Batch<Request>,
-    error: Error,
-    server: Server,
-    script: Script,
-  ): void {
+  private send(lane: Lane<Request>, batch: Batch<Request>, server: Server, asking: boolean): void {
+    this.unanswered++;
+    server.run(new SentBatch(lane, batch, server, this), asking);
+  }
+
+  replied(sent: SentBatch, reply: unknown): void {
+    this.unanswered--;
+    if (!this.retryTimer) this.lastRefusal = undefined;
+    sent.server.succeeded(sent.script);
+    sent.lane.answered(sent.batch, reply, sent);
+    this.checkQuiet();
+  }
+
+  failed(sent: SentBatch, error: unknown): void {
+    const { lane, batch, server } = sent;
+    if (isReply(error) && server.runsAgain(sent, error)) return;
+    this.unanswered--;
+    if (isReply(error)) this.refused(sent, plainError(error));
+    else this.holdBack(lane, lane.interrupted(batch, server.outage ?? broken()));
+    this.checkQuiet();
+  }
+
+  private refused({ lane, batch, server, script }: SentBatch, error: Error): void {
     const kind = replyKind(error);
     // A slot that moves is the Cluster at work, and no failure of this connection.
     const isResharding = kind === 'ask' || kind === 'split' || this.isMovedAway(error, server);

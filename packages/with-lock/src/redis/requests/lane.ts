@@ -1,7 +1,7 @@
 import type { Failure } from '../../lock/store/store.js';
 import type { Layout } from '../format/layout.js';
-import type { Script, ScriptForms } from '../scripts/script.js';
-import type { Server } from '../servers/server.js';
+import type { ScriptForms } from '../scripts/script.js';
+import type { ScriptCall, Server } from '../servers/server.js';
 
 /** A request about one key. */
 export class Request<Ask = unknown, Answer = never> {
@@ -35,12 +35,6 @@ export class Request<Ask = unknown, Answer = never> {
 /** Never empty, and all in one slot. */
 export type Batch<R> = [R, ...R[]];
 
-export interface ScriptCall {
-  readonly script: Script;
-  /** The arguments of `EVALSHA`, with a blank first one. */
-  readonly args: string[];
-}
-
 export interface Delivery {
   readonly server: Server;
   readonly sentAt: number;
@@ -71,7 +65,7 @@ export abstract class Lane<R extends Request, Session extends LaneSession = Lane
   /** Requests that wait for their server. */
   heldBack: R[] = [];
   /** The keys of the first `indexed` pending requests. It is filled only when somebody asks. */
-  private readonly pendingKeys = new Set<string>();
+  private pendingKeys = new Set<string>();
   private indexed = 0;
 
   constructor(protected readonly session: Session) {}
@@ -91,7 +85,7 @@ export abstract class Lane<R extends Request, Session extends LaneSession = Lane
 
   takePending(): R[] {
     const { pending } = this;
-    if (this.indexed > 0) this.pendingKeys.clear();
+    if (this.indexed > 0) this.pendingKeys = new Set();
     this.indexed = 0;
     this.pending = [];
     return pending;

@@ -213,7 +213,7 @@ export class ClusterTopology implements Topology {
       for (const former of new Set(before.slice(range.first, range.last + 1))) {
         if (!former || former === server) continue;
         const isReplaced = !this.primaries.includes(former);
-        this.listener.tookOver(server, { former, isReplaced, slotlessAt });
+        server.history.tookOver({ former, isReplaced, slotlessAt });
       }
     }
   }

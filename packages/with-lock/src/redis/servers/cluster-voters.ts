@@ -44,7 +44,7 @@ export class ClusterVoters implements Voters {
       if (server.outage) continue;
       const answered = (reply: unknown): void =>
         this.answered(server, askedAt, SlotMap.fromReply(reply, this.mapAddress));
-      server.connection.call('cluster', ['slots'], answered, ignore);
+      server.connection.call('cluster', ['slots'], { replied: answered, failed: ignore });
     }
   }
 

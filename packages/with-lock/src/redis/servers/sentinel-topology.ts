@@ -33,7 +33,7 @@ export class SentinelTopology extends SingleTopology {
           if (this.refusesWait) listener.limitationFound();
         };
         // Tries `WAIT` now, so that a refusal is in the boot log and not first met in an outage.
-        server.connection.call('wait', ['0', '1'], ignore, refused);
+        server.connection.call('wait', ['0', '1'], { replied: ignore, failed: refused });
         listener.up(server);
       },
     });

@@ -1,12 +1,14 @@
 import type { Redis } from 'ioredis';
 import { ignore } from '../../common/ignore.js';
 import type { ConnectionOptions } from '../client/client-options.js';
-import { Connection, BriefDisconnect } from '../client/connection.js';
-import { isReply, plainError, replyCode } from '../client/errors.js';
+import type { Completion } from '../client/commands.js';
+import { BriefDisconnect, Connection } from '../client/connection.js';
+import { plainError, replyCode } from '../client/errors.js';
 import { FailureStreaks } from '../client/failure-streaks.js';
 import { Problem } from '../client/problems.js';
+import { History } from '../history/history.js';
 import type { Script } from '../scripts/script.js';
-import { NO_INFO, readServerInfo, type ServerInfo } from './server-info.js';
+import { NO_INFO, readServerInfo, type ServerInfo } from '../history/server-info.js';
 
 /** A plain object, so that a topology can spread it and add to one of its functions. */
 export interface ServerListener {
@@ -20,14 +22,23 @@ export interface ServerListener {
 
 export type Confirmed = (failure: Error | undefined) => void;
 
+export interface ScriptCall {
+  readonly script: Script;
+  /** The arguments of `EVALSHA`, with a blank first one for the script. */
+  readonly args: string[];
+}
+
 interface ReplicaWait {
   readonly replicas: number;
   readonly confirmed: Confirmed;
 }
 
+const IGNORED: Completion = { replied: ignore, failed: ignore };
+
 /** One primary, and our connection to it. Behind Sentinel, whichever server is the primary. */
 export class Server {
   readonly connection: Connection;
+  readonly history = new History();
   info = NO_INFO;
   /** Where this process last reached it. A Unix socket has no address. */
   address = '';
@@ -61,31 +72,24 @@ export class Server {
     return this.connection.outage;
   }
 
-  /**
-   * @param args The arguments of `EVALSHA`, with a blank first one for the script.
-   * @param asking Whether a Cluster node has sent us here for a slot that is migrating.
-   */
-  run(
-    script: Script,
-    args: string[],
-    asking: boolean,
-    onReply: (reply: unknown) => void,
-    onError: (error: unknown) => void,
-  ): void {
-    if (asking) this.connection.call('asking', [], ignore, ignore);
-    // A socket's first call of a script sends its source. A retry after NOSCRIPT would reorder
-    // commands.
-    if (asking || !this.scriptsSent.has(script)) {
-      this.scriptsSent.add(script);
-      args[0] = script.source;
-      return this.connection.call('eval', args, onReply, onError);
-    }
-    args[0] = script.sha;
-    this.connection.call('evalsha', args, onReply, (error) => {
-      if (!isReply(error) || replyCode(error) !== 'NOSCRIPT' || this.outage) return onError(error);
-      this.scriptsSent.clear();
-      this.run(script, args, false, onReply, onError);
-    });
+  /** @param asking Whether a Cluster node has sent us here for a slot that is migrating. */
+  run(call: ScriptCall & Completion, asking: boolean): void {
+    const { script, args } = call;
+    if (asking) this.connection.call('asking', [], IGNORED);
+    // A socket's first call of a script sends its source. A retry after NOSCRIPT would reorder commands.
+    const sendsSource = asking || !this.scriptsSent.has(script);
+    if (sendsSource) this.scriptsSent.add(script);
+    args[0] = sendsSource ? script.source : script.sha;
+    this.connection.call(sendsSource ? 'eval' : 'evalsha', args, call);
+  }
+
+  /** Runs a call again if it has failed only because Redis has dropped its scripts. Gives whether it did. */
+  runsAgain(call: ScriptCall & Completion, error: Error): boolean {
+    if (replyCode(error) !== 'NOSCRIPT' || call.args[0] !== call.script.sha || this.outage)
+      return false;
+    this.scriptsSent.clear();
+    this.run(call, false);
+    return true;
   }
 
   succeeded(script: Script): void {
@@ -142,7 +146,10 @@ export class Server {
       done(0, new Problem('replication', message));
     };
     const args = [String(most), String(timeout)];
-    this.connection.call('wait', args, (count) => done(Number(count)), refused);
+    this.connection.call('wait', args, {
+      replied: (count) => done(Number(count)),
+      failed: refused,
+    });
   }
 
   private async handshake(client: Redis): Promise<void> {

@@ -28,19 +28,9 @@ export interface Topology {
   close(): void;
 }
 
-export interface Takeover {
-  readonly former: Server;
-  /** The former server has no slot left, as after a failover. */
-  readonly isReplaced: boolean;
-  /** If the new server had no slot before, the last time at which it was seen with none. */
-  readonly slotlessAt: number | undefined;
-}
-
 export interface TopologyListener extends ServerListener {
   /** A slot may have another server. */
   readonly changed: () => void;
-  /** A server has slots that another had. */
-  readonly tookOver: (server: Server, takeover: Takeover) => void;
   /** The search for servers has failed. */
   readonly unreachable: (cause: Error) => void;
   /** There may be a new `Limitation` to report. */

@@ -9,7 +9,6 @@ import { Layout } from '../format/layout.js';
 import { Beats, type Pace } from '../loss/beats.js';
 import { Confirmations } from '../loss/confirmations.js';
 import { Graces } from '../loss/graces.js';
-import { Histories } from '../loss/history.js';
 import { Roll } from '../loss/roll.js';
 import { limitationsOf } from '../loss/limitations.js';
 import { Dispatcher } from '../requests/dispatcher.js';
@@ -49,7 +48,6 @@ export class Supervisor {
   readonly database: number;
   readonly topology: Topology;
   readonly dispatcher: Dispatcher;
-  readonly histories = new Histories();
   readonly graces: Graces;
   readonly roll: Roll;
   readonly beats: Beats;
@@ -87,7 +85,6 @@ export class Supervisor {
     this.dispatcher = new Dispatcher(this.topology);
     this.confirmations = new Confirmations(
       this.topology,
-      this.histories,
       this.dispatcher,
       settings.confirmReplicas,
     );
@@ -153,27 +150,25 @@ export class Supervisor {
   }
 
   private topologyListener(): TopologyListener {
-    const { histories, listener } = this;
+    const { listener } = this;
     return {
       described: (server, socket) => this.described(server, socket),
       up: (server) => {
         this.changed();
         // In a new era, its first beat has the leases renewed.
-        if (histories.eraOf(server).state.is !== 'unchecked') listener.renewAll();
+        if (server.history.era.state.is !== 'unchecked') listener.renewAll();
         listener.wakeAll();
       },
       down: (server, cause) => this.down(server, cause),
       staleLogin: (cause) => this.statusLog.staleLogin(cause),
       limitationFound: () => this.report(),
       changed: () => this.changed(),
-      tookOver: (server, takeover) =>
-        histories.of(server).tookOver(histories.of(takeover.former), takeover),
       unreachable: (cause) => this.unreachable(cause),
     };
   }
 
   private described(server: Server, socket: 'new' | 'same'): void {
-    const history = this.histories.of(server);
+    const history = server.history;
     history.eviction.update(server.info, this.graces.wholeLength(server));
     history.described(server.info, server.address, socket);
   }
@@ -226,7 +221,7 @@ export class Supervisor {
   private watchIfIdle(): void {
     const servers = this.beats.isIdle && this.graces.own > 0 ? this.graces.serversInUse() : [];
     // Where it goes on beating, its beats tell.
-    this.idleWatch.watch(servers.filter((one) => !this.histories.of(one).eviction.mayTakeAll));
+    this.idleWatch.watch(servers.filter((one) => !one.history.eviction.mayTakeAll));
   }
 
   private report(): void {

@@ -1,4 +1,4 @@
-import type { ServerInfo } from '../servers/server-info.js';
+import type { ServerInfo } from './server-info.js';
 
 /** Apps take up to this long to notice a new policy. */
 export const POLICY_NOTICED_IN = 5000;

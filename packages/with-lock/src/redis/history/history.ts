@@ -1,12 +1,20 @@
-import { NO_INFO, type ServerInfo } from '../servers/server-info.js';
-import type { Server } from '../servers/server.js';
-import type { Takeover } from '../servers/topology.js';
+import { NO_INFO, type ServerInfo } from './server-info.js';
 import { Era } from './era.js';
 import { Eviction } from './eviction.js';
 import { Membership } from './membership.js';
 
+/** On Cluster, a server has got slots from another. */
+export interface Takeover {
+  readonly former: { readonly history: History; readonly outage: Error | undefined };
+  /** The former server has no slot left, as after a failover. */
+  readonly isReplaced: boolean;
+  /** If the new server had no slot before, the last time at which it was seen with none. */
+  readonly slotlessAt: number | undefined;
+}
+
 /** What this process knows of one primary's data: its present era, and what came before. */
 export class History {
+  /** While a reply is handled, this is that reply's era or an earlier one: replies come in order. */
   era = new Era(NO_INFO, '');
   membership = new Membership();
   readonly eviction = new Eviction();
@@ -57,10 +65,11 @@ export class History {
   }
 
   /**
-   * On Cluster, this server has got slots from the one whose history is given. Their keys may be
+   * On Cluster, this server has got slots from another. Their keys may be
    * missing if that server was in its grace, or is down and replaced.
    */
-  tookOver(history: History, { former, isReplaced, slotlessAt }: Takeover): void {
+  tookOver({ former, isReplaced, slotlessAt }: Takeover): void {
+    const { history } = former;
     const { era } = history;
     if (isReplaced && !this.era.reply) {
       [this.membership, history.membership] = [history.membership, new Membership()];
@@ -95,25 +104,5 @@ export class History {
 
   private follow(era: Era): void {
     this.hasUsedEarlierEra ||= era.reply !== undefined;
-  }
-}
-
-/** The history of each server. */
-export class Histories {
-  private readonly byServer = new WeakMap<Server, History>();
-
-  of(server: Server): History {
-    let history = this.byServer.get(server);
-    if (!history) this.byServer.set(server, (history = new History()));
-    return history;
-  }
-
-  /** While a reply is handled, this is that reply's era or an earlier one: replies come in order. */
-  eraOf(server: Server): Era {
-    return this.of(server).era;
-  }
-
-  needsLedger(server: Server): boolean {
-    return this.of(server).eviction.needsLedger;
   }
 }

@@ -1,4 +1,4 @@
-import type { ServerInfo } from '../servers/server-info.js';
+import type { ServerInfo } from './server-info.js';
 import type { BeatReply } from './messages.js';
 
 type State =

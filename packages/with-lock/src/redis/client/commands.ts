@@ -1,0 +1,51 @@
+// Our commands go to the socket as text, and into the queue from which ioredis hands out the replies.
+// Its `sendCommand` is left out: its checks and conversions cost a lone call a tenth of its time.
+
+/** Gets the outcome of one command. */
+export interface Completion {
+  replied(reply: unknown): void;
+  failed(error: unknown): void;
+}
+
+/** Nearly all commands are ASCII, which one count of the whole shows more cheaply than one of each argument. */
+export function encode(name: string, args: readonly string[]): string {
+  const head = `*${args.length + 1}\r\n$${name.length}\r\n${name}\r\n`;
+  let text = head;
+  for (const arg of args) text += `$${arg.length}\r\n${arg}\r\n`;
+  if (Buffer.byteLength(text) === text.length) return text;
+  return head + args.map((arg) => `$${Buffer.byteLength(arg)}\r\n${arg}\r\n`).join('');
+}
+
+/** What ioredis needs of a command that awaits its reply. */
+export class SentCommand {
+  constructor(
+    readonly name: string,
+    readonly args: string[],
+    private readonly completion: Completion,
+    private readonly connection: { heard(outcome: 'a reply' | 'an error'): void },
+  ) {}
+
+  /** Both pass the outcome on in a microtask, so that our code never runs in the middle of ioredis's. */
+  resolve(reply: unknown): void {
+    void Promise.resolve().then(() => {
+      this.connection.heard('a reply');
+      this.completion.replied(toText(reply));
+    });
+  }
+
+  reject(error: Error): void {
+    void Promise.resolve().then(() => {
+      this.connection.heard('an error');
+      this.completion.failed(error);
+    });
+  }
+}
+
+function toText(reply: unknown): unknown {
+  if (typeof reply !== 'object') return reply;
+  return Array.isArray(reply)
+    ? reply.map(toText)
+    : Buffer.isBuffer(reply)
+      ? reply.toString()
+      : reply;
+}
