@@ -14,6 +14,7 @@ const LAYERS = {
   'pg/': ['statements', 'wire', 'database', 'protocol', 'driver'],
   'nest/': ['common', 'options', 'handlers', 'decorator', 'leader', 'schedule', 'transactions'],
   'nest/transactions/': ['hooks', 'adapters'],
+  'cli/': ['common', 'check'],
 };
 
 const forbid = (name, comment, from, to) => ({ name, comment, severity: 'error', from, to });

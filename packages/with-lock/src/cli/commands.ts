@@ -3,16 +3,16 @@ import type { LockInfo } from '../lock/store/admin.js';
 import type { LockReport } from '../redis/lock-report.js';
 import type { RedisSession } from '../redis/redis-store.js';
 import { quote } from '../common/text.js';
-import { EXIT } from './exit.js';
-import type { Invocation } from './invocation.js';
-import { toJson } from './notation.js';
-import { note, print } from './output.js';
+import { EXIT } from './common/exit.js';
+import type { Invocation } from './common/invocation.js';
+import { toJson } from './common/escaping.js';
+import { printNote, print } from './common/output.js';
 import { toTable } from './table.js';
 
 /** How many locks are in memory at once. A longer list is printed as several tables. */
 const PAGE_SIZE = 10_000;
-/** The part of `--timeout` that a holder has for its answer. A dead one is common, and always takes all of it. */
-const FOR_HOLDERS = 0.2;
+/** How long to wait for a holder's answer. It is short, since a dead holder always uses all of it. */
+const HOLDERS_SHARE_OF_TIMEOUT = 0.2;
 
 const NOTES = {
   silent:
@@ -21,7 +21,7 @@ const NOTES = {
 };
 
 /** The commands that only look at locks or free them. Each gives its exit code. */
-export const OPERATIONS = { list, show, release };
+export const LOCK_COMMANDS = { list, show, release };
 
 async function list(invocation: Invocation, session: RedisSession): Promise<number> {
   const { subject, prefix, json } = invocation;
@@ -37,8 +37,8 @@ async function list(invocation: Invocation, session: RedisSession): Promise<numb
     first = false;
   }
   if (json) await print(first ? '[]\n' : '\n]\n');
-  else if (first) note(`No held lock matches ${under(prefix, subject)}.`);
-  else notes.forEach((line) => note(line));
+  else if (first) printNote(`No held lock matches ${under(prefix, subject)}.`);
+  else notes.forEach((line) => printNote(line));
   return EXIT.done;
 }
 
@@ -46,7 +46,8 @@ async function show(invocation: Invocation, session: RedisSession): Promise<numb
   const lock = await inspectLock(session.admin, invocation.subject);
   const reports = await askHolders(lock ? [lock] : [], invocation, session);
   if (invocation.json) await print(`${toJson(reports[0] ?? null)}\n`);
-  else if (lock && (await print(toTable(reports)))) notesOn(reports).forEach((line) => note(line));
+  else if (lock && (await print(toTable(reports))))
+    notesOn(reports).forEach((line) => printNote(line));
   return lock ? EXIT.done : notHeld(invocation);
 }
 
@@ -63,10 +64,10 @@ function askHolders(
   { timeout }: Invocation,
   { admin }: RedisSession,
 ): Promise<LockReport[]> {
-  return admin.report(locks, timeout * FOR_HOLDERS);
+  return admin.report(locks, timeout * HOLDERS_SHARE_OF_TIMEOUT);
 }
 
-/** Explains the holders of ours of which a table can say nothing. */
+/** The footnotes for holders that use this library, and that gave no answer or were not asked. */
 function notesOn(locks: readonly LockReport[]): string[] {
   const ours = locks.flatMap(({ holders }) => holders).filter(({ holder }) => holder !== 'unknown');
   return Object.entries(NOTES)
@@ -76,7 +77,7 @@ function notesOn(locks: readonly LockReport[]): string[] {
 
 function notHeld({ subject, prefix, json }: Invocation): number {
   const hint = /^"|\\/.test(subject) ? ' For a key that is shown escaped, use --escaped.' : '';
-  if (!json) note(`Nobody holds ${under(prefix, subject)}.${hint}`);
+  if (!json) printNote(`Nobody holds ${under(prefix, subject)}.${hint}`);
   return EXIT.notHeld;
 }
 

@@ -28,7 +28,7 @@ A Sentinel that asks for a password gets $REDIS_SENTINEL_PASSWORD, or else the U
 
 Exit codes
   0  Done.
-  1  The key is not held, or check found a limitationFound promise.
+  1  The key is not held, or check found a weakened promise.
   2  The command is wrong.
   3  Redis could not be reached, or refused, or a check failed.
 `;

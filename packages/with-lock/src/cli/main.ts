@@ -1,11 +1,11 @@
 #!/usr/bin/env node
 import { ignore } from '../common/ignore.js';
 import { escapeInvisible } from '../common/text.js';
-import { OPERATIONS } from './commands.js';
-import { EXIT, UsageError } from './exit.js';
+import { LOCK_COMMANDS } from './commands.js';
+import { EXIT, UsageError } from './common/exit.js';
 import { HELP } from './help.js';
-import { readInvocation } from './invocation.js';
-import { note, print } from './output.js';
+import { readInvocation } from './common/invocation.js';
+import { printNote, print } from './common/output.js';
 import { openSession } from './session.js';
 
 async function main(): Promise<number> {
@@ -19,7 +19,7 @@ async function main(): Promise<number> {
   if (command === 'check') return (await import('./check/check.js')).check(invocation);
   const session = await openSession(invocation);
   try {
-    return await OPERATIONS[command](invocation, session);
+    return await LOCK_COMMANDS[command](invocation, session);
   } catch (cause) {
     throw new Error(`${command} failed: ${(cause as Error).message}`, { cause });
   } finally {
@@ -28,7 +28,7 @@ async function main(): Promise<number> {
 }
 
 function fail(error: Error): number {
-  note(`nestjs-with-lock: ${escapeInvisible(error.message)}`);
+  printNote(`nestjs-with-lock: ${escapeInvisible(error.message)}`);
   return error instanceof UsageError ? EXIT.usage : EXIT.failed;
 }
 

@@ -3,9 +3,9 @@ import { ignore } from '../common/ignore.js';
 import type { AdminListener } from '../lock/store/admin.js';
 import type { StoreListener } from '../lock/store/store.js';
 import { RedisLockStore, type RedisSession } from '../redis/redis-store.js';
-import { discover, unusable } from './discovery.js';
-import { fromUser } from './exit.js';
-import type { Invocation } from './invocation.js';
+import { discover, unusable } from './common/discovery.js';
+import { fromUser } from './common/exit.js';
+import type { Invocation } from './common/invocation.js';
 
 /** The command line holds no lock and waits for none. What goes wrong reaches it as an error. */
 const NO_LISTENER: StoreListener & AdminListener = {
@@ -24,7 +24,7 @@ export async function openSession(invocation: Invocation): Promise<RedisSession>
     redis,
     prefix,
     redisTimeout: timeout,
-    // With 0 the command line is on no roll, so it can't begin or prolong a grace for the apps.
+    // With 0 it joins no member list, so it can't begin or prolong a grace period for the apps.
     restartGrace: 0,
     confirmReplicas: 0,
   });

@@ -1,5 +1,5 @@
 import type { HolderReport, LockReport } from '../redis/lock-report.js';
-import { showText } from './notation.js';
+import { showText } from './common/escaping.js';
 
 interface Column {
   readonly title: string;
@@ -7,7 +7,7 @@ interface Column {
   readonly cell: (holder: HolderReport, lock: LockReport) => string;
 }
 
-/** A method's name with a space is quoted, so none can pass for one of these. */
+/** Shown where no method is known. A real name with a space is quoted, so it can't look like these. */
 const IN_PLACE_OF_METHOD = {
   working: '-',
   ended: '(has ended)',
@@ -54,7 +54,7 @@ function showTime(time: number | null): string {
   return time === Infinity ? 'never' : `${(time / 1000).toFixed(1)} s`;
 }
 
-/** Only the holder's process is asked for its calls. Of the others, Redis knows just how many they are. */
+/** The calls that wait in the holder's process, plus the number of other processes that wait. */
 function showWaiting({ waitingCalls }: HolderReport, { waitingProcesses }: LockReport): string {
   const calls = String(waitingCalls ?? '-');
   if (waitingProcesses === 0) return calls;

@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { openDirectory, type RedisServerOptions, startRedis, waitFor } from '@app/dev-servers';
 import { describe, expect, it } from '@jest/globals';
 import { Redis, type RedisOptions } from 'ioredis';
-import { type Invocation, readInvocation } from '../../src/cli/invocation.js';
+import { type Invocation, readInvocation } from '../../src/cli/common/invocation.js';
 import { openSession } from '../../src/cli/session.js';
 import { afterTest, forTest } from '../operating/support/apps.js';
 

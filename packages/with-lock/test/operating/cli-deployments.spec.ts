@@ -11,7 +11,7 @@ import {
   waitFor,
 } from '@app/dev-servers';
 import { Cluster } from 'ioredis';
-import { type Invocation, readInvocation } from '../../src/cli/invocation.js';
+import { type Invocation, readInvocation } from '../../src/cli/common/invocation.js';
 import { openSession } from '../../src/cli/session.js';
 import { afterTest, bootOnRedis, forTest, nothing } from './support/apps.js';
 import { cli, expectRefusal, listedKeys } from './support/cli.js';

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/glo
 import { freePort, type RedisServer, startRedis, waitFor } from '@app/dev-servers';
 import fc from 'fast-check';
 import { LockLostError, WithLock } from 'nestjs-with-lock';
-import { readEscaped, showText, toJson } from '../../src/cli/notation.js';
+import { readEscaped, showText, toJson } from '../../src/cli/common/escaping.js';
 import { latch, queued, sleep, times } from '../support/observe.js';
 import { afterTest, bootOnRedis, nothing } from './support/apps.js';
 import { cli, expectRefusal, listedKeys, startCli } from './support/cli.js';

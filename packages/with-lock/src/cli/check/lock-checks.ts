@@ -1,16 +1,16 @@
 import { problemIn } from '../../redis/client/errors.js';
 import type { ProblemKind } from '../../redis/client/problems.js';
 import { RECHECK_INTERVAL } from '../../redis/lanes/awaited-keys.js';
-import { note } from '../output.js';
-import { failed, ok, weak, type CheckResult } from './finding.js';
-import type { Trial } from './trial.js';
+import { printNote } from '../common/output.js';
+import { failed, ok, weak, type CheckResult } from './results.js';
+import type { TestApps } from './test-apps.js';
 
 const ACL_RULE = 'the ACL rule in docs/deployment.md';
 const HAND_OVERS = 3;
 const ROUND_TRIPS = 9;
 /** With a round trip this slow, a grant and its release take half of the default `redisTimeout`. */
 const SLOW_ROUND_TRIP = 500;
-/** `check` waits at most this long for a restart grace to end. */
+/** `check` waits at most this long for the grace period after a restart to end. */
 const LONGEST_GRACE = 60_000;
 
 const FIXES: Record<ProblemKind, string> = {
@@ -23,36 +23,36 @@ const FIXES: Record<ProblemKind, string> = {
   replication: 'Give the address of a primary, and bring back the replicas that it needs.',
 };
 
-export function checkScripts(trial: Trial): Promise<CheckResult> {
+export function checkScripts(apps: TestApps): Promise<CheckResult> {
   return attempt(async () => {
-    await trial.lockEverywhere(0).catch((error: unknown) => {
+    await apps.lockEverywhere(0).catch((error: unknown) => {
       if (problemOf(error) !== 'grace') throw error;
-      note(`${causeOf(error)}. Waiting for this restart grace to end...`);
-      return trial.lockEverywhere(LONGEST_GRACE);
+      printNote(`${causeOf(error)}. Waiting for this restart grace to end...`);
+      return apps.lockEverywhere(LONGEST_GRACE);
     });
     return ok('Took and released a lock on each primary.');
   });
 }
 
-export function checkWakeUps(trial: Trial): Promise<CheckResult> {
+export function checkWakeUps(apps: TestApps): Promise<CheckResult> {
   return attempt(async () => {
     const fix = 'Allow PUBLISH and SUBSCRIBE on the channels under the prefix.';
     // The best of a few, so that one stall of this machine is not blamed on Redis.
-    const [fastest] = await sorted(HAND_OVERS, () => trial.handOver());
+    const [fastest] = await measureSorted(HAND_OVERS, () => apps.handOver());
     const detail = `A lock went from one app to another in ${show(fastest)}.`;
-    const onlyInSlot = trial.limitation('wake-ups need a hash tag');
-    if (onlyInSlot) return weak(onlyInSlot, 'Use that prefix.');
-    const refusal = trial.limitation('no wake-ups');
+    const needsHashTag = apps.limitation('wake-ups need a hash tag');
+    if (needsHashTag) return weak(needsHashTag, 'Use that prefix.');
+    const refusal = apps.limitation('no wake-ups');
     if (refusal) return weak(refusal, fix);
-    const isWoken = fastest < RECHECK_INTERVAL / 2 + 2 * (await trial.roundTrip());
+    const isWoken = fastest < RECHECK_INTERVAL / 2 + 2 * (await apps.roundTrip());
     return isWoken ? ok(detail) : weak(`${detail} Its wake-up never came.`, fix);
   });
 }
 
-export function checkRights(trial: Trial): Promise<CheckResult> {
+export function checkRights(apps: TestApps): Promise<CheckResult> {
   return attempt(async () => {
-    await trial.useOtherFeatures();
-    const limitation = trial.limitation('refused command');
+    await apps.useOtherFeatures();
+    const limitation = apps.limitation('refused command');
     if (!limitation) return ok('No command that a lock needs was refused.');
     return weak(
       limitation,
@@ -61,9 +61,11 @@ export function checkRights(trial: Trial): Promise<CheckResult> {
   });
 }
 
-export function checkRoundTrip(trial: Trial): Promise<CheckResult> {
+export function checkRoundTrip(apps: TestApps): Promise<CheckResult> {
   return attempt(async () => {
-    const median = (await sorted(ROUND_TRIPS, () => trial.roundTrip()))[ROUND_TRIPS >> 1] as number;
+    const median = (await measureSorted(ROUND_TRIPS, () => apps.roundTrip()))[
+      ROUND_TRIPS >> 1
+    ] as number;
     const detail = `${show(median)}. A lock that is free takes two.`;
     if (median < SLOW_ROUND_TRIP) return ok(detail);
     return weak(detail, 'Run the app nearer to Redis, or raise redisTimeout and ttl.');
@@ -90,7 +92,7 @@ function causeOf(error: unknown): string {
 }
 
 /** Takes that many measurements, one after another, and gives them with the lowest first. */
-async function sorted(
+async function measureSorted(
   count: number,
   measure: () => Promise<number>,
 ): Promise<[number, ...number[]]> {

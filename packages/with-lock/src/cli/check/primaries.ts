@@ -3,7 +3,7 @@ import type { ConnectionOptions } from '../../redis/client/client-options.js';
 import { SlotReader } from '../../redis/client/slot-reader.js';
 import { Connection } from '../../redis/client/connection.js';
 import { readInfoFields, type InfoField } from '../../redis/client/replies.js';
-import { unusable } from '../discovery.js';
+import { unusable } from '../common/discovery.js';
 
 /** Reads the `INFO` of each primary. Throws if one can't be reached. */
 export async function askPrimaries(

@@ -1,5 +1,5 @@
 import type { InfoField } from '../../redis/client/replies.js';
-import { failed, ok, weak, type CheckResult } from './finding.js';
+import { failed, ok, weak, type CheckResult } from './results.js';
 
 const OLDEST_VERSION = '6.0';
 

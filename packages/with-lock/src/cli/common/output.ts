@@ -9,6 +9,6 @@ export function print(text: string): Promise<boolean> {
 }
 
 /** Writes a line for a person to stderr, so that scripts don't read it. */
-export function note(line: string): void {
+export function printNote(line: string): void {
   process.stderr.write(`${line}\n`);
 }

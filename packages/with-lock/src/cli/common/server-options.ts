@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
 import type { RedisOptions } from 'ioredis';
-import { readServerOptions } from '../redis/client/source/server-options.js';
+import { readServerOptions } from '../../redis/client/source/server-options.js';
 import { fromUser, UsageError } from './exit.js';
 
 export interface TlsFlags {

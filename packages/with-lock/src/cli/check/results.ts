@@ -5,14 +5,14 @@ const STATUSES = ['ok', 'weak', 'failed'] as const;
 type Status = (typeof STATUSES)[number];
 
 export interface CheckResult {
-  /** `weak`: locks work, but a promise is limitationFound. `failed`: some or all calls would fail. */
+  /** `weak`: locks work, but with a limitation. `failed`: some or all calls would fail. */
   readonly status: Status;
   readonly detail: string;
   /** What to do about it. Every status but `ok` has one. */
   readonly fix?: string;
 }
 
-export interface Finding extends CheckResult {
+export interface NamedResult extends CheckResult {
   readonly name: string;
 }
 
@@ -32,9 +32,9 @@ export function worstOf(results: readonly CheckResult[]): Status {
   return STATUSES.findLast((worst) => results.some(({ status }) => status === worst)) ?? 'ok';
 }
 
-export function toLines(findings: readonly Finding[]): string {
-  const width = Math.max(...findings.map(({ name }) => name.length));
-  const lines = findings.map(({ name, status, detail, fix }) => {
+export function toLines(results: readonly NamedResult[]): string {
+  const width = Math.max(...results.map(({ name }) => name.length));
+  const lines = results.map(({ name, status, detail, fix }) => {
     const text = escapeInvisible(fix ? `${detail} Fix: ${fix}` : detail);
     return `${status.padEnd('failed'.length)}  ${name.padEnd(width)}  ${text}\n`;
   });

@@ -1,4 +1,4 @@
-import { escapeInvisible, quote } from '../common/text.js';
+import { escapeInvisible, quote } from '../../common/text.js';
 import { UsageError } from './exit.js';
 
 /** Gives plain text as it is. Other text is quoted and escaped, as in the logs. */

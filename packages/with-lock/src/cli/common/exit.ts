@@ -1,4 +1,4 @@
-import { OptionError } from '../common/option-error.js';
+import { OptionError } from '../../common/option-error.js';
 
 export const EXIT = { done: 0, notHeld: 1, limitationFound: 1, usage: 2, failed: 3 } as const;
 
@@ -14,7 +14,7 @@ export function fromUser<T>(read: () => T): T {
   }
 }
 
-/** What the module calls an option is a flag here, or a part of the URL. */
+/** Rewords an error about a module option, since here the user gave a flag or a part of the URL. */
 export function toUsageError(error: unknown): UsageError {
   if (!(error instanceof OptionError))
     return new UsageError((error as Error).message.replaceAll('\n', ' '));

@@ -1,6 +1,6 @@
 import { Cluster, type RedisOptions } from 'ioredis';
-import { keepName } from '../redis/client/source/node-redis-groups.js';
-import { quote } from '../common/text.js';
+import { keepName } from '../../redis/client/source/node-redis-groups.js';
+import { quote } from '../../common/text.js';
 import { UsageError } from './exit.js';
 import type { Invocation } from './invocation.js';
 import { Probe } from './probe.js';
@@ -13,7 +13,7 @@ export async function discover(invocation: Invocation): Promise<RedisOptions | C
   for (const server of invocation.servers) {
     const probe = new Probe(server, invocation.timeout);
     try {
-      return await follow(probe, server, invocation);
+      return await settingsFor(probe, server, invocation);
     } catch (error) {
       if (error instanceof UsageError) throw error;
       failures.push(unusable(server, error as Error).message);
@@ -28,7 +28,7 @@ export function unusable({ host, port = DEFAULT_PORT }: RedisOptions, cause: Err
   return new Error(`Can't use Redis at ${host}:${port}: ${cause.message.trim()}`);
 }
 
-async function follow(
+async function settingsFor(
   probe: Probe,
   server: RedisOptions,
   { command, master, sentinelPassword, timeout }: Invocation,
@@ -37,8 +37,8 @@ async function follow(
   if (mode === 'sentinel') {
     const name = master ?? (await onlyName(probe));
     const address = await findPrimary(probe, name);
-    // `check` goes through the Sentinels as an app does, since its locks need their proof of the
-    // primary.
+    // `check` takes locks, so it connects through the Sentinel as an app does: a grant counts only
+    // if the Sentinels confirm the primary. The other commands go straight to the primary.
     return { ...server, ...(command === 'check' ? throughSentinel(server, name, probe) : address) };
   }
   if (master !== undefined) throw new UsageError('--master needs the URL of a Sentinel.');

@@ -1,8 +1,8 @@
 import { Redis, type RedisOptions } from 'ioredis';
-import { ownOptions } from '../redis/client/client-options.js';
-import { isReply, plainError, problemIn, replyCode } from '../redis/client/errors.js';
-import type { RedisCredentials } from '../redis/client/login.js';
-import { readPairs } from '../redis/client/replies.js';
+import { ownOptions } from '../../redis/client/client-options.js';
+import { isReply, plainError, problemIn, replyCode } from '../../redis/client/errors.js';
+import type { RedisCredentials } from '../../redis/client/login.js';
+import { readPairs } from '../../redis/client/replies.js';
 
 /** One connection, tried once, to a server of unknown kind. Its errors are safe to print. */
 export class Probe {

@@ -13,14 +13,14 @@ import type { Limitation } from '../../redis/servers/limitation.js';
 
 const QUEUE_POLL_INTERVAL = 5;
 /**
- * The shortest `restartGrace`, so that `check` prolongs no app's grace but still waits for it. With
- * 0, it could take a lock straight after a restart, and holders could then not take their keys
- * back.
+ * The shortest `restartGrace` above 0, so that `check` waits for a grace period and never prolongs
+ * one. With 0 it could take a lock just after a restart, and that grant would stop the apps'
+ * holders from taking their keys back.
  */
 const RESTART_GRACE = 1000;
 
 /** Two real apps, which take locks on keys that nobody else uses. Each step throws if it fails. */
-export class Trial {
+export class TestApps {
   private readonly ours: RedisLockService;
   private readonly theirs: RedisLockService;
   private readonly admin: StoreAdmin;
@@ -28,16 +28,16 @@ export class Trial {
   private readonly keys: string[];
 
   private constructor(
-    private readonly apps: readonly [INestApplicationContext, INestApplicationContext],
+    private readonly contexts: readonly [INestApplicationContext, INestApplicationContext],
     private readonly timeout: number,
   ) {
-    this.ours = apps[0].get(RedisLockService);
-    this.theirs = apps[1].get(RedisLockService);
-    this.admin = apps[0].get<LockEngine>(LOCK_ENGINE).admin;
+    this.ours = contexts[0].get(RedisLockService);
+    this.theirs = contexts[1].get(RedisLockService);
+    this.admin = contexts[0].get<LockEngine>(LOCK_ENGINE).admin;
     this.keys = this.admin.healthKeys();
   }
 
-  static async start(options: RedisLockModuleOptions, timeout: number): Promise<Trial> {
+  static async start(options: RedisLockModuleOptions, timeout: number): Promise<TestApps> {
     const boot = (): Promise<INestApplicationContext> =>
       NestFactory.createApplicationContext(
         RedisLockModule.forRoot({
@@ -49,7 +49,7 @@ export class Trial {
         }),
         { logger: false, abortOnError: false },
       );
-    return new Trial(await Promise.all([boot(), boot()]), timeout);
+    return new TestApps(await Promise.all([boot(), boot()]), timeout);
   }
 
   /** What an app would warn of at boot, or an empty string. */
@@ -103,6 +103,6 @@ export class Trial {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.apps.map((app) => app.close()));
+    await Promise.all(this.contexts.map((app) => app.close()));
   }
 }
