@@ -9,7 +9,7 @@ const ADD_ONS = ['testing/', 'pg/', 'otel/', 'health/', 'cli/'];
 /** The folders of each part, from the bottom up. The part's own files stand above all of them. */
 const LAYERS = {
   '': ['common', 'keys', 'lock', 'redis', 'pg', 'nest', 'testing', 'otel', 'health', 'cli'],
-  'lock/': ['store', 'support', 'key', 'holder', 'scope', 'guard', 'call', 'election'],
+  'lock/': ['store', 'support', 'key', 'holder', 'scope', 'fencing', 'call', 'election'],
   'redis/': ['client', 'format', 'scripts', 'servers', 'requests', 'loss', 'session', 'lanes'],
   'pg/': ['statements', 'wire', 'database', 'protocol', 'driver'],
   'nest/': ['common', 'options', 'handlers', 'decorator', 'leader', 'schedule', 'transactions'],
@@ -42,14 +42,14 @@ module.exports = {
       { path: within('nest/', 'index\\.ts', ...ADD_ONS) },
     ),
     forbid(
-      'fence-knows-only-the-guard',
-      'pg/ sees the engine through lock/guard, held keys and the async context, and imports no package.',
+      'fence-knows-little-of-the-engine',
+      'pg/ sees the engine through lock/fencing, held keys and the async context, and imports no package.',
       { path: within('pg/'), pathNot: TESTS },
       {
         pathNot: within(
           'pg/',
           'common/',
-          'lock/guard/',
+          'lock/fencing/',
           'lock/holder/held-key',
           'lock/scope/context',
         ),

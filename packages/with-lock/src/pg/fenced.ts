@@ -1,9 +1,9 @@
-import { fence } from '../lock/guard/fence.js';
+import { fencedDrivers } from '../lock/fencing/drivers.js';
 import { describeValue } from '../common/text.js';
 import { fencedClientClass } from './driver/client.js';
 import { fencedPoolClass } from './driver/pool.js';
 import type { ClientClass, Pg } from './wire/pg-shapes.js';
-import { readTable, type FenceOptions } from './database/table.js';
+import { readTable, type FenceOptions } from './database/options.js';
 
 /** What `import pg from 'pg'` gives. */
 export interface PgModule {
@@ -30,7 +30,7 @@ export function fenced<Module extends PgModule>(pg: Module, options: FenceOption
   const Pool = fencedPoolClass(plain.Pool, (Given: ClientClass) =>
     Given === plain.Client ? Client : fencedClientClass(Given, table),
   );
-  fence.isInUse = true;
+  fencedDrivers.isInUse = true;
   // Some ORMs switch to `native` where pg-native is installed, which would leave the fence out.
   const module = { ...plain, Client, Pool, native: null };
   Object.defineProperties(module, { default: { value: module }, [PLAIN]: { value: plain } });

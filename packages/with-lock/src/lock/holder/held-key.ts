@@ -19,8 +19,11 @@ export interface Owner {
 export class HeldKey {
   readonly key: string;
   readonly fence: number;
-  /** The driver's own notes. Calls that enter the key through a reentrant holder or a scope share them. */
-  readonly shared: { holder?: object };
+  /**
+   * The same object for all calls that have one lease and one fence, as in a reentrant holder or a
+   * scope. The fence takes them for one holder.
+   */
+  readonly holderIdentity: object;
   private readonly lease: HeldLease;
 
   /** @param scope The one that keeps the key once the work has ended. */
@@ -33,8 +36,8 @@ export class HeldKey {
     this.key = keyLock.key;
     this.fence = fence;
     this.lease = lease;
-    if (lease.fenceNotes?.fence !== fence) lease.fenceNotes = { fence, holder: undefined };
-    this.shared = lease.fenceNotes;
+    if (lease.holderIdentity?.fence !== fence) lease.holderIdentity = { fence };
+    this.holderIdentity = lease.holderIdentity;
   }
 
   /** The key with its store's namespace. Keys with the same name are the same lock. */
@@ -42,7 +45,7 @@ export class HeldKey {
     return (this.owner.runtime.store.namespace ?? '') + this.key;
   }
 
-  /** Once it is over, its lease may serve the next holder of this process. */
+  /** The work has ended and no scope keeps the key, so the lease may now serve another holder. */
   get isOver(): boolean {
     return !this.owner.running && !this.scope?.isOpen;
   }
@@ -69,7 +72,7 @@ export class HeldKey {
     return false;
   }
 
-  /** Tells all calls that have the key through this lease. */
+  /** Reports a loss to all calls that have the key through this lease. */
   lose(reason: string): void {
     if (!this.isOver) this.lease.lose(reason);
   }

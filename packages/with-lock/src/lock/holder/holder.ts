@@ -209,8 +209,8 @@ export class Holder implements HeldLock {
 
   workEnded(now: number): void {
     this.workEndedAt = now;
-    const arrivals = this.fenced?.arrivals(now);
-    if (arrivals) this.keepWhile(arrivals);
+    const queriesDone = this.fenced?.whenQueriesDone(now);
+    if (queriesDone) this.keepWhile(queriesDone);
   }
 
   end(): void {

@@ -77,7 +77,7 @@ export interface HeldLease {
   readonly confirmedAt: number;
   readonly ticket: PendingTicket | undefined;
   resumedWith: string | undefined;
-  fenceNotes: { readonly fence: number; holder?: object } | undefined;
+  holderIdentity: { readonly fence: number } | undefined;
   lossAt(now: number): string | undefined;
   isInDoubt(now: number): boolean;
   verify(now: number, answer: (answer: LeaseAnswer) => void): void;

@@ -64,7 +64,7 @@ export class Lease extends Alarm implements HeldLease, Grantor {
   /** The secret of the ticket that a call last entered it with. */
   resumedWith: string | undefined = undefined;
   /** What the fence's driver knows of its present holder. */
-  fenceNotes: HeldLease['fenceNotes'] = undefined;
+  holderIdentity: HeldLease['holderIdentity'] = undefined;
   private state: State = CONFIRMED;
   private holder: KeyLock | undefined = undefined;
   /** A ticket is good only once its lease has ended, so such a lease takes no further holder. */

@@ -1,7 +1,7 @@
 // Not the global one, which fake timers replace.
 import { performance } from 'node:perf_hooks';
 import { atMost } from '../../common/at-most.js';
-import { fence } from '../../lock/guard/fence.js';
+import { fencedDrivers } from '../../lock/fencing/drivers.js';
 import { logger } from '../common/logger.js';
 import type { Adapter } from './hooks/adapter.js';
 import { warnOfGap } from './hooks/gaps.js';
@@ -51,7 +51,7 @@ export async function reportOn(
   logger.log(lineOf(findings, unseen, wraps));
   const blind = findings.find(({ fencing }) => fencing === 'no context');
   if (blind) throw new Error(withoutContext(blind.found));
-  if (fence.isInUse) warnIfUnused(findings);
+  if (fencedDrivers.isInUse) warnIfUnused(findings);
 }
 
 /** For a client that is bound after the boot, which nothing can stop any longer. */
@@ -74,7 +74,7 @@ async function tryAll(clients: readonly Found[]): Promise<Finding[]> {
     if (isWrapped && !finding.keepsLocks)
       warnOfGap(adapter.library, 'transactions', 'a transaction went past the wrapped method');
     if (!adapter.query) return;
-    finding.fencing = fence.isInUse ? await findFencing(adapter, client) : 'not fenced';
+    finding.fencing = fencedDrivers.isInUse ? await findFencing(adapter, client) : 'not fenced';
     if (isOver && finding.fencing === 'no context') logger.error(withoutContext(finding.found));
   });
   const ended = Promise.all(trials);
@@ -127,7 +127,7 @@ function withoutContext(found: Found): string {
 function warnIfUnused(findings: readonly Finding[]): void {
   const orms = findings.filter(({ fencing }) => fencing !== undefined);
   const isUsed =
-    orms.length > 0 ? orms.some(({ fencing }) => fencing === 'fenced') : fence.hasClients;
+    orms.length > 0 ? orms.some(({ fencing }) => fencing === 'fenced') : fencedDrivers.hasClients;
   if (isUsed) return;
   const names = orms.map(({ found }) => nameOf(found)).join(', ');
   logger.warn(

@@ -13,7 +13,10 @@ export class FenceTable {
   isOutdated = false;
   private claimsSinceSweep = CLAIMS_FOR_A_SWEEP;
   private sweptAt = 0;
-  /** Each process begins somewhere else, so that even those with a short life get round the table. */
+  /**
+   * Where the next sweep begins. It starts at random, so that short-lived processes cover the
+   * table.
+   */
   private sweptUpTo: string = randomUUID();
 
   /** @param id It is the same by whichever address and role the table is reached. */
@@ -33,7 +36,7 @@ export class FenceTable {
     this.isOutdated = true;
   }
 
-  claimed(keys: number): void {
+  countClaims(keys: number): void {
     this.claimsSinceSweep += keys;
   }
 
@@ -54,8 +57,8 @@ export class FenceTable {
       const { results } = await run([{ text: this.sweepSql, values: [this.sweptUpTo] }]);
       const [removed, last = FIRST_KEY] = results[0]?.split(' ') ?? [];
       this.sweptUpTo = last;
-      // After a burst, most rows have expired. The next statement then sweeps on.
-      if (Number(removed) > ROWS_IN_A_SWEEP / 2) this.claimed(CLAIMS_FOR_A_SWEEP);
+      // Most of these rows had expired, as after a burst. So sweep again after the next query.
+      if (Number(removed) > ROWS_IN_A_SWEEP / 2) this.countClaims(CLAIMS_FOR_A_SWEEP);
     }
   }
 }

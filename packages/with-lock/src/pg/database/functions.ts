@@ -12,7 +12,10 @@ export const CODES = {
   unclaimed: 'WL001',
   /** Another holder has a fence that is no lower. The facts are its token, and the age of its claim. */
   overtaken: 'WL002',
-  /** The facts are the backends in the way. */
+  /**
+   * An earlier holder's transaction is still open. The facts are the pids of the backends in the
+   * way.
+   */
   blocked: 'WL003',
   oldSnapshot: 'WL004',
   /** The search path now has a table that comes before this one. */
@@ -22,17 +25,23 @@ export const CODES = {
 const LIFETIME = `interval '${ROW_LIFETIME} ms'`;
 const STAMP = `(date_part('epoch', held.expires_at) * 1e6)::bigint`;
 
-/** The side table's row with this key says since when no row of the table has gone before its time. */
-const MEMORY = `'${'0'.repeat(32)}'::uuid`;
+/**
+ * The side table's row with this key has the time since which no row of the main table has been
+ * lost to a crash or an early deletion. Both of those remove this row too.
+ */
+const INTACT_SINCE_KEY = `'${'0'.repeat(32)}'::uuid`;
 
-/** The table must be the same one, and nobody may be about to delete the row. */
-const IS_TRUE_MEMORY = `key = ${MEMORY} AND fence = pg_relation_filenode(%3$L)::bigint AND xmax = 0`;
+/** That row counts only if the main table is still the same file, and nobody is deleting the row. */
+const IS_VALID_INTACT_SINCE = `key = ${INTACT_SINCE_KEY} AND fence = pg_relation_filenode(%3$L)::bigint AND xmax = 0`;
 
-const CLAIMED = `concat(${STAMP}, ' ',
-          coalesce((SELECT date_part('epoch', clock_timestamp() - expires_at) FROM %2$s WHERE ${IS_TRUE_MEMORY} LIMIT 1), 0))`;
+const CLAIM_RESULT = `concat(${STAMP}, ' ',
+          coalesce((SELECT date_part('epoch', clock_timestamp() - expires_at) FROM %2$s WHERE ${IS_VALID_INTACT_SINCE} LIMIT 1), 0))`;
 
-/** The first halves of our advisory locks. They are 'wlk1' to 'wlk3' in ASCII. */
-const [IN_USE, BESIDE, BESIDE_AS] = [0x776c6b31, 0x776c6b32, 0x776c6b33];
+/**
+ * The first halves of our advisory locks, 'wlk1' to 'wlk3' in ASCII. `IN_USE` only shows who has a
+ * key's row. A side connection takes the other two, for its key and for its holder's token.
+ */
+const [IN_USE, SIDE_BY_KEY, SIDE_BY_TOKEN] = [0x776c6b31, 0x776c6b32, 0x776c6b33];
 
 const advisoryLocks = (kind: number, id: string): string =>
   `SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = ${kind} AND objid = ${id}::oid
@@ -42,30 +51,43 @@ const advisoryLocks = (kind: number, id: string): string =>
 const IS_PERMITTED = `(has_table_privilege(session_user, %3$L::regclass, 'UPDATE') OR pg_has_role(session_user, current_user, 'MEMBER'))`;
 const IS_READ_COMMITTED = `current_setting('transaction_isolation') = 'read committed'`;
 
-const OTHERS_BESIDE = `${advisoryLocks(BESIDE, 'uuid_hash(own_key)')}
-        EXCEPT ${advisoryLocks(BESIDE_AS, 'uuid_hash(token)')}`;
+const OTHERS_SIDE_CONNECTIONS = `${advisoryLocks(SIDE_BY_KEY, 'uuid_hash(own_key)')}
+        EXCEPT ${advisoryLocks(SIDE_BY_TOKEN, 'uuid_hash(token)')}`;
 
 const REFUSE_OLD_SNAPSHOT = `IF is_late AND NOT ${IS_READ_COMMITTED} THEN RAISE SQLSTATE '${CODES.oldSnapshot}' USING DETAIL = own_key; END IF;`;
 const REFUSE_FOR_OTHER = `RAISE SQLSTATE '${CODES.overtaken}' USING MESSAGE = 'the lock has passed to a later holder',
           DETAIL = concat_ws(' ', own_key, other.holder, date_part('epoch', clock_timestamp() + ${LIFETIME} - other.expires_at) * 1000);`;
 
-/** The names and types of the arguments of `ENTER`. protocol/request.ts says what each is. One more follows them, `displaced_by`. */
+/** The names and types of the arguments of `ENTER`. One more follows them, `displaced_by`. */
 export const PARAMETERS = [
+  // 'check', 'claim', or 'first claim', which does not look for a row of this holder's first.
   ['step', 'text'],
   ['own_key', 'uuid'],
   ['token', 'uuid'],
   ['own_fence', 'bigint'],
+  // The stamp that the holder's last claim gave. A check accepts no other.
   ['known_stamp', 'bigint'],
+  // The token of an earlier holder whose row may be replaced, though its fence is higher.
   ['earlier_holder', 'uuid'],
+  // On a side connection, the id of the transaction that has the row.
   ['beside', 'bigint'],
+  // The transaction has read before this, so its snapshot may lack the last holder's writes.
   ['is_late', 'boolean'],
+  // How many rows the app's transaction has locked with this one, or 0 in a transaction of our own.
   ['place', 'integer'],
   ['wait', 'integer'],
 ] as const;
 
 /**
  * Claims or checks one key's row, and keeps later holders waiting until the transaction ends.
- * Each expression is set up anew in each transaction, so the usual path has as few as it can.
+ * PL/pgSQL prepares each expression anew in each transaction, so the usual path has few of them.
+ *
+ * A claim inside a transaction of the app locks the row until the commit. Another connection of the
+ * same holder can neither see nor lock that row meanwhile. It is a side connection:
+ *
+ * 1. It takes advisory locks, for which other holders wait in place of the row.
+ * 2. It makes sure that the claim's transaction is still in progress.
+ * 3. It adds a row to the side table, which refuses earlier holders if the claim is rolled back.
  */
 export const ENTER = `DECLARE
   has_waited boolean;
@@ -85,13 +107,13 @@ BEGIN
   -- It waits a little at a time and then begins anew, since the row may have become ours meanwhile.
   LOOP BEGIN
     IF txid_status(beside) = 'in progress' THEN
-      -- Another transaction of this holder has the row, so we can't lock it. Two advisory locks stand in for that.
+      -- This is a side connection. Another transaction of this holder has the row, so two advisory locks stand in for it.
       IF place * 4 > current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int THEN
         RAISE program_limit_exceeded USING MESSAGE = 'the fence can''t use a second connection beside a transaction that has so many keys',
           HINT = 'Make the statement in that transaction, or take the locks before it begins.';
       END IF;
-      PERFORM pg_advisory_xact_lock_shared(${BESIDE_AS}, uuid_hash(token)), pg_advisory_xact_lock_shared(${BESIDE}, uuid_hash(own_key));
-      -- They count only if it has had the row until now.
+      PERFORM pg_advisory_xact_lock_shared(${SIDE_BY_TOKEN}, uuid_hash(token)), pg_advisory_xact_lock_shared(${SIDE_BY_KEY}, uuid_hash(own_key));
+      -- If that transaction ended before we had the locks, a later holder may have got in. So start again.
       IF txid_status(beside) <> 'in progress' THEN RAISE lock_not_available; END IF;
       ${REFUSE_OLD_SNAPSHOT}
       -- If its claim is rolled back, this row still shuts earlier holders out.
@@ -101,10 +123,10 @@ BEGIN
     END IF;
 
     IF step = 'check' THEN
-      -- Another row of ours is from a claim that is not yet known to count.
+      -- A row with our token and another stamp is from a claim that the driver does not trust yet.
       SELECT '0' INTO result FROM %1$s AS held WHERE key = own_key AND holder = token AND ${STAMP} = known_stamp FOR SHARE;
     ELSIF step = 'claim' OR has_waited THEN
-      SELECT ${CLAIMED} INTO result FROM %1$s AS held WHERE key = own_key AND holder = token FOR SHARE;
+      SELECT ${CLAIM_RESULT} INTO result FROM %1$s AS held WHERE key = own_key AND holder = token FOR SHARE;
     END IF;
     IF result IS NULL THEN
       IF is_late OR step = 'check' THEN
@@ -115,16 +137,16 @@ BEGIN
         ON CONFLICT (key) DO UPDATE
         SET holder = token, fence = own_fence, expires_at = CASE held.holder WHEN token THEN held.expires_at ELSE excluded.expires_at END
         WHERE held.fence < own_fence OR held.holder = token OR held.holder = earlier_holder
-        RETURNING ${CLAIMED}, held.xmin INTO result, writer;
+        RETURNING ${CLAIM_RESULT}, held.xmin INTO result, writer;
       IF NOT FOUND THEN
         SELECT * INTO other FROM %1$s WHERE key = own_key;
         ${REFUSE_FOR_OTHER}
       END IF;
     END IF;
 
-    -- Wait for the connections that another holder has beside its claim, and then look for its side row.
-    IF NOT (pg_try_advisory_lock(${BESIDE}, uuid_hash(own_key)) AND pg_advisory_unlock(${BESIDE}, uuid_hash(own_key))) THEN
-      IF EXISTS (${OTHERS_BESIDE}) THEN
+    -- Wait for the side connections of other holders, and then look for their side rows.
+    IF NOT (pg_try_advisory_lock(${SIDE_BY_KEY}, uuid_hash(own_key)) AND pg_advisory_unlock(${SIDE_BY_KEY}, uuid_hash(own_key))) THEN
+      IF EXISTS (${OTHERS_SIDE_CONNECTIONS}) THEN
         PERFORM pg_sleep(0.01);
         RAISE lock_not_available;
       END IF;
@@ -152,7 +174,7 @@ BEGIN
       RAISE SQLSTATE '${CODES.blocked}' USING MESSAGE = 'a transaction of an earlier holder of the lock is still open',
         DETAIL = concat_ws(' ', own_key, coalesce(
           (SELECT string_agg(pid::text, ' ') FROM (${advisoryLocks(IN_USE, 'uuid_hash(own_key)')}
-            UNION (${OTHERS_BESIDE})) AS named WHERE pid <> pg_backend_pid()),
+            UNION (${OTHERS_SIDE_CONNECTIONS})) AS named WHERE pid <> pg_backend_pid()),
           (SELECT string_agg(DISTINCT pid::text, ' ') FROM pg_locks WHERE relation = %3$L::regclass AND pid <> pg_backend_pid())));
     END IF;
   END; END LOOP;
@@ -174,20 +196,20 @@ BEGIN
     FOR UPDATE SKIP LOCKED));
   GET DIAGNOSTICS removed = ROW_COUNT;
   DELETE FROM %2$s WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM %2$s AS side WHERE key >= ${MEMORY}
-      AND CASE key WHEN ${MEMORY} THEN NOT (${IS_TRUE_MEMORY})
-        -- It must outlast the row of any holder that it shuts out.
+    SELECT ctid FROM %2$s AS side WHERE key >= ${INTACT_SINCE_KEY}
+      AND CASE key WHEN ${INTACT_SINCE_KEY} THEN NOT (${IS_VALID_INTACT_SINCE})
+        -- A side row must outlast the row of any holder that it shuts out.
         ELSE expires_at < now() AND (SELECT fence < side.fence FROM %1$s WHERE key = side.key) IS NOT TRUE END
     LIMIT ${10 * ROWS_IN_A_SWEEP} FOR UPDATE SKIP LOCKED));
-  -- A crash, a failover or an early removal has taken this row. Without the trigger it would not be true.
-  INSERT INTO %2$s SELECT ${MEMORY}, ${MEMORY}, pg_relation_filenode(%3$L)::bigint, clock_timestamp()
-    WHERE NOT EXISTS (SELECT FROM %2$s WHERE key = ${MEMORY})
+  -- Put back the row that says since when the table is intact. It needs the trigger, which deletes it when that ends.
+  INSERT INTO %2$s SELECT ${INTACT_SINCE_KEY}, ${INTACT_SINCE_KEY}, pg_relation_filenode(%3$L)::bigint, clock_timestamp()
+    WHERE NOT EXISTS (SELECT FROM %2$s WHERE key = ${INTACT_SINCE_KEY})
       AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = %3$L::regclass AND tgname = 'with_lock_forget' AND tgenabled <> 'D');
   RETURN concat_ws(' ', removed, last);
 END`;
 
 /** Runs when a row is removed before its time, as release 0.3 does with its own. */
 export const FORGET = `BEGIN
-  DELETE FROM %2$s WHERE key = ${MEMORY};
+  DELETE FROM %2$s WHERE key = ${INTACT_SINCE_KEY};
   RETURN NULL;
 END`;

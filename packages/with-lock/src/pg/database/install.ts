@@ -1,5 +1,5 @@
 import { ENTER, FORGET, PARAMETERS, SWEEP } from './functions.js';
-import { readTable, type FenceOptions, type TableName } from './table.js';
+import { readTable, type FenceOptions, type TableName } from './options.js';
 
 /** The fence's own schema. Tools that compare or drop `public` don't see it. */
 export const HOME = 'with_lock';

@@ -1,49 +1,54 @@
 import { context } from '../../lock/scope/context.js';
-import { answerProbes, fence } from '../../lock/guard/fence.js';
-import { isBeneathFencedLock } from '../../lock/guard/locks-over.js';
-import type { TableName } from '../database/table.js';
+import { answerProbes, fencedDrivers } from '../../lock/fencing/drivers.js';
+import { isBeneathFencedLock } from '../../lock/fencing/fenced-locks.js';
+import type { TableName } from '../database/options.js';
 import type { ClientClass } from '../wire/pg-shapes.js';
-import { inFrame } from './origin.js';
-import { Session, UNSEEN } from './session.js';
+import { runInContext } from './query-context.js';
+import { QueryRouter, CANNOT_SEE_QUERIES } from './query-router.js';
 
 const FENCED = Symbol.for('nestjs-with-lock:fenced-client');
 /** A private field would throw where an app has put a Proxy around the client. */
-const SESSION = Symbol('session');
+const ROUTER = Symbol('router');
 
-/** Gives a client whose queries pass through a session. It hands each call on to pg, and any tracer, untouched. */
+/**
+ * Gives a client whose queries go through a `QueryRouter`. pg and any tracer get each call as it
+ * was made.
+ */
 export function fencedClientClass(Plain: ClientClass, table: TableName): ClientClass {
   if (FENCED in Plain) return Plain;
   return class Client extends Plain {
     static readonly [FENCED] = true;
-    declare readonly [SESSION]?: Session;
+    declare readonly [ROUTER]?: QueryRouter;
 
     constructor(...args: unknown[]) {
       super(...args);
-      fence.hasClients = true;
+      fencedDrivers.hasClients = true;
       const { connection } = this;
       const queue = this._queryQueue ?? this.queryQueue;
       if (connection && Array.isArray(queue))
-        Object.defineProperty(this, SESSION, {
-          value: new Session(this, connection, queue, table),
+        Object.defineProperty(this, ROUTER, {
+          value: new QueryRouter(this, connection, queue, table),
         });
     }
 
-    /** The socket outlives the lock that it may be opened beneath, so it must not inherit that. */
+    /** Opens the socket beneath no lock, since it outlives the lock of whoever connects. */
     override connect(...args: [callback?: (...results: unknown[]) => void]): unknown {
       answerProbes();
-      const frame = context.getStore();
+      const lockContext = context.getStore();
       const [callback] = args;
-      if (frame && callback) args = [(...results) => inFrame(frame, () => callback(...results))];
-      return inFrame(undefined, () => super.connect(...args));
+      if (lockContext && callback)
+        args = [(...results) => runInContext(lockContext, () => callback(...results))];
+      return runInContext(undefined, () => super.connect(...args));
     }
 
     override query(...args: unknown[]): unknown {
       answerProbes(args[0]);
-      const session = this[SESSION];
-      if (session) return session.expect(() => super.query(...args));
-      // A test double reaches no server. pg's native client does, and so might a later version.
+      const router = this[ROUTER];
+      if (router) return router.watchCall(() => super.query(...args));
+      // There is no router. A test double reaches no server, so it is let through. pg's native
+      // client does reach one, as might a version of pg whose fields have changed.
       if (this.connectionParameters && isBeneathFencedLock(context.getStore()))
-        throw new Error(UNSEEN);
+        throw new Error(CANNOT_SEE_QUERIES);
       return super.query(...args);
     }
   };

@@ -1,9 +1,12 @@
 import { context } from '../../lock/scope/context.js';
-import { answerProbes, fence } from '../../lock/guard/fence.js';
+import { answerProbes, fencedDrivers } from '../../lock/fencing/drivers.js';
 import type { ClientClass, PoolClass } from '../wire/pg-shapes.js';
-import { inFrame, Origin } from './origin.js';
+import { runInContext, QueryContext } from './query-context.js';
 
-/** Whether `connect` is being called by `query`, whose statement is then on its way already. */
+/**
+ * Set while `query` calls `connect`. The query then counts as made, though it has no connection
+ * yet.
+ */
 let isQuerying = false;
 
 /** @param fencedForm Gives the fenced form of a class of client. */
@@ -16,11 +19,11 @@ export function fencedPoolClass(
     constructor(...args: unknown[]) {
       super(...args);
       this.Client = fencedForm(this.Client);
-      fence.hasClients = true;
+      fencedDrivers.hasClients = true;
     }
 
     override query(...args: unknown[]): unknown {
-      // Its clients can't answer, since they get a query only once they have connected.
+      // The pool answers, since a client gets the query only once it has connected.
       answerProbes(args[0]);
       isQuerying = true;
       try {
@@ -30,27 +33,33 @@ export function fencedPoolClass(
       }
     }
 
-    /** The plain pool calls back in the async context of whoever has freed a connection. */
+    /**
+     * Calls back in the caller's async context. The plain pool uses that of whoever freed a
+     * connection.
+     */
     override connect(callback?: (...results: unknown[]) => void): unknown {
       answerProbes();
       if (!callback) return super.connect();
-      const frame = context.getStore();
-      const origin = frame && isQuerying ? new Origin(frame) : undefined;
+      const lockContext = context.getStore();
+      const queryContext = lockContext && isQuerying ? new QueryContext(lockContext) : undefined;
       isQuerying = false;
       return super.connect((...results) => {
-        Origin.handedOver = results[0] ? undefined : origin;
+        QueryContext.handedOver = results[0] ? undefined : queryContext;
         try {
-          inFrame(frame, () => callback(...results));
+          runInContext(lockContext, () => callback(...results));
         } finally {
-          if (results[0] || Origin.handedOver) origin?.arrived();
-          Origin.handedOver = undefined;
+          if (results[0] || QueryContext.handedOver) queryContext?.done();
+          QueryContext.handedOver = undefined;
         }
       });
     }
 
-    /** What the app runs on each new connection is no part of the call that happened to need it. */
+    /**
+     * Runs beneath no lock. A hook for new connections is no part of the call that happened to need
+     * one.
+     */
     override newClient(...args: unknown[]): unknown {
-      return inFrame(undefined, () => super.newClient(...args));
+      return runInContext(undefined, () => super.newClient(...args));
     }
   };
 }

@@ -4,12 +4,20 @@ import { quote } from '../../common/text.js';
 import type { FenceTable } from '../database/fence-table.js';
 import { CODES } from '../database/functions.js';
 import type { PgError } from '../wire/pg-shapes.js';
-import { patienceOf, type Entry } from './request.js';
+import { waitLimitOf, type KeyRow } from './key-rows.js';
 
 const SERIALIZATION_FAILURE = '40001';
 
 /** A function, a table, a schema, a right or a prepared statement has gone, or the server has become a standby. */
-const CHANGED = new Set(['42883', '42P01', '3F000', '42501', '26000', '0A000', CODES.displaced]);
+const FENCE_CHANGED = new Set([
+  '42883',
+  '42P01',
+  '3F000',
+  '42501',
+  '26000',
+  '0A000',
+  CODES.displaced,
+]);
 
 const REFUSED = 'PostgreSQL refused its statement, because';
 const OVERTAKEN = `${REFUSED} a later holder has begun`;
@@ -25,7 +33,7 @@ export function readUnclaimedReason(where: string): string {
   );
 }
 
-/** Loses the lock, and gives the error for the statement. */
+/** Makes the lock count as lost, and gives the error for the query. */
 export function refuse(key: HeldKey, reason: string, cause?: Error): LockLostError {
   key.lose(reason);
   const detail = `The lock on ${quote(key.key)} is lost: ${reason}.`;
@@ -33,51 +41,54 @@ export function refuse(key: HeldKey, reason: string, cause?: Error): LockLostErr
 }
 
 /**
- * Gives the error for a statement whose request has failed, or nothing if it is to be tried again.
+ * Gives the error for a query whose claim or check has failed, or nothing if it is to be tried
+ * again.
  *
- * @param mayRetry False in a transaction of the app, which has failed along with the request.
+ * @param mayRetry False in a transaction of the app, which that failure has aborted.
  */
-export async function judge(
+export async function errorAfterFailure(
   cause: PgError,
-  entries: readonly Entry[],
+  rows: readonly KeyRow[],
   table: FenceTable,
   mayRetry: boolean,
   mayWrite: boolean,
 ): Promise<Error | undefined> {
-  if (CHANGED.has(cause.code ?? '')) {
+  if (FENCE_CHANGED.has(cause.code ?? '')) {
     table.outdate();
     const message = `The fence has changed in this database, so try again: ${cause.message}`;
     return mayRetry ? undefined : new Error(message, { cause });
   }
   if (cause.code === SERIALIZATION_FAILURE) {
-    const areHeld = await Promise.all(entries.map(({ key }) => key.isStillHeld()));
-    const stale = entries[areHeld.indexOf(false)];
+    const areHeld = await Promise.all(rows.map(({ key }) => key.isStillHeld()));
+    const stale = rows[areHeld.indexOf(false)];
     return stale ? refuse(stale.key, OVERTAKEN, cause) : cause;
   }
-  const [row, ...facts] = cause.detail?.split(' ') ?? [];
-  const entry = entries.find(({ stake }) => stake.holder.row === row?.replaceAll('-', ''));
-  if (!entry) return cause;
-  const { key, stake } = entry;
+  const [rowId, ...facts] = cause.detail?.split(' ') ?? [];
+  const row = rows.find(({ claim }) => claim.holder.rowId === rowId?.replaceAll('-', ''));
+  if (!row) return cause;
+  const { key, claim } = row;
   switch (cause.code) {
     case CODES.unclaimed:
       if (!mayRetry || key.lossReason !== undefined) return refuse(key, OVERTAKEN, cause);
-      for (const { stake: each } of entries) if (each.state === 'committed') each.state = 'gone';
+      for (const { claim: each } of rows) if (each.state === 'committed') each.state = 'gone';
       return undefined;
     case CODES.overtaken: {
-      // A claim from before our work began is an earlier holder's, whatever its fence.
+      // The row has a higher fence. If it was claimed before our work began and the store still
+      // names us, it is an earlier holder's, and the next try replaces it.
       const [token, age] = facts;
       const isEarlier =
-        performance.now() - Number(age) < key.owner.since && stake.earlierHolder !== token;
+        performance.now() - Number(age) < key.owner.since && claim.earlierHolder !== token;
       if (mayRetry && isEarlier && (await key.isStillHeld())) {
-        stake.earlierHolder = token;
+        claim.earlierHolder = token;
         return undefined;
       }
       const refusal = refuse(key, OVERTAKEN, cause);
-      // A read does no harm, and may be one that an ORM makes for all callers, as it opens a connection.
+      // The lock is lost, but a read is let through. It does no harm, and an ORM may be making it
+      // for all callers, as it opens a connection.
       return mayRetry && !mayWrite ? undefined : refusal;
     }
     case CODES.blocked:
-      return refuse(key, blockedBy(facts, patienceOf(key)), cause);
+      return refuse(key, blockedBy(facts, waitLimitOf(key)), cause);
     case CODES.oldSnapshot: {
       const reason =
         `${REFUSED} the transaction's snapshot is older than the lock, or a later holder has begun. ` +
@@ -89,8 +100,8 @@ export async function judge(
   }
 }
 
-function blockedBy(backends: readonly string[], wait: number): string {
-  const whose = backends.length > 1 ? 'one of the backends' : 'the backend';
-  const where = backends.length > 0 ? `, on ${whose} with pid ${backends.join(', ')}` : '';
+function blockedBy(pids: readonly string[], wait: number): string {
+  const whose = pids.length > 1 ? 'one of the backends' : 'the backend';
+  const where = pids.length > 0 ? `, on ${whose} with pid ${pids.join(', ')}` : '';
   return `a transaction of an earlier holder is still open in PostgreSQL after ${wait} ms${where}`;
 }

@@ -6,10 +6,10 @@
  * - `setting`: it touches no data. It takes no snapshot either, so no check may come before it.
  * - `read`: it can't write. It is checked only in a transaction, whose commit may depend on it.
  * - `routine`: it may write, and may commit along the way.
- * - `alone`: it may allow no transaction around it.
+ * - `nontransactional`: it may allow no transaction around it.
  * - `write`: it may write. Whatever is not known is of this kind.
  */
-export type Kind = 'begin' | 'end' | 'setting' | 'read' | 'routine' | 'alone' | 'write';
+export type Kind = 'begin' | 'end' | 'setting' | 'read' | 'routine' | 'nontransactional' | 'write';
 
 const words = (list: string): ReadonlySet<string | undefined> => new Set(list.split(/\s+/));
 
@@ -20,7 +20,7 @@ export const SETTINGS = words(
 );
 const WRITES = words('INSERT UPDATE DELETE MERGE INTO');
 const QUERIES = words('SELECT WITH VALUES TABLE (');
-const ALWAYS_ALONE = words('VACUUM REINDEX CLUSTER');
+const NONTRANSACTIONAL = words('VACUUM REINDEX CLUSTER');
 const DEFINES = words('CREATE ALTER DROP');
 const GLOBAL_OBJECTS = words('DATABASE TABLESPACE SYSTEM SUBSCRIPTION');
 
@@ -42,9 +42,11 @@ export function kindOf(tokens: readonly string[]): Kind {
   if (first === 'PREPARE' && second === 'TRANSACTION' && third === "'") return 'end';
   if (SETTINGS.has(first)) return 'setting';
   if (first === 'CALL' || first === 'DO') return 'routine';
-  if (ALWAYS_ALONE.has(first)) return 'alone';
+  if (NONTRANSACTIONAL.has(first)) return 'nontransactional';
   if (!DEFINES.has(first)) return 'write';
-  return GLOBAL_OBJECTS.has(second) || tokens.includes('CONCURRENTLY') ? 'alone' : 'write';
+  return GLOBAL_OBJECTS.has(second) || tokens.includes('CONCURRENTLY')
+    ? 'nontransactional'
+    : 'write';
 }
 
 export function touchesData(kind: Kind): boolean {

@@ -1,15 +1,18 @@
-import { UNKNOWN_TEXT } from './plan.js';
+import { UNKNOWN_TEXT } from './traits.js';
 
 // The messages of PostgreSQL's protocol. Each has a letter for its type, and four bytes for its length.
 
 const HEADER = 5;
 
-/** What a query has written for the server. */
-export interface Written {
+/** What pg has written for one query. */
+export interface BufferedQuery {
   /** All of its statements. */
   readonly text: string;
-  /** Whether it ends by asking for replies, and all of it is skipped after an error that comes before it. */
-  readonly mayFollow: boolean;
+  /**
+   * Whether statements of ours can go ahead of it in one packet. It must end by asking for replies,
+   * and have no Sync before that, so that the server skips all of it if one of ours fails.
+   */
+  readonly canSharePacket: boolean;
 }
 
 /**
@@ -20,7 +23,7 @@ export interface Written {
 export function readMessages(
   chunks: readonly Buffer[],
   prepared: Record<string, string | undefined>,
-): Written {
+): BufferedQuery {
   let text: string | undefined;
   let types = '';
   for (const bytes of chunks) {
@@ -37,10 +40,10 @@ export function readMessages(
     }
   }
   // H is a Flush, and S a Sync.
-  return { text: text ?? UNKNOWN_TEXT, mayFollow: /^[^QS]*[QHS]$/.test(types) };
+  return { text: text ?? UNKNOWN_TEXT, canSharePacket: /^[^QS]*[QHS]$/.test(types) };
 }
 
-// Ours are strings with a byte in each character, so that a whole packet takes one buffer.
+// Our own messages are built as latin1 strings, so that a whole packet takes one buffer.
 
 const int16 = (n: number): string => String.fromCharCode((n >> 8) & 255, n & 255);
 const int32 = (n: number): string => int16(n >> 16) + int16(n);

@@ -30,18 +30,18 @@ export interface Reply {
   error: PgError | undefined;
 }
 
-interface Asking extends Reply {
+interface PendingReply extends Reply {
   /** How many of our statements have yet to complete. */
-  left: number;
-  /** The app's messages that follow ours, if any do. */
-  readonly followers: Buffer[] | undefined;
+  remaining: number;
+  /** The app's messages that were sent in the same packet as ours, if any were. */
+  readonly appMessages: Buffer[] | undefined;
   readonly answer: (reply: Reply) => void;
 }
 
 export interface WireListener {
-  /** Gets each message that is not for us. It must pass them on. */
-  hear(event: string, message: Message): void;
-  /** Told of whatever the client writes straight to the socket. False stops it. */
+  /** Gets each message that does not answer a statement of ours. It must pass them to the client. */
+  onMessage(event: string, message: Message): void;
+  /** Called before the client writes straight to the socket. False stops the write. */
   mayWrite(): boolean;
 }
 
@@ -52,67 +52,70 @@ const REPLIES: ReadonlySet<string> = new Set(
 );
 
 /**
- * Stands between a client and its socket. It can hold back what the client writes, send statements of
- * our own first, and keep their replies from the client. So pg handles the app's query as it always does.
+ * Stands between a client and its socket. It can buffer what the client writes, send the fence's
+ * own statements first, and keep their replies from the client. So pg handles the app's query as it
+ * always does.
  */
 export class Wire {
   status: Message['status'] = 'I';
   backslashesEscape = false;
   isClosed = false;
-  /** A pooler makes this up. */
+  /** The process id that came with the login. A pooler makes one up, which is how it is detected. */
   announcedPid: number | undefined = undefined;
   /** No pooler is in between, so a prepared statement is still there when it is next used. */
   isDirect = false;
-  /** What the client has written since `hold`, and is not known to have been run. */
-  held: Buffer[] | undefined = undefined;
-  readonly passOn: (event: string, message?: unknown) => boolean;
+  /** What the client has written since `startBuffering`, and the server is not known to have run. */
+  buffered: Buffer[] | undefined = undefined;
+  readonly emitToClient: (event: string, message?: unknown) => boolean;
   /** The name of each statement of ours that the server has, by its text. */
   private readonly prepared = new Map<string, string>();
-  private asking: Asking | undefined = undefined;
+  private pending: PendingReply | undefined = undefined;
   private write: ((bytes: Buffer) => unknown) | undefined = undefined;
 
   constructor(
     readonly connection: PgConnection,
     private readonly listener: WireListener,
   ) {
-    const emit = (this.passOn = connection.emit.bind(connection));
+    const emit = (this.emitToClient = connection.emit.bind(connection));
     connection.emit = (event: string, message: Message, more?: unknown): boolean => {
       if (more) return emit(event, message, more);
-      this.note(event, message);
-      if (!this.asking || !this.isOurs(this.asking, event, message)) listener.hear(event, message);
+      this.track(event, message);
+      if (!this.pending || !this.isOurs(this.pending, event, message))
+        listener.onMessage(event, message);
       return true;
     };
   }
 
   /** False until the server has first been ready, and for good if pg no longer emits that. */
-  get isTapped(): boolean {
+  get isAttached(): boolean {
     return this.write !== undefined;
   }
 
-  hold(): void {
-    this.held = [];
+  startBuffering(): void {
+    this.buffered = [];
   }
 
-  /** Sends what was held, and all that the client writes from now on. */
-  release(): void {
-    const { held = [] } = this;
-    this.held = undefined;
-    if (held.length > 0) this.write?.(Buffer.concat(held));
+  /** Sends what is buffered, and stops buffering. */
+  sendBuffered(): void {
+    const { buffered = [] } = this;
+    this.buffered = undefined;
+    if (buffered.length > 0) this.write?.(Buffer.concat(buffered));
   }
 
-  /** Takes a round trip. */
-  ask(statements: readonly Sql[]): Promise<Reply> {
+  /** Sends statements of ours by themselves, and gives their reply. */
+  roundTrip(statements: readonly Sql[]): Promise<Reply> {
     return new Promise((answer) => this.send(statements, SYNC, answer));
   }
 
   /**
-   * Sends statements in one packet with what is held. If one fails, the server skips all of that, so it is
-   * held again. Otherwise `answer` is called before the client hears anything, and must release the rest.
+   * Sends statements of ours in one packet with the buffered query. If one fails, the server skips
+   * the query, so it is buffered again. Otherwise `answer` is called before the client gets any
+   * message, and must call `sendBuffered`.
    *
-   * @param isUrgent Has the server answer them at once, and not along with the app's query.
+   * @param flushes Has the server answer them at once, and not along with the app's query.
    */
-  sendAhead(statements: readonly Sql[], isUrgent: boolean, answer: (reply: Reply) => void): void {
-    this.send(statements, isUrgent ? FLUSH : '', answer);
+  sendAhead(statements: readonly Sql[], flushes: boolean, answer: (reply: Reply) => void): void {
+    this.send(statements, flushes ? FLUSH : '', answer);
   }
 
   private send(statements: readonly Sql[], end: string, answer: (reply: Reply) => void): void {
@@ -121,10 +124,16 @@ export class Wire {
     let ours = '';
     for (const sql of statements)
       ours += this.encode(typeof sql === 'string' ? { text: sql } : sql);
-    const followers = end === SYNC ? undefined : this.held?.splice(0);
-    this.asking = { left: statements.length, followers, answer, results: [], error: undefined };
+    const appMessages = end === SYNC ? undefined : this.buffered?.splice(0);
+    this.pending = {
+      remaining: statements.length,
+      appMessages,
+      answer,
+      results: [],
+      error: undefined,
+    };
     if (this.connection.stream.writable)
-      this.write?.(Buffer.concat([Buffer.from(ours + end, 'latin1'), ...(followers ?? [])]));
+      this.write?.(Buffer.concat([Buffer.from(ours + end, 'latin1'), ...(appMessages ?? [])]));
   }
 
   private encode({ text, values, isCommon }: Statement): string {
@@ -135,49 +144,49 @@ export class Wire {
     return close(name) + parse(name, text) + run(name, values);
   }
 
-  private isOurs(asking: Asking, event: string, message: Message): boolean {
-    const { followers } = asking;
+  private isOurs(pending: PendingReply, event: string, message: Message): boolean {
+    const { appMessages } = pending;
     switch (event) {
       case 'message':
         return REPLIES.has(message.name);
       case 'dataRow':
-        asking.results.push(message.fields[0]);
+        pending.results.push(message.fields[0]);
         return true;
       case 'commandComplete':
-        if (--asking.left === 0 && followers) this.answer(asking);
+        if (--pending.remaining === 0 && appMessages) this.answer(pending);
         return true;
       case 'errorMessage':
-        asking.error ??= message;
+        pending.error ??= message;
         this.prepared.clear();
         // The server now skips all messages up to a Sync. A plain text or a cursor has sent none.
-        if (followers && !followers.at(-1)?.toString('latin1').endsWith(SYNC))
+        if (appMessages && !appMessages.at(-1)?.toString('latin1').endsWith(SYNC))
           this.write?.(Buffer.from(SYNC, 'latin1'));
-        this.held?.unshift(...(followers ?? []));
+        this.buffered?.unshift(...(appMessages ?? []));
         return true;
       case 'readyForQuery':
-        this.answer(asking);
+        this.answer(pending);
         return true;
       case 'error':
       case 'end':
-        // The error was the server's last word, so the client must hear it.
-        if (asking.error) this.listener.hear('errorMessage', asking.error as Message);
-        asking.error ??= new Error('The connection has closed');
-        this.answer(asking);
+        // The server sent an error and then closed the connection. The client must get that error.
+        if (pending.error) this.listener.onMessage('errorMessage', pending.error as Message);
+        pending.error ??= new Error('The connection has closed');
+        this.answer(pending);
         return false;
       default:
         return REPLIES.has(event);
     }
   }
 
-  private answer(asking: Asking): void {
-    this.asking = undefined;
-    asking.answer(asking);
+  private answer(pending: PendingReply): void {
+    this.pending = undefined;
+    pending.answer(pending);
   }
 
-  private note(event: string, message: Message): void {
+  private track(event: string, message: Message): void {
     if (event === 'readyForQuery') {
       this.status = message.status;
-      if (!this.write) this.tap();
+      if (!this.write) this.attach();
     } else if (event === 'commandComplete') {
       if (message.text === 'DISCARD ALL' || message.text === 'DEALLOCATE ALL')
         this.prepared.clear();
@@ -187,14 +196,16 @@ export class Wire {
       this.backslashesEscape = message.parameterValue === 'off';
   }
 
-  /** Not before the login, since TLS replaces the socket. */
-  private tap(): void {
+  /** Takes over the socket's `write`. That must wait for the login, since TLS replaces the socket. */
+  private attach(): void {
     const { stream } = this.connection;
     const write = (this.write = stream.write.bind(stream) as (...args: unknown[]) => boolean);
     stream.write = (bytes: Buffer, ...more: unknown[]): boolean => {
-      // Only pg's goodbye has a callback, and that waits for nothing.
+      // Only pg's Terminate message is written with a callback, and it is never buffered.
       if (more.length > 0) return write(bytes, ...more);
-      return this.held ? this.held.push(bytes) > 0 : this.listener.mayWrite() && write(bytes);
+      return this.buffered
+        ? this.buffered.push(bytes) > 0
+        : this.listener.mayWrite() && write(bytes);
     };
   }
 }

@@ -1,4 +1,4 @@
-import { needsFreshReads } from '../../../lock/guard/locks-over.js';
+import { needsFreshReads } from '../../../lock/fencing/fenced-locks.js';
 import { isOfClass } from '../../common/discovery.js';
 import { hasMethods, type Adapter } from '../hooks/adapter.js';
 import { tryToCover } from '../hooks/gaps.js';

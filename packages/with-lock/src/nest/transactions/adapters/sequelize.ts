@@ -1,4 +1,4 @@
-import { needsFreshReads } from '../../../lock/guard/locks-over.js';
+import { needsFreshReads } from '../../../lock/fencing/fenced-locks.js';
 import { hasMethods, type Adapter } from '../hooks/adapter.js';
 import { intercept } from '../hooks/intercept.js';
 import { noteStatement } from '../hooks/mysql.js';

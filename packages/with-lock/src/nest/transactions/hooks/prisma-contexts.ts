@@ -1,6 +1,6 @@
 import { context, type LockContext } from '../../../lock/scope/context.js';
-import { fence } from '../../../lock/guard/fence.js';
-import { isBeneathFencedLock } from '../../../lock/guard/locks-over.js';
+import { fencedDrivers } from '../../../lock/fencing/drivers.js';
+import { isBeneathFencedLock } from '../../../lock/fencing/fenced-locks.js';
 import { logger } from '../../common/logger.js';
 
 /** The part of a Prisma client that gathers the queries of one tick. */
@@ -31,7 +31,7 @@ let framesSeen = 0;
  * then check one holder's write against another's lock, and let a read come before its own claim.
  */
 export function keepPrismaContexts(client: QuerySender): void {
-  if (!fence.isInUse || warnedOf.has(client)) return;
+  if (!fencedDrivers.isInUse || warnedOf.has(client)) return;
   const loader = client._requestHandler?.dataloader;
   if (isLoader(loader)) return keepContexts(loader);
   warnedOf.add(client);

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { context, type LockContext } from '../../../lock/scope/context.js';
-import { fence, type FenceProbe } from '../../../lock/guard/fence.js';
+import { fencedDrivers, type FenceProbe } from '../../../lock/fencing/drivers.js';
 import type { Adapter } from './adapter.js';
 
 /** The frame of a transaction that is only begun to see whether it would become a scope. */
@@ -43,7 +43,7 @@ export type Fencing = 'fenced' | 'not fenced' | 'not reached' | 'no context';
 export function findFencing(adapter: Adapter<unknown>, client: unknown): Promise<Fencing> {
   return new Promise((resolve) => {
     const finish = (fencing: Fencing): void => {
-      fence.probes.delete(probe);
+      fencedDrivers.probes.delete(probe);
       resolve(fencing);
     };
     const probe: FenceProbe = {
@@ -53,7 +53,7 @@ export function findFencing(adapter: Adapter<unknown>, client: unknown): Promise
       sql: `SELECT ${randomInt(2 ** 31)} AS nestjs_with_lock`,
       reachedDriver: (how) => finish(how === 'in its context' ? 'fenced' : 'no context'),
     };
-    fence.probes.add(probe);
+    fencedDrivers.probes.add(probe);
     context
       .run(probe, async () => await adapter.query?.(client, probe.sql))
       .then(

@@ -4,7 +4,7 @@ import type { FencedWork } from '../holder/fenced-work.js';
 import { isFenced, type HeldKey } from '../holder/held-key.js';
 
 /** The fenced locks that some code is beneath. A key may stand in both lists. */
-export interface Locks {
+export interface FencedLocks {
   /** Those whose work runs, innermost first. */
   readonly running: readonly FencedWork[];
   /** The keys that open scopes keep. There may be thousands, so these are the scopes' own lists, which only grow. */
@@ -14,13 +14,16 @@ export interface Locks {
 }
 
 /**
- * Code that a holder leaves running, such as a timer, is beneath no lock once the holder has ended well.
- * After a loss it counts as the holder's work for one more `ttl`, unless it has taken a new lock since.
- * It does not count for ever, since it may be the loop of a queue that all callers share.
+ * The fenced locks that code in this context is beneath.
+ *
+ * A holder may leave code running, such as a timer. If the holder ended well, that code is beneath
+ * no lock. If it lost its lock, the code's writes are refused for one more `ttl`, unless it has
+ * taken a new lock since. They are not refused for ever, since the code may be the loop of a queue
+ * that serves all callers.
  */
-export function locksOver(given: LockContext | undefined): Locks | undefined {
+export function fencedLocksIn(given: LockContext | undefined): FencedLocks | undefined {
   const running: FencedWork[] = [];
-  let lost: Locks['lost'];
+  let lost: FencedLocks['lost'];
   let innerSince = -Infinity;
   for (let holder = given?.holder; holder; holder = holder.enclosing) {
     const { ttl, workEndedAt } = holder;
@@ -35,7 +38,7 @@ export function locksOver(given: LockContext | undefined): Locks | undefined {
 }
 
 export function isBeneathFencedLock(given: LockContext | undefined): boolean {
-  return locksOver(given) !== undefined;
+  return fencedLocksIn(given) !== undefined;
 }
 
 /** Whether the code that runs now must not read from a replica. */

@@ -3,29 +3,29 @@ import type { Reply, Sql, Wire } from '../wire/wire.js';
 import { FenceTable } from './fence-table.js';
 import { PARAMETERS } from './functions.js';
 import { HOME, installSql, literal, SUFFIX } from './install.js';
-import type { TableName } from './table.js';
+import type { TableName } from './options.js';
 
-export interface Ready {
+export interface ReadyDatabase {
   readonly is: 'ready';
   readonly table: FenceTable;
-  /** It takes the arguments for one key. */
+  /** The SQL that claims or checks one key's row. It takes `PARAMETERS`. */
   readonly enterOne: string;
-  /** It takes an array for each argument, and gives a row for each key. */
+  /** The same for several keys. It takes an array for each parameter, and gives a row for each key. */
   readonly enterAll: string;
 }
 
 /** What one connection has found out about its database. */
-export type Findings =
-  | Ready
+export type DatabaseStatus =
+  | ReadyDatabase
   | { readonly is: 'standby' }
   /** The error says what to do. `tableId` is as in `FenceTable`. */
   | { readonly is: 'refused'; readonly tableId: string; readonly error: Error };
 
 /**
- * It takes SQL for the table's name and schema, and reads only the catalog. With no schema given, a table
- * on the search path comes first, since that is the one that release 0.3 uses.
+ * Finds the table and its functions in the catalog. The arguments are SQL literals. With no schema
+ * given, a table on the search path comes first, since that is the one that release 0.3 uses.
  */
-const lookSql = (
+const catalogSql = (
   name: string,
   schema: string,
 ): string => `SELECT json_build_object('isStandby', pg_is_in_recovery(), 'role', quote_ident(session_user), 'pid', pg_backend_pid(),
@@ -44,8 +44,8 @@ const lookSql = (
       AND EXISTS (SELECT FROM pg_class WHERE relname = ('sides' || suffix)::name AND relnamespace = n.oid)
     ORDER BY nspname <> '${HOME}' LIMIT 1) AS enter ON true`;
 
-/** What `lookSql` gives. `schema` is null if there is no table, and `home` if it has no functions. */
-interface Seen {
+/** What `catalogSql` gives. `schema` is null if there is no table, and `home` if it has no functions. */
+interface CatalogInfo {
   readonly isStandby: boolean;
   readonly role: string;
   readonly pid: number;
@@ -56,14 +56,20 @@ interface Seen {
   readonly mayUse: boolean | null;
   readonly home: string | null;
   readonly mayCall: boolean | null;
-  /** The table that a process of 0.3 would create, and that would then come first. */
+  /**
+   * The table that a process of 0.3 would create. Once that exists, it must be used in place of
+   * this one.
+   */
   readonly displacedBy: string | null;
 }
 
-/** All connections must find the same table, whatever the app has set on each. */
+/** Undoes what the app has set on this connection, so that all connections find the same table. */
 const AS_AT_LOGIN = ['SET LOCAL role TO DEFAULT', 'SET LOCAL search_path TO DEFAULT'];
 const UNDO = ['ROLLBACK TO with_lock', 'RELEASE with_lock'];
-/** The role may be read-only by default. Above READ COMMITTED, a claim could not wait for a row. */
+/**
+ * It names both modes, since the role's defaults may differ. A claim writes, and must be able to
+ * wait for a row, which fails above READ COMMITTED.
+ */
 export const BEGIN: Sql = {
   text: 'BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE',
   isCommon: true,
@@ -71,19 +77,19 @@ export const BEGIN: Sql = {
 export const COMMIT: Sql = { text: 'COMMIT', isCommon: true };
 
 /** Finds the table and its functions. Where no transaction is open, it creates what is missing. */
-export async function inspect(wire: Wire, given: TableName): Promise<Findings> {
-  let seen = await look(wire, given);
-  const table = { name: given.name, schema: seen.schema ?? given.schema };
+export async function inspect(wire: Wire, given: TableName): Promise<DatabaseStatus> {
+  let info = await readCatalog(wire, given);
+  const table = { name: given.name, schema: info.schema ?? given.schema };
   let refusal: PgError | undefined;
-  if (!seen.isStandby && !seen.home && seen.mayUse !== false && wire.status === 'I') {
+  if (!info.isStandby && !info.home && info.mayUse !== false && wire.status === 'I') {
     const install = [...AS_AT_LOGIN, 'SET LOCAL lock_timeout = 5000', installSql(table)];
-    refusal = (await inTransaction(wire, install)).error;
-    seen = await look(wire, given);
+    refusal = (await runInTransaction(wire, install)).error;
+    info = await readCatalog(wire, given);
   }
-  const { id, home, role, mayUse, mayCall, quotedName } = seen;
-  wire.isDirect = seen.pid === wire.announcedPid;
-  if (seen.isStandby) return { is: 'standby' };
-  if (home && mayUse && mayCall) return readyFrom(seen);
+  const { id, home, role, mayUse, mayCall, quotedName } = info;
+  wire.isDirect = info.pid === wire.announcedPid;
+  if (info.isStandby) return { is: 'standby' };
+  if (home && mayUse && mayCall) return readyFrom(info);
   const quoted = quotedName ?? `"${table.schema ?? HOME}"."${table.name}"`;
   const sql = [
     !home && installSql(table),
@@ -97,7 +103,7 @@ export async function inspect(wire: Wire, given: TableName): Promise<Findings> {
   return { is: 'refused', tableId: id, error: new Error(message, { cause: refusal }) };
 }
 
-function readyFrom({ id, home, suffix, displacedBy }: Seen): Ready {
+function readyFrom({ id, home, suffix, displacedBy }: CatalogInfo): ReadyDatabase {
   const enter = (values: string[]): string =>
     `SELECT ${home}.enter${suffix}(${values.join()}, ${displacedBy ? literal(displacedBy) : 'NULL'})`;
   const names = PARAMETERS.map(([name]) => name);
@@ -111,21 +117,21 @@ function readyFrom({ id, home, suffix, displacedBy }: Seen): Ready {
 }
 
 /** Runs statements in a transaction of their own. */
-export async function inTransaction(
+export async function runInTransaction(
   wire: Wire,
   statements: readonly Sql[],
   begin = BEGIN,
 ): Promise<Reply> {
-  const reply = await wire.ask([begin, ...statements, 'COMMIT']);
-  if (wire.status !== 'I') await wire.ask(['ROLLBACK']);
+  const reply = await wire.roundTrip([begin, ...statements, 'COMMIT']);
+  if (wire.status !== 'I') await wire.roundTrip(['ROLLBACK']);
   return reply;
 }
 
-async function look(wire: Wire, { name, schema }: TableName): Promise<Seen> {
-  const statements = [...AS_AT_LOGIN, lookSql(literal(name), schema ? literal(schema) : 'NULL')];
+async function readCatalog(wire: Wire, { name, schema }: TableName): Promise<CatalogInfo> {
+  const statements = [...AS_AT_LOGIN, catalogSql(literal(name), schema ? literal(schema) : 'NULL')];
   const { results, error } = await (wire.status === 'I'
-    ? inTransaction(wire, statements, 'BEGIN ISOLATION LEVEL READ COMMITTED')
-    : wire.ask(['SAVEPOINT with_lock', ...statements, ...UNDO]));
+    ? runInTransaction(wire, statements, 'BEGIN ISOLATION LEVEL READ COMMITTED')
+    : wire.roundTrip(['SAVEPOINT with_lock', ...statements, ...UNDO]));
   if (error) throw error;
-  return JSON.parse(String(results[0])) as Seen;
+  return JSON.parse(String(results[0])) as CatalogInfo;
 }
