@@ -103,9 +103,9 @@ const OF_FENCE = [
   ]),
   // A protocol in which no second connection could write would pass all of those.
   {
-    name: 'a write goes beside a claim',
-    macros: { ...TWO_CONNECTIONS, GOES_BESIDE: 1 },
-    breaks: 'no_write_goes_beside',
+    name: 'a side connection writes',
+    macros: { ...TWO_CONNECTIONS, SIDE_WRITES: 1 },
+    breaks: 'no_side_write',
   },
 
   without('CLAIM_FIRST', ONE_CONNECTION, STALE_WRITE),

@@ -6,7 +6,7 @@
  *   SECOND               the holder that has a second connection, if any
  *   CLAIMS               how often each may write its row
  *   LOSSES               how often rows may go: by the sweep, a deletion or a crash
- *   GOES_BESIDE          also checks that no write commits beside a claim, which must fail
+ *   SIDE_WRITES          also checks that no side connection commits a write, which must fail
  *   WITHOUT_<SAFEGUARD>  takes one safeguard out
  *
  * Each lock that the function takes is a step here, and so is the arrival of its reply.
@@ -22,8 +22,8 @@
 #define BIT(n)  (1 << (n))
 #define MASK(h) (BIT((h) - 1) | (((h) == SECOND) << HOLDERS))
 
-/* Where a connection is. From LOCKED_BESIDE to ENTERED, its transaction has a lock. */
-mtype = { IDLE, SENT, SENT_BESIDE, LOCKED_BESIDE, HAS_ROW, ENTERED, REPLYING };
+/* Where a connection is. From LOCKED_AS_SIDE to ENTERED, its transaction has a lock. */
+mtype = { IDLE, SENT, SENT_AS_SIDE, LOCKED_AS_SIDE, HAS_ROW, ENTERED, REPLYING };
 mtype = { NONE, CLAIM_ALONE, CLAIM_INSIDE, CHECK };
 
 typedef Row {
@@ -33,18 +33,18 @@ typedef Row {
 
 typedef Connection {
   mtype at = IDLE;
-  mtype request = NONE;
+  mtype statement = NONE;
   byte stamp;       /* the one that a check expects, or that a claim gives */
-  byte beside;      /* the stamp of the claim that it may go beside */
+  byte openClaim;   /* the stamp of the holder's uncommitted claim, if this may be a side connection */
   bool isAnswered;
   bool mayWrite;
   bool hasSideRow;  /* not yet committed */
 }
 
 /* What the driver knows of a holder. */
-typedef Stake {
+typedef RowClaim {
   byte stamp;
-  byte beside;
+  byte openClaim;
   bool isCommitted;
   bool isInDoubt;
 }
@@ -53,23 +53,23 @@ Row row;
 Row pending;        /* the version that an open transaction has written */
 byte writer = ALL;  /* that transaction's connection, or ALL */
 byte sharers;       /* the connections that have locked the row FOR SHARE */
-byte advisers;      /* those that have the advisory lock */
+byte advisers;      /* the side connections that have the advisory lock */
 byte sideRows;      /* by holder */
 byte stamps[HOLDERS + 1];
 
 Connection on[ALL];
-Stake stake[HOLDERS + 1];
+RowClaim rowClaim[HOLDERS + 1];
 byte granted = 1;   /* the holder that Redis names */
-byte outdated;      /* the holders whose last confirmation is older than what the table is known to remember */
+byte outdated;      /* the holders whose last confirmation is from before the table may have lost a row */
 byte losses;
 byte latest;        /* the latest holder with a committed statement */
 
-#define IS_OPEN(c)      (on[c].at == LOCKED_BESIDE || on[c].at == HAS_ROW || on[c].at == ENTERED)
-#define IN_PROGRESS(c)  (writer != ALL && pending.holder == OF(c) && pending.stamp == on[c].beside)
+#define IS_OPEN(c)      (on[c].at == LOCKED_AS_SIDE || on[c].at == HAS_ROW || on[c].at == ENTERED)
+#define IN_PROGRESS(c)  (writer != ALL && pending.holder == OF(c) && pending.stamp == on[c].openClaim)
 #define SEEN(c, field)  (writer == c -> pending.field : row.field)
 /* A transaction reads and writes as soon as it may. */
-#define HAS_READ(c)     (on[c].at == ENTERED && on[c].request != CLAIM_ALONE)
-#define HAS_WRITTEN(c)  (on[c].request == CHECK || on[c].mayWrite)
+#define HAS_READ(c)     (on[c].at == ENTERED && on[c].statement != CLAIM_ALONE)
+#define HAS_WRITTEN(c)  (on[c].statement == CHECK || on[c].mayWrite)
 #define IS_FREE(c)      (writer == ALL || writer == c)
 
 inline end(c) {
@@ -79,14 +79,14 @@ inline end(c) {
   fi;
   sharers = sharers & ~BIT(c);
   advisers = advisers & ~BIT(c);
-  on[c].beside = 0;
+  on[c].openClaim = 0;
   on[c].mayWrite = false;
   on[c].hasSideRow = false
 }
 
 inline forget(c) {
   on[c].at = IDLE;
-  on[c].request = NONE;
+  on[c].statement = NONE;
   on[c].stamp = 0;
   on[c].isAnswered = false
 }
@@ -103,9 +103,9 @@ inline commit(c) {
     no_stale_write = no_stale_write && !(HAS_WRITTEN(c) && HAS_READ(i) && OF(i) > OF(c))
   }
   assert(no_stale_write);
-#ifdef GOES_BESIDE
-  no_write_goes_beside = !(HAS_WRITTEN(c) && (advisers & BIT(c)) && writer != ALL);
-  assert(no_write_goes_beside);
+#ifdef SIDE_WRITES
+  no_side_write = !(HAS_WRITTEN(c) && (advisers & BIT(c)) && writer != ALL);
+  assert(no_side_write);
 #endif
   if
   :: writer == c -> row.holder = pending.holder; row.stamp = pending.stamp
@@ -118,24 +118,24 @@ inline commit(c) {
 
 inline takeReply(c) {
   if
-  :: on[c].stamp != 0 && on[c].stamp != stake[OF(c)].stamp ->
+  :: on[c].stamp != 0 && on[c].stamp != rowClaim[OF(c)].stamp ->
 #ifndef WITHOUT_LATE_CLAIM
-    stake[OF(c)].isInDoubt = stake[OF(c)].isInDoubt || (outdated & BIT(OF(c))) != 0;
+    rowClaim[OF(c)].isInDoubt = rowClaim[OF(c)].isInDoubt || (outdated & BIT(OF(c))) != 0;
 #endif
-    stake[OF(c)].stamp = on[c].stamp;
-    stake[OF(c)].beside = (on[c].request == CLAIM_INSIDE && OF(c) == SECOND -> on[c].stamp : 0)
+    rowClaim[OF(c)].stamp = on[c].stamp;
+    rowClaim[OF(c)].openClaim = (on[c].statement == CLAIM_INSIDE && OF(c) == SECOND -> on[c].stamp : 0)
   :: else
   fi
 }
 
 inline send(c, kind) {
-  on[c].at = (stake[OF(c)].beside != 0 -> SENT_BESIDE : SENT);
-  on[c].request = kind;
-  on[c].stamp = (kind == CHECK -> stake[OF(c)].stamp : 0);
-  on[c].beside = stake[OF(c)].beside
+  on[c].at = (rowClaim[OF(c)].openClaim != 0 -> SENT_AS_SIDE : SENT);
+  on[c].statement = kind;
+  on[c].stamp = (kind == CHECK -> rowClaim[OF(c)].stamp : 0);
+  on[c].openClaim = rowClaim[OF(c)].openClaim
 }
 
-#define COUNTS(c) (stake[OF(c)].stamp != 0 && !stake[OF(c)].isInDoubt)
+#define IS_TRUSTED(c) (rowClaim[OF(c)].stamp != 0 && !rowClaim[OF(c)].isInDoubt)
 
 #ifdef WITHOUT_STATUS
 #define STILL_IN_PROGRESS(c) true
@@ -156,14 +156,14 @@ inline send(c, kind) {
 #endif
 
 #ifdef WITHOUT_ADVISORY_LOCK
-#define OTHERS_BESIDE(c) 0
+#define OTHERS_SIDES(c) 0
 #else
-#define OTHERS_BESIDE(c) (advisers & ~MASK(OF(c)))
+#define OTHERS_SIDES(c) (advisers & ~MASK(OF(c)))
 #endif
 
 hidden byte i;
 hidden byte no_stale_write;
-hidden byte no_write_goes_beside;
+hidden byte no_side_write;
 
 active [ALL] proctype connection() {
 #define c _pid
@@ -171,31 +171,31 @@ active [ALL] proctype connection() {
   /* The driver. */
   :: d_step { on[c].at == IDLE && OF(c) <= granted -> send(c, CLAIM_ALONE) }
   :: d_step { on[c].at == IDLE && OF(c) <= granted -> send(c, CLAIM_INSIDE) }
-  :: d_step { on[c].at == IDLE && COUNTS(c) -> send(c, CHECK) }
+  :: d_step { on[c].at == IDLE && IS_TRUSTED(c) -> send(c, CHECK) }
   :: d_step {
       /* A read by itself. */
 #ifdef WITHOUT_CLAIM_FIRST
       on[c].at == IDLE && OF(c) <= granted ->
 #else
-      on[c].at == IDLE && stake[OF(c)].isCommitted ->
+      on[c].at == IDLE && rowClaim[OF(c)].isCommitted ->
 #endif
       latest = (OF(c) > latest -> OF(c) : latest)
     }
-  :: d_step { on[c].at == REPLYING -> takeReply(c); stake[OF(c)].isCommitted = true; forget(c) }
+  :: d_step { on[c].at == REPLYING -> takeReply(c); rowClaim[OF(c)].isCommitted = true; forget(c) }
   :: d_step { on[c].at == REPLYING -> forget(c) }
   :: d_step {
-      on[c].at == ENTERED && on[c].request == CLAIM_INSIDE && !on[c].isAnswered ->
+      on[c].at == ENTERED && on[c].statement == CLAIM_INSIDE && !on[c].isAnswered ->
       takeReply(c);
       on[c].stamp = 0;
       on[c].isAnswered = true
     }
-  :: d_step { on[c].at == ENTERED && on[c].isAnswered && COUNTS(c) -> on[c].mayWrite = true }
+  :: d_step { on[c].at == ENTERED && on[c].isAnswered && IS_TRUSTED(c) -> on[c].mayWrite = true }
 
-  /* The function. A request may be on its way for any time. */
-  :: d_step { on[c].at == SENT_BESIDE && !IN_PROGRESS(c) -> on[c].beside = 0; on[c].at = SENT }
-  :: d_step { on[c].at == SENT_BESIDE -> advisers = advisers | BIT(c); on[c].at = LOCKED_BESIDE }
+  /* The function. A statement may be on its way for any time. */
+  :: d_step { on[c].at == SENT_AS_SIDE && !IN_PROGRESS(c) -> on[c].openClaim = 0; on[c].at = SENT }
+  :: d_step { on[c].at == SENT_AS_SIDE -> advisers = advisers | BIT(c); on[c].at = LOCKED_AS_SIDE }
   :: d_step {
-      on[c].at == LOCKED_BESIDE ->
+      on[c].at == LOCKED_AS_SIDE ->
       if
       :: STILL_IN_PROGRESS(c) ->
 #ifndef WITHOUT_SIDE_ROW
@@ -205,18 +205,18 @@ active [ALL] proctype connection() {
         on[c].at = ENTERED
       :: else -> advisers = advisers & ~BIT(c); on[c].at = SENT
       fi;
-      on[c].beside = 0
+      on[c].openClaim = 0
     }
   :: d_step {
-      on[c].at == SENT && IS_FREE(c) && SEEN(c, holder) == OF(c) && (on[c].request != CHECK || IS_EXPECTED(c)) ->
+      on[c].at == SENT && IS_FREE(c) && SEEN(c, holder) == OF(c) && (on[c].statement != CHECK || IS_EXPECTED(c)) ->
 #ifndef WITHOUT_SHARE_LOCK
       sharers = sharers | BIT(c);
 #endif
-      on[c].stamp = (on[c].request == CHECK -> 0 : SEEN(c, stamp));
+      on[c].stamp = (on[c].statement == CHECK -> 0 : SEEN(c, stamp));
       on[c].at = HAS_ROW
     }
   :: d_step {
-      on[c].at == SENT && on[c].request != CHECK && writer == ALL && sharers == 0 &&
+      on[c].at == SENT && on[c].statement != CHECK && writer == ALL && sharers == 0 &&
       row.holder != OF(c) && !IS_OVERTAKEN(c) && stamps[OF(c)] < CLAIMS ->
       stamps[OF(c)]++;
       writer = c;
@@ -226,13 +226,13 @@ active [ALL] proctype connection() {
       on[c].at = HAS_ROW
     }
   :: d_step {
-      on[c].at == HAS_ROW && !OTHERS_BESIDE(c) && (on[c].request == CLAIM_ALONE || (sideRows >> (OF(c) + 1)) == 0) ->
+      on[c].at == HAS_ROW && !OTHERS_SIDES(c) && (on[c].statement == CLAIM_ALONE || (sideRows >> (OF(c) + 1)) == 0) ->
       on[c].at = ENTERED
     }
 
   /* The rest of the transaction. A refusal, a wait that runs out and a killed connection are all a rollback. */
-  :: d_step { on[c].at == ENTERED && on[c].request == CLAIM_ALONE -> commit(c); on[c].at = REPLYING }
-  :: d_step { on[c].at == ENTERED && on[c].request != CLAIM_ALONE -> commit(c); forget(c) }
+  :: d_step { on[c].at == ENTERED && on[c].statement == CLAIM_ALONE -> commit(c); on[c].at = REPLYING }
+  :: d_step { on[c].at == ENTERED && on[c].statement != CLAIM_ALONE -> commit(c); forget(c) }
   :: d_step { IS_OPEN(c) -> rollBack(c) }
   od
 #undef c
@@ -243,7 +243,7 @@ active proctype world() {
   do
   :: d_step { granted < HOLDERS -> granted++ }
   /* Redis confirms only the holder that it names. */
-  :: d_step { stake[granted].isInDoubt || (outdated & BIT(granted)) -> stake[granted].isInDoubt = false; outdated = outdated & ~BIT(granted) }
+  :: d_step { rowClaim[granted].isInDoubt || (outdated & BIT(granted)) -> rowClaim[granted].isInDoubt = false; outdated = outdated & ~BIT(granted) }
 
   /* The sweep takes only a row that is a minute old, and earlier holders were last confirmed before it was written. */
   :: d_step {

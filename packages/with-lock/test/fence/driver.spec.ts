@@ -1,11 +1,11 @@
 import { describe } from '@jest/globals';
-import { beside } from './suite/beside.js';
 import { callbacks } from './suite/callbacks.js';
 import { databases } from './suite/databases.js';
 import { faults } from './suite/faults.js';
 import { locks } from './suite/locks.js';
 import { roles } from './suite/roles.js';
 import { scopes } from './suite/scopes.js';
+import { sideConnections } from './suite/side-connections.js';
 import { statements } from './suite/statements.js';
 import { table } from './suite/table.js';
 import { tracers } from './suite/tracers.js';
@@ -16,7 +16,7 @@ const stage = new FenceStage();
 
 describe.each(ROUTES)('statements, %s', (route) => statements(stage, route));
 describe.each(ROUTES)('transactions, %s', (route) => transactions(stage, route));
-describe.each(ROUTES)('beside a transaction that has the row, %s', (route) => beside(stage, route));
+describe.each(ROUTES)('side connections, %s', (route) => sideConnections(stage, route));
 describe('pools, callbacks and pipelines', () => callbacks(stage));
 describe('kinds of lock', () => locks(stage));
 describe('scopes', () => scopes(stage));

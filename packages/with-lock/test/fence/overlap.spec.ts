@@ -10,8 +10,8 @@ const HOLDERS = 300;
 const AT_ONCE = 5;
 const KILLED = /terminat|not queryable|server conn crashed|ECONNRESET|EPIPE/;
 
-/** One holder's means. Each `pause` may take some time, and may let the next holder in. */
-interface Turn {
+/** What one holder can do. Each `pause` may take some time, and may let the next holder in. */
+interface Holder {
   readonly pool: pg.Pool;
   lock<T>(work: () => Promise<T>): Promise<T>;
   scope<T>(work: () => Promise<T>): Promise<T>;
@@ -27,7 +27,7 @@ interface Turn {
 const touch = (client: pg.PoolClient) => read(client, 'z');
 
 /** Each deposits 1. */
-const FORMS: Record<string, (turn: Turn) => Promise<unknown>> = {
+const FORMS: Record<string, (holder: Holder) => Promise<unknown>> = {
   'with no transaction': (t) => t.lock(() => t.add(t.pool)),
   'in a transaction inside the lock': (t) => t.lock(() => t.transaction((client) => t.add(client))),
   'in a transaction around the lock': (t) => t.transaction((client) => t.lock(() => t.add(client))),
@@ -96,7 +96,7 @@ async function overlap(pool: pg.Pool) {
       }
     };
     // An evicted key wakes no waiter, so each one polls.
-    const lock: Turn['lock'] = (work) =>
+    const lock: Holder['lock'] = (work) =>
       locks.withLock('key', () => pause().then(work), {
         wait: 0,
         onBusy: () => sleep(3).then(() => lock(work)),

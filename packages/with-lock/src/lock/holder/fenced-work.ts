@@ -3,10 +3,7 @@ import type { KeyLock } from '../key/key-lock.js';
 import { CallbackAlarm } from '../support/alarms.js';
 import { HeldKey, type Owner } from './held-key.js';
 
-/**
- * The keys of a holder whose work makes queries through the fence, and a count of its pending
- * queries.
- */
+/** The keys of a holder whose work makes queries through the fence, and a count of its pending queries. */
 export class FencedWork {
   readonly keys: readonly HeldKey[];
   private pendingQueries = 0;

@@ -13,10 +13,7 @@ export class FenceTable {
   isOutdated = false;
   private claimsSinceSweep = CLAIMS_FOR_A_SWEEP;
   private sweptAt = 0;
-  /**
-   * Where the next sweep begins. It starts at random, so that short-lived processes cover the
-   * table.
-   */
+  /** Where the next sweep begins. It starts at random, so that short-lived processes cover the table. */
   private sweptUpTo: string = randomUUID();
 
   /** @param id It is the same by whichever address and role the table is reached. */

@@ -12,10 +12,7 @@ export const CODES = {
   unclaimed: 'WL001',
   /** Another holder has a fence that is no lower. The facts are its token, and the age of its claim. */
   overtaken: 'WL002',
-  /**
-   * An earlier holder's transaction is still open. The facts are the pids of the backends in the
-   * way.
-   */
+  /** An earlier holder's transaction is still open. The facts are the pids of the backends in the way. */
   blocked: 'WL003',
   oldSnapshot: 'WL004',
   /** The search path now has a table that comes before this one. */

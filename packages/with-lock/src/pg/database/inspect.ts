@@ -56,10 +56,7 @@ interface CatalogInfo {
   readonly mayUse: boolean | null;
   readonly home: string | null;
   readonly mayCall: boolean | null;
-  /**
-   * The table that a process of 0.3 would create. Once that exists, it must be used in place of
-   * this one.
-   */
+  /** The table that a process of 0.3 would create. Once that exists, it must be used in place of this one. */
   readonly displacedBy: string | null;
 }
 

@@ -23,9 +23,7 @@ export interface Submission {
 const TAKES_SOCKET = /\bcopy\b/i;
 const READ_ONLY_TRANSACTION = '25006';
 const INVALID_TRANSACTION_TERMINATION = '2D000';
-/**
- * A statement that always fails. It aborts the app's transaction, as a refusal by the server would.
- */
+/** A statement that always fails. It aborts the app's transaction, as a refusal by the server would. */
 const ABORT = `SELECT 'the fence has refused a statement'::int`;
 
 /** Holds one query back until the fence lets it pass, and then shows the client only the replies to that query. */
@@ -132,8 +130,7 @@ export class FencedQuery {
       else if (steps.needsOwnRoundTrip) this.advance(pending, database);
       else this.letThrough();
     };
-    // In a transaction, ask for the reply at once. The holder's other connections may be waiting
-    // for it.
+    // In a transaction, ask for the reply at once. The holder's other connections may be waiting for it.
     if (canSharePacket && !steps.needsOwnRoundTrip)
       wire.sendAhead(sql, !isOutsideTransaction, answered);
     else void wire.roundTrip(sql).then(answered);
@@ -152,13 +149,8 @@ export class FencedQuery {
     if (pending.isOutsideTransaction && wire.status !== 'I') await wire.roundTrip(['ROLLBACK']);
     if (database.is !== 'ready' || !rows || wire.isClosed) return this.refuse(error);
     const mayRetry = pending.isOutsideTransaction && ++this.failures <= rows.length + 2;
-    const refusal = await errorAfterFailure(
-      error,
-      rows,
-      database.table,
-      mayRetry,
-      pending.traits.mayWrite,
-    );
+    const { mayWrite } = pending.traits;
+    const refusal = await errorAfterFailure(error, rows, database.table, mayRetry, mayWrite);
     return refusal ? this.refuse(refusal) : this.advance(pending);
   }
 
@@ -206,10 +198,9 @@ export class FencedQuery {
   private locks(): FencedLocks | undefined {
     const { queryContext } = this.submission;
     const { lockContext } = this.transaction;
-    const [own, other] = [
-      queryContext?.locks,
-      lockContext === queryContext?.lockContext ? undefined : fencedLocksIn(lockContext),
-    ];
+    const own = queryContext?.locks;
+    if (lockContext === queryContext?.lockContext) return own;
+    const other = fencedLocksIn(lockContext);
     if (!own || !other) return own ?? other;
     return {
       running: [...own.running, ...other.running],

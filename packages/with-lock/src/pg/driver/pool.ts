@@ -3,10 +3,7 @@ import { answerProbes, fencedDrivers } from '../../lock/fencing/drivers.js';
 import type { ClientClass, PoolClass } from '../wire/pg-shapes.js';
 import { runInContext, QueryContext } from './query-context.js';
 
-/**
- * Set while `query` calls `connect`. The query then counts as made, though it has no connection
- * yet.
- */
+/** Set while `query` calls `connect`. The query then counts as made, though it has no connection yet. */
 let isQuerying = false;
 
 /** @param fencedForm Gives the fenced form of a class of client. */
@@ -33,10 +30,7 @@ export function fencedPoolClass(
       }
     }
 
-    /**
-     * Calls back in the caller's async context. The plain pool uses that of whoever freed a
-     * connection.
-     */
+    /** Calls back in the caller's async context. The plain pool uses that of whoever freed a connection. */
     override connect(callback?: (...results: unknown[]) => void): unknown {
       answerProbes();
       if (!callback) return super.connect();
@@ -54,10 +48,7 @@ export function fencedPoolClass(
       });
     }
 
-    /**
-     * Runs beneath no lock. A hook for new connections is no part of the call that happened to need
-     * one.
-     */
+    /** Runs beneath no lock. A hook for new connections is no part of the call that happened to need one. */
     override newClient(...args: unknown[]): unknown {
       return runInContext(undefined, () => super.newClient(...args));
     }

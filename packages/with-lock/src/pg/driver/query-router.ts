@@ -31,9 +31,7 @@ export class QueryRouter implements WireListener {
   /** A query has been made beneath a lock, and has not been seen in the client's queue. */
   private hasUnseenQuery = false;
 
-  /**
-   * @param queue pg's own queue. Each query is pushed there, after pg and any tracer have built it.
-   */
+  /** @param queue pg's own queue. Each query is pushed there, after pg and any tracer have built it. */
   constructor(
     private readonly client: PgClient,
     connection: PgConnection,
@@ -81,8 +79,7 @@ export class QueryRouter implements WireListener {
 
   private watchQuery(query: Submittable): Submittable {
     const queryContext = QueryContext.here();
-    // A tracer has delayed the query, and dropped its async context. Leave it for `mayWrite` to
-    // stop.
+    // A tracer has delayed the query, and dropped its async context. Leave it for `mayWrite` to stop.
     if (this.hasUnseenQuery && !this.awaitsPush && !queryContext) return query;
     const { submit, handleError } = query;
     this.awaitsPush = false;

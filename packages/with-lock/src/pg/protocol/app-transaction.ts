@@ -21,8 +21,7 @@ export class AppTransaction {
 
   /** Called with the command tag of each statement of the app that the server completes. */
   completed(tag: string): void {
-    // These end its row locks, even if a transaction stays open, as after `ROLLBACK TO` or `AND
-    // CHAIN`.
+    // These end its row locks, even if a transaction stays open, as after `ROLLBACK TO` or `AND CHAIN`.
     if (tag !== 'COMMIT' && tag !== 'ROLLBACK' && tag !== 'PREPARE TRANSACTION') return;
     this.lockedRows = this.checkedUpTo = undefined;
   }

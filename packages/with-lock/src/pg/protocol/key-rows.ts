@@ -22,9 +22,7 @@ export function waitLimitOf({ owner }: HeldKey): number {
   return Math.ceil(Math.min(Math.max(owner.wait, SHORTEST_WAIT), LONGEST_WAIT));
 }
 
-/**
- * The rows that the transaction has not checked yet, each once, with the innermost call on its key.
- */
+/** The rows that the transaction has not checked yet, each once, with the innermost call on its key. */
 export function uncheckedRows(
   locks: FencedLocks,
   transaction: AppTransaction,

@@ -56,6 +56,7 @@ export function nextSteps(pending: PendingQuery, database: DatabaseStatus): Step
   // In a transaction even a read is checked, since its commit may depend on what was read.
   const needsCheck = traits.mayWrite || (traits.touchesData && openTransaction !== undefined);
   const rows = unchecked.filter(({ claim }) => claim.unclaimedRead === undefined);
+  const claimsRunIn = isOutsideTransaction ? 'ownTransaction' : 'appTransaction';
   for (const row of pending.hasClaimed ? [] : rows) {
     const { key, claim } = row;
     const isDue = isOutsideTransaction
@@ -63,19 +64,15 @@ export function nextSteps(pending: PendingQuery, database: DatabaseStatus): Step
       : !claim.isFreshFor(transaction);
     // A holder that is known to have lost its key must not take the row from anybody.
     row.mustClaim = isDue && !key.lossReason && (needsCheck || !key.isOver);
-    const conflict =
-      row.mustClaim &&
-      claim.awaitConflictingClaims(isOutsideTransaction ? 'ownTransaction' : 'appTransaction');
+    const conflict = row.mustClaim && claim.awaitConflictingClaims(claimsRunIn);
     if (conflict) return conflict;
   }
   const toClaim = rows.filter(({ mustClaim }) => mustClaim);
   if (!needsCheck) return inOwnTransaction(pending, database, toClaim);
   if (toClaim.length > 0 && (traits.mayWrite || isOutsideTransaction)) {
     pending.hasClaimed = true;
-    return {
-      ...(isOutsideTransaction ? inOwnTransaction : inAppTransaction)(pending, database, toClaim),
-      needsOwnRoundTrip: true,
-    };
+    const stepsFor = isOutsideTransaction ? inOwnTransaction : inAppTransaction;
+    return { ...stepsFor(pending, database, toClaim), needsOwnRoundTrip: true };
   }
   if (rows.some(isInDoubt)) return confirmAll(rows.filter(isInDoubt));
   if (!traits.mayWriteUnchecked) return inAppTransaction(pending, database, rows);
@@ -123,14 +120,9 @@ function inOwnTransaction(
 
 function inAppTransaction(pending: PendingQuery, database: ReadyDatabase, rows: KeyRow[]): Steps {
   if (rows.length === 0) return NOTHING;
-  const statement = new FenceStatement(
-    rows,
-    database,
-    'appTransaction',
-    pending.transaction,
-    pending.hasSnapshot,
-  );
-  return { sql: [...modesOf(pending.traits), statement.sql], needsAppTransaction: true, statement };
+  const { transaction, hasSnapshot, traits } = pending;
+  const statement = new FenceStatement(rows, database, 'appTransaction', transaction, hasSnapshot);
+  return { sql: [...modesOf(traits), statement.sql], needsAppTransaction: true, statement };
 }
 
 /**
@@ -148,9 +140,8 @@ function withoutTable(
 ): Steps {
   const { locks, traits, transaction } = pending;
   const tableId = database.is === 'refused' ? database.tableId : '';
-  for (const { key, claim } of traits.touchesData
-    ? uncheckedRows(locks, transaction, tableId)
-    : []) {
+  const rows = traits.touchesData ? uncheckedRows(locks, transaction, tableId) : [];
+  for (const { key, claim } of rows) {
     if (database.is === 'standby') holderOf(key).hasReadFromStandby = true;
     else claim.readWithoutClaim("as a role that could not use the fence's table");
   }

@@ -9,10 +9,7 @@ const SAFE_ROW_LIFETIME = ROW_LIFETIME / 2;
 /** One holder of one key. Calls that enter the key through a reentrant holder or a scope are the same holder. */
 export interface KeyHolder {
   readonly fence: number;
-  /**
-   * The primary key of the key's row. It is a hash, which fits any key and keeps its text out of
-   * SQL.
-   */
+  /** The primary key of the key's row. It is a hash, which fits any key and keeps its text out of SQL. */
   readonly rowId: string;
   /** What a claim writes and a check looks for. Two holders may have the same fence after a flush. */
   readonly token: string;
@@ -58,9 +55,7 @@ export interface ClaimResult {
   readonly intactFor: number;
   /** The transaction of the query that the claim was made for. */
   readonly transaction: AppTransaction;
-  /**
-   * If the claim was made inside that transaction, the id of the subtransaction that wrote the row.
-   */
+  /** If the claim was made inside that transaction, the id of the subtransaction that wrote the row. */
   readonly transactionId: string | undefined;
 }
 
@@ -69,7 +64,7 @@ export type RunsIn = 'ownTransaction' | 'appTransaction';
 
 /**
  * One holder's claim on its key's row, in one database. To claim the row is to write the holder's
- * token into it, after which the checks of earlier holders fail.
+ * token into it. The checks of earlier holders then fail.
  */
 export class RowClaim {
   /**
@@ -149,8 +144,7 @@ export class RowClaim {
     if (!result) return;
     if (result.stamp !== 0 && result.stamp !== this.lastWrite?.stamp) {
       const now = performance.now();
-      // If this holder has had a row before, that was lost, and so a later holder's may have been
-      // too.
+      // If this holder has had a row before, that was lost, and so a later holder's may have been too.
       const intactFor = this.state === 'sent' ? Math.min(result.intactFor, SAFE_ROW_LIFETIME) : 0;
       const noLaterHolder = key.confirmedAt >= now - intactFor && key.lossReason === undefined;
       if (!noLaterHolder) this.mustConfirmAfter = now;

@@ -19,10 +19,7 @@ export interface QueryTraits {
   readonly modes: string;
 }
 
-/**
- * Stands for a query whose text can't be found. A `CALL` may write and commit, so it is the safe
- * guess.
- */
+/** Stands for a query whose text can't be found. A `CALL` may write and commit, so it is the safe guess. */
 export const UNKNOWN_TEXT = 'CALL';
 
 /** Most texts come again and again, so they are read once. */

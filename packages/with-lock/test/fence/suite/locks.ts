@@ -77,7 +77,7 @@ export function locks(stage: FenceStage): void {
     expect(await stage.balance()).toBe(2);
   });
 
-  it("lets a reentrant call into its caller's open transaction and beside it, and refuses both together", async () => {
+  it("lets a reentrant call use its caller's open transaction or a side connection, and refuses both together", async () => {
     const [locks, pool] = [await stage.app(), stage.pool()];
     const call = locks.withLock(
       'key',

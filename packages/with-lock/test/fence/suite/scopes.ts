@@ -136,7 +136,7 @@ export function scopes(stage: FenceStage): void {
     ]);
   });
 
-  it('lets a second connection beside a list of 1,000 keys, and refuses it beside too many more', async () => {
+  it('allows a side connection for a list of 1,000 keys, and refuses one for too many more', async () => {
     const [locks, pool] = [await stage.app(), stage.pool()];
     const list = (name: string) => times(1000, (index) => `${name}:${index}`);
     const call = locks.scope(() =>

@@ -5,8 +5,8 @@ import { failureOf, times } from '../../support/observe.js';
 import type { FenceStage, Route } from '../support/fence-stage.js';
 import { add, backendOf, outside, read, write } from '../support/fence-stage.js';
 
-/** A lock inside a transaction has its row in that transaction, and its other connections go beside it. */
-export function beside(stage: FenceStage, route: Route): void {
+/** A transaction that claims a row locks it. The holder's other connections are then side connections. */
+export function sideConnections(stage: FenceStage, route: Route): void {
   async function setUp() {
     const pool = stage.pool({ connectionString: stage.url(route) });
     const [first, second] = [await stage.connect(pool), await stage.connect(pool)];
@@ -87,7 +87,7 @@ export function beside(stage: FenceStage, route: Route): void {
     expect(await stage.balance()).toBe(11);
   });
 
-  it('does not let a holder pass beside a transaction that has died unnoticed', async () => {
+  it("gives a holder no side connection once its claim's transaction has died unnoticed", async () => {
     const { locks, pool } = await setUp();
     const { proxy, url } = await stage.proxied();
     const cutOff = await stage.connect(stage.pool({ connectionString: url }));
