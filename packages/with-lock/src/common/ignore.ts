@@ -1,2 +1,2 @@
-/** For an answer on which nothing depends. */
+/** A callback that does nothing. */
 export function ignore(): void {}

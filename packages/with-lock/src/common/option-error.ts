@@ -1,4 +1,4 @@
-/** A wrong setting. The command line reads its own with the module's code, and words these its own way. */
+/** A wrong option. Its parts are kept, so that the command line can reword it for a flag or a URL. */
 export class OptionError extends TypeError {
   /** @param option Its path from the module's options, such as `redis.port`. */
   constructor(

@@ -4,7 +4,10 @@ const UUID = `${HEX}{8}(?:-${HEX}{4}){3}-${HEX}{12}`;
 const HEX_ID = new RegExp(`${UUID}|(?<!${HEX})(?:${HEX}{32}|${HEX}{24})(?!${HEX})`, 'gi');
 const SHORTEST_ID = 24;
 
-/** Puts hex ids in lower case. Databases ignore their case, so all spellings must share a lock. */
+/**
+ * The key with its hex ids in lower case. Databases ignore their case, so all spellings must share
+ * a lock.
+ */
 export function commonSpelling(key: string): string {
   if (key.length < SHORTEST_ID || !/[A-F]/.test(key)) return key;
   return key.replace(HEX_ID, (id) => id.toLowerCase());
@@ -27,8 +30,9 @@ export function inAnySpelling(glob: string): string {
 }
 
 /**
- * The keys to take, in order. A key is taken in its common spelling and then as written, since
- * other programs take it as written. With that order, two spellings of one key can't deadlock.
+ * The keys to take, in order. A key with an upper-case id is taken twice: in its common spelling,
+ * and then as written, since other programs take it as written. With that order, two spellings of
+ * one key can't deadlock.
  */
 export function keysToTake(keys: readonly string[]): readonly string[] {
   if (keys.every(isCommon)) return keys;

@@ -7,16 +7,19 @@ import { prototypesOf, providersOf, type ProviderWrapper } from './common/discov
 import { prepareJobs } from './schedule/jobs.js';
 import { scheduleOf } from './schedule/schedule.js';
 import { LOCK_ENGINE } from './common/tokens.js';
-import { leaderMethodsOf } from './leader/leader-methods.js';
+import { leaderMethodsOf, type LeaderRegistry } from './leader/leader-methods.js';
 
 type Candidate = Record<string | symbol, (lock: HeldLock) => Promise<unknown>>;
 
 /** Checks the app's `@Leader`, `@OnOneInstance` and `@OncePerTick` methods at boot, and starts the elections. */
 @Injectable()
-export class Leaders implements OnModuleInit, OnApplicationBootstrap {
+export class Leaders implements LeaderRegistry, OnModuleInit, OnApplicationBootstrap {
   /** The objects with such methods, once the app has booted. One may be provided under several tokens. */
   private candidates: ReadonlySet<Candidate> | undefined;
-  /** The classes with `@Leader` that Nest has constructed. Each must turn out to be a candidate. */
+  /**
+   * The classes with `@Leader` that Nest has constructed. The boot fails if one is no provider or
+   * controller.
+   */
   private readonly constructed = new Set<{ readonly name: string }>();
 
   constructor(
@@ -44,15 +47,15 @@ export class Leaders implements OnModuleInit, OnApplicationBootstrap {
       [...leaderMethodsOf(candidate)].flatMap(([method, { decorator, key, site }]) => {
         if (decorator === '@OncePerTick') return [];
         const election = engine.elections.shared(key);
-        if (decorator === '@OnOneInstance') return election.addOnCall(site);
+        if (decorator === '@OnOneInstance') return election.addOnDemand(site);
         return election.addWork({ site, work: (lock) => candidate[method]?.(lock) });
       }),
     );
     for (const election of elections) election.start();
   }
 
-  /** Called for each new object with `@Leader`, to catch those that would never be started. */
-  notice({ constructor }: object): void {
+  /** Catches the objects with `@Leader` that would never be started. */
+  register({ constructor }: object): void {
     if (this.candidates)
       throw neverStarted(constructor.name, 'was made after the boot, as in a lazy module');
     this.constructed.add(constructor);

@@ -19,7 +19,8 @@ const LINK: Provider = {
   inject: [ModulesContainer],
   useFactory: (modules: ModulesContainer): EngineLink => {
     refuseSecondImport(modules);
-    // Before any provider with locked methods is constructed, and before Nest reads routes and jobs.
+    // This runs before any provider with locked methods is constructed, and before Nest reads
+    // routes and jobs.
     putLocksOutermost();
     return new EngineLink();
   },
@@ -35,7 +36,7 @@ const ENGINE: Provider = {
   },
 };
 
-/** The module around an engine. The given providers bring `LOCK_OPTIONS` and `LOCK_STORE`. */
+/** All of the module but `LOCK_OPTIONS` and `LOCK_STORE`, which the given providers must bring. */
 export function lockMetadata(
   providers: Provider[],
   imports?: ModuleMetadata['imports'],
@@ -64,7 +65,7 @@ export function lockModule(
   return { module, global: true, ...lockMetadata(providers, imports) };
 }
 
-/** With two engines it would be chance which one a class gets, and their keys may not meet. */
+/** With two engines, a class would get either by chance, and their locks might not exclude each other. */
 function refuseSecondImport(modules: ModulesContainer): void {
   const imports = [...modules.values()].filter((module) => module.hasProvider(ENGINE_LINK));
   if (imports.length < 2) return;

@@ -80,7 +80,7 @@ export class RedisLockService {
     work: (lock: HeldLock) => T | PromiseLike<T>,
     options?: LockOptions & { onBusy?: Busy; onUnavailable?: Unavailable },
   ): Promise<T | ResultOf<Busy> | ResultOf<Unavailable>> {
-    const result = checked(() => {
+    const result = rejectIfThrows(() => {
       const given = options === undefined ? undefined : readOptions(options, WITH_LOCK_RULES);
       assertFunction('withLock', work);
       if (given?.singleFlight && !given.name) throw new TypeError(FLIGHT_NEEDS_NAME);
@@ -91,7 +91,7 @@ export class RedisLockService {
 
   /** Gives a handle that holds the lock until it is released. It suits `await using`. */
   acquire(keys: Keys, options: AcquireOptions = {}): Promise<LockHandle> {
-    return checked(() => {
+    return rejectIfThrows(() => {
       const given = readOptions(options, ACQUIRE_RULES);
       return openHandle<never>((work) => this.run('acquire', keys, work, given), readDetachTime);
     });
@@ -99,7 +99,7 @@ export class RedisLockService {
 
   /** Like `acquire`, but `wait` is 0 unless given, and a busy key gives `null`. */
   tryAcquire(keys: Keys, options: AcquireOptions = {}): Promise<LockHandle | null> {
-    return checked(() => {
+    return rejectIfThrows(() => {
       const given = readOptions(options, ACQUIRE_RULES);
       const once = { ...given, wait: given.wait ?? 0, onBusy: () => null };
       return openHandle<null>((work) => this.run('tryAcquire', keys, work, once), readDetachTime);
@@ -108,7 +108,7 @@ export class RedisLockService {
 
   /** Swaps the ticket of a detached lock for a new handle. Gives `null` if it was used or has expired. */
   resume(ticket: string, options: ResumeOptions = {}): Promise<LockHandle | null> {
-    return checked(() => {
+    return rejectIfThrows(() => {
       const site = siteOf('resume', readOptions(options, LEADER_RULES));
       const spec = { ...readTicket(ticket), site, signal: undefined };
       const run = (work: Work): Promise<unknown> =>
@@ -127,7 +127,7 @@ export class RedisLockService {
     work: (lock: HeldLock) => T | PromiseLike<T>,
     options: TicketOptions = {},
   ): Promise<T> {
-    const result = checked(() => {
+    const result = rejectIfThrows(() => {
       const given = readOptions(options, TICKET_RULES);
       const site = siteOf('withTicket', given);
       assertFunction('withTicket', work);
@@ -141,7 +141,7 @@ export class RedisLockService {
 
   /** Keeps the locks that are taken beneath the work until it settles, as a transaction needs. */
   scope<T>(work: () => T | PromiseLike<T>): Promise<T> {
-    return checked(() => {
+    return rejectIfThrows(() => {
       assertFunction('scope', work);
       return this.engine.scope(async () => {
         const result = await work();
@@ -160,8 +160,8 @@ export class RedisLockService {
   }
 
   /**
-   * Takes in an object that Nest did not construct, and gives it back. Its `@WithLock` methods then
-   * work. If it is the client of an ORM, it is covered as one that is a provider would be.
+   * Makes the `@WithLock` methods work on an object that Nest did not construct, and gives it back.
+   * If it is the client of an ORM, its transactions keep their locks, as those of a provider do.
    */
   bind<T extends object>(instance: T): T {
     this.databases?.bind(instance);
@@ -246,7 +246,7 @@ function readDetachTime(time: unknown): number {
 }
 
 /** Turns a wrong argument into a rejection. An async function would cost each call two promises. */
-function checked<T>(call: () => Promise<T>): Promise<T> {
+function rejectIfThrows<T>(call: () => Promise<T>): Promise<T> {
   try {
     return call();
   } catch (error) {

@@ -5,7 +5,7 @@ import type { LockEngine } from '../lock/engine.js';
 import type { LockEvent } from '../lock/support/events.js';
 import { LOCK_ENGINE } from '../nest/common/tokens.js';
 
-const SCOPE = 'nestjs-with-lock';
+const LIBRARY_NAME = 'nestjs-with-lock';
 const NAME = 'lock.name';
 const OUTCOME = 'lock.outcome';
 const SECONDS = {
@@ -16,22 +16,22 @@ const SECONDS = {
 /** Turns the engine's events into metrics and spans, through OpenTelemetry's global providers. */
 @Injectable()
 export class LockTelemetry implements OnModuleInit, OnApplicationShutdown {
-  private stopCensus: (() => void) | undefined;
+  private stopGauges: (() => void) | undefined;
 
   constructor(@Inject(LOCK_ENGINE) private readonly engine: LockEngine) {}
 
   onModuleInit(): void {
-    const meter = metrics.getMeter(SCOPE);
-    const tracer = trace.getTracer(SCOPE);
+    const meter = metrics.getMeter(LIBRARY_NAME);
+    const tracer = trace.getTracer(LIBRARY_NAME);
     const { reporter } = this.engine.runtime;
     reporter.observe(eventRecorder(meter));
     reporter.observe((event) => traceWait(tracer, event));
-    this.stopCensus = observeCensus(meter, this.engine);
+    this.stopGauges = observeGauges(meter, this.engine);
   }
 
   /** Stops only the gauges. The engine closes after this module, and may still report a loss. */
   onApplicationShutdown(): void {
-    this.stopCensus?.();
+    this.stopGauges?.();
   }
 }
 
@@ -66,7 +66,7 @@ function traceWait(tracer: Tracer, { type, name, waited }: LockEvent): void {
   span.end(now);
 }
 
-function observeCensus(meter: Meter, engine: LockEngine): () => void {
+function observeGauges(meter: Meter, engine: LockEngine): () => void {
   const holders = meter.createObservableGauge('lock.holders', {
     description: 'Calls that hold a lock',
     unit: '{call}',

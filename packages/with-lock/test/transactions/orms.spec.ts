@@ -240,7 +240,7 @@ describe.each(ORM_NAMES.filter((name) => name !== 'pg'))('a transaction of %s', 
     expect([status, await committed()]).toEqual([onLost ? 'fulfilled' : 'rejected', balance]);
   });
 
-  it('keeps no place of a limit', async () => {
+  it('keeps no permit of a limit', async () => {
     await boot();
     const all = latch();
     let inside = 0;

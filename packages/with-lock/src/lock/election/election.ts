@@ -4,7 +4,7 @@ import type { Holder } from '../holder/holder.js';
 import type { CallSpec } from '../call/spec.js';
 import type { Leadership } from '../holder/held-lock.js';
 import type { CallSite, Runtime } from '../support/runtime.js';
-import { Pauses } from './pauses.js';
+import { Backoff } from './backoff.js';
 import { Term, type LeaderWork } from './term.js';
 
 export interface ElectionHost {
@@ -18,14 +18,14 @@ export class Election implements Leadership {
   readonly #keys: readonly [string];
   readonly #onStopped: () => void;
   readonly #works: LeaderWork[] = [];
-  /** The methods that run when they are called, if this process leads then. */
-  readonly #onCall = new Set<CallSite>();
+  /** The `@OnOneInstance` methods. They run on demand: when called, if this process leads then. */
+  readonly #onDemand = new Set<CallSite>();
   readonly #stopping = new AbortController();
   #running: Promise<void> | undefined;
   #term: Term | undefined;
-  /** Set until the first try has shown whether this process leads. */
-  #undecided: Promise<void> | undefined;
-  #decide = ignore;
+  /** Resolves once the first try for the key has shown whether this process leads. */
+  #firstTry: Promise<void> | undefined;
+  #firstTryEnded = ignore;
 
   constructor(host: ElectionHost, key: string, onStopped: () => void) {
     this.#host = host;
@@ -39,12 +39,12 @@ export class Election implements Leadership {
 
   addWork(leaderWork: LeaderWork): this {
     this.#works.push(leaderWork);
-    this.#term?.serve(leaderWork);
+    this.#term?.keepRunning(leaderWork);
     return this;
   }
 
-  addOnCall(site: CallSite): this {
-    this.#onCall.add(site);
+  addOnDemand(site: CallSite): this {
+    this.#onDemand.add(site);
     return this;
   }
 
@@ -59,11 +59,11 @@ export class Election implements Leadership {
   /**
    * Gives `undefined` unless this process leads. Right after the start, it waits to find out.
    *
-   * @param keepFor For how long after the start of the run no other process may lead.
+   * @param reserveFor For how long after the start of the run no other process may lead.
    */
-  async runIfLeading(work: () => unknown, site: CallSite, keepFor = 0): Promise<unknown> {
-    await this.addOnCall(site).start().#undecided;
-    return this.leading ? this.#term?.run(work, site, keepFor) : undefined;
+  async runIfLeading(work: () => unknown, site: CallSite, reserveFor = 0): Promise<unknown> {
+    await this.addOnDemand(site).start().#firstTry;
+    return this.leading ? this.#term?.run(work, site, reserveFor) : undefined;
   }
 
   async stop(): Promise<void> {
@@ -75,24 +75,24 @@ export class Election implements Leadership {
 
   async #run(): Promise<void> {
     const { signal } = this.#stopping;
-    const pauses = new Pauses(this.#host.runtime.alarms);
-    if (this.#onCall.size > 0 && !signal.aborted) {
-      this.#undecided = new Promise((resolve) => (this.#decide = resolve));
-      await this.#callForTerm(0);
-      this.#decide();
+    const backoff = new Backoff(this.#host.runtime.alarms);
+    if (this.#onDemand.size > 0 && !signal.aborted) {
+      this.#firstTry = new Promise((resolve) => (this.#firstTryEnded = resolve));
+      await this.#acquireAndLead(0);
+      this.#firstTryEnded();
     }
     while (!signal.aborted) {
       const startedAt = performance.now();
-      await this.#callForTerm(Infinity);
-      await pauses.afterRun(startedAt, signal);
+      await this.#acquireAndLead(Infinity);
+      await backoff.pauseAfterRun(startedAt, signal);
     }
   }
 
   /** Takes the lock and leads. Errors are dropped: the engine and the term have logged them already. */
-  #callForTerm(wait: number): Promise<unknown> {
-    // The `maxHold` of a method that runs when it is called bounds each run, and not the term.
-    const onCall = [...this.#onCall].map((site) => ({ ...site, maxHold: undefined }));
-    const sites = [...this.#works.map(({ site }) => site), ...onCall];
+  #acquireAndLead(wait: number): Promise<unknown> {
+    // The `maxHold` of an on-demand method bounds each of its runs, and not the term.
+    const onDemand = [...this.#onDemand].map((site) => ({ ...site, maxHold: undefined }));
+    const sites = [...this.#works.map(({ site }) => site), ...onDemand];
     const site = { ...strictestOf(sites), wait, isEndless: true };
     const work = (holder: Holder): Promise<void> => this.#lead(holder, site.caller);
     const { signal } = this.#stopping;
@@ -102,12 +102,12 @@ export class Election implements Leadership {
   async #lead(holder: Holder, caller: string): Promise<void> {
     const { reporter } = this.#host.runtime;
     const key = quote(this.#keys[0]);
-    const term = (this.#term = new Term(holder, () => this.#onCall.size > 0));
+    const term = (this.#term = new Term(holder, () => this.#onDemand.size > 0));
     reporter.write('term', `This process leads ${key}, for ${caller}.`);
     // An event listener or the logger may have called `stop` before there was a term to end.
     if (this.#stopping.signal.aborted) term.end('The leader was told to stop.');
-    for (const leaderWork of this.#works) term.serve(leaderWork);
-    this.#decide();
+    for (const leaderWork of this.#works) term.keepRunning(leaderWork);
+    this.#firstTryEnded();
     await term.settled();
     this.#term = undefined;
     reporter.write('term', `This process no longer leads ${key}.`);

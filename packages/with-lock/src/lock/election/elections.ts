@@ -2,8 +2,8 @@ import type { CallSite } from '../support/runtime.js';
 import { Election, type ElectionHost } from './election.js';
 
 /**
- * No other process leads this soon after a run has begun. Its clock may be behind, and it would then
- * run the same tick of a schedule again.
+ * No other process may lead this soon after a run has begun. If its clock is behind, it would run
+ * the same tick of a schedule again.
  */
 const HAND_OVER_DELAY = 1000;
 
@@ -11,8 +11,8 @@ const HAND_OVER_DELAY = 1000;
 export class Elections {
   private readonly all = new Set<Election>();
   private readonly byKey = new Map<string, Election>();
-  /** Set where no shutdown will come to end a term. It counts the runs that keep the terms going. */
-  private brief: { runs: number; stopped: Promise<unknown> | undefined } | undefined;
+  /** Set by `leadOnlyDuringRuns`. The elections are stopped whenever the count of runs falls to 0. */
+  private onlyDuringRuns: { runs: number; stopped: Promise<unknown> | undefined } | undefined;
 
   /** @param mayLead False for an app that must never lead, and for any once it begins to shut down. */
   constructor(
@@ -37,24 +37,29 @@ export class Elections {
 
   /** Runs the work if this app leads the key, and else gives `undefined`. */
   async runIfLeading(key: string, work: () => unknown, site: CallSite): Promise<unknown> {
-    const { brief } = this;
-    if (!brief) return this.shared(key).runIfLeading(work, site, HAND_OVER_DELAY);
-    brief.runs++;
+    const { onlyDuringRuns } = this;
+    if (!onlyDuringRuns) return this.shared(key).runIfLeading(work, site, HAND_OVER_DELAY);
+    onlyDuringRuns.runs++;
     try {
-      await brief.stopped;
+      await onlyDuringRuns.stopped;
       return await this.shared(key).runIfLeading(work, site);
     } finally {
-      if (--brief.runs === 0) {
-        brief.stopped = Promise.all([...this.byKey.values()].map((election) => election.stop()));
+      if (--onlyDuringRuns.runs === 0) {
+        onlyDuringRuns.stopped = Promise.all(
+          [...this.byKey.values()].map((election) => election.stop()),
+        );
         this.byKey.clear();
-        await brief.stopped;
+        await onlyDuringRuns.stopped;
       }
     }
   }
 
-  /** For an engine that nobody will close. A term would renew its lease for ever, and keep the process alive. */
+  /**
+   * Makes each term end with its runs. It is for an engine that nobody will close, as in a unit
+   * test, where a term would renew its lease for ever and keep the process alive.
+   */
   leadOnlyDuringRuns(): void {
-    this.brief = { runs: 0, stopped: undefined };
+    this.onlyDuringRuns = { runs: 0, stopped: undefined };
   }
 
   /** Stops all elections, and any that are created later. The engine's drain waits for their work. */

@@ -8,7 +8,7 @@ import type { HeldLock } from '../holder/held-lock.js';
 import type { CallSite } from '../support/runtime.js';
 import { CallbackAlarm } from '../support/alarms.js';
 import { guardedController } from '../support/signals.js';
-import { Pauses } from './pauses.js';
+import { Backoff } from './backoff.js';
 
 /** Work that runs for as long as its process leads. */
 export interface LeaderWork {
@@ -20,13 +20,13 @@ export interface LeaderWork {
 export class Term {
   private readonly tasks = new Set<Promise<unknown>>();
   private worksRunning = 0;
-  /** The end of the term's own `maxHold`, and of that of each run that is under way. */
+  /** When each `maxHold` ends: the term's own, and that of each run that is under way. */
   private readonly deadlines = new Set<{ readonly at: number }>();
 
-  /** @param isOnCall Whether methods rely on `run`. The term then goes on with no work running. */
+  /** @param hasOnDemand Whether any method runs on demand. If so, the term goes on with no work running. */
   constructor(
     private readonly holder: Holder,
-    private readonly isOnCall: () => boolean,
+    private readonly hasOnDemand: () => boolean,
   ) {
     this.deadlines.add({ at: holder.heldUntil ?? Infinity });
   }
@@ -46,31 +46,31 @@ export class Term {
     await Promise.allSettled(this.tasks);
   }
 
-  /** Runs the work, and again after a pause whenever it ends while other work keeps the term going. */
-  serve(leaderWork: LeaderWork): void {
+  /** Runs the work, and runs it again after a pause for as long as the term lasts. */
+  keepRunning(leaderWork: LeaderWork): void {
     const { holder } = this;
-    const again = async (): Promise<void> => {
-      const pauses = new Pauses(holder.runtime.alarms);
+    const loop = async (): Promise<void> => {
+      const backoff = new Backoff(holder.runtime.alarms);
       while (!this.isOver) {
         const startedAt = performance.now();
         await this.runOnce(leaderWork);
-        await pauses.afterRun(startedAt, holder.signal);
+        await backoff.pauseAfterRun(startedAt, holder.signal);
       }
     };
-    const beneath = { kind: 'holder', holder, scope: undefined } as const;
-    void this.track(holder.runtime.ownContext.runInAsyncScope(() => context.run(beneath, again)));
+    const inTerm = { kind: 'holder', holder, scope: undefined } as const;
+    void this.track(holder.runtime.ownContext.runInAsyncScope(() => context.run(inTerm, loop)));
   }
 
-  /** Runs the work beneath the lock, and in its caller's locks and scope. It rejects if the lock is lost. */
-  async run(work: () => unknown, site: CallSite, keepFor: number): Promise<unknown> {
+  /** Runs an on-demand method beneath the term's lock and its caller's. It rejects if the lock is lost. */
+  async run(work: () => unknown, site: CallSite, reserveFor: number): Promise<unknown> {
     const { holder } = this;
     const { scope } = context.getStore() ?? {};
-    const beneath = { kind: 'scope', holder: holder.beneath(enclosingHolder()), scope } as const;
-    holder.reserveFor(keepFor);
-    const lift = site.maxHold === undefined ? undefined : this.limitTo(site.maxHold);
-    const outcome = await this.track(context.run(beneath, attempt, work, site));
+    const inTerm = { kind: 'scope', holder: holder.beneath(enclosingHolder()), scope } as const;
+    holder.reserveFor(reserveFor);
+    const clearLimit = site.maxHold === undefined ? undefined : this.limitTo(site.maxHold);
+    const outcome = await this.track(context.run(inTerm, attempt, work, site));
     holder.noticeLoss();
-    lift?.();
+    clearLimit?.();
     return answerAfter(outcome, holder, undefined);
   }
 
@@ -100,7 +100,7 @@ export class Term {
       holder.runtime.reporter.write('leaderFailed', message);
     }
     lock.end();
-    if (--this.worksRunning === 0 && !this.isOnCall()) this.end('Its work has ended.');
+    if (--this.worksRunning === 0 && !this.hasOnDemand()) this.end('Its work has ended.');
   }
 
   private track<T>(task: Promise<T>): Promise<T> {
@@ -127,13 +127,13 @@ class RunLock implements HeldLock {
   readonly keys: readonly string[];
   readonly #holder: Holder;
   readonly #controller: AbortController;
-  readonly #follow = (): void => this.#controller.abort(this.#holder.signal.reason);
+  readonly #copyAbort = (): void => this.#controller.abort(this.#holder.signal.reason);
 
   constructor(holder: Holder) {
     this.keys = holder.keys;
     this.#holder = holder;
     this.#controller = guardedController(holder.runtime.reporter.listenerFailed);
-    holder.signal.addEventListener('abort', this.#follow);
+    holder.signal.addEventListener('abort', this.#copyAbort);
   }
 
   get fence(): number {
@@ -141,7 +141,7 @@ class RunLock implements HeldLock {
   }
 
   get signal(): AbortSignal {
-    if (this.#holder.signal.aborted) this.#follow();
+    if (this.#holder.signal.aborted) this.#copyAbort();
     return this.#controller.signal;
   }
 
@@ -165,7 +165,7 @@ class RunLock implements HeldLock {
   }
 
   end(): void {
-    this.#holder.signal.removeEventListener('abort', this.#follow);
+    this.#holder.signal.removeEventListener('abort', this.#copyAbort);
     this.#controller.abort(new DOMException('Its work has ended.', 'AbortError'));
   }
 }

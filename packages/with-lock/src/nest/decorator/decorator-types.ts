@@ -45,7 +45,10 @@ type HandlerArgs<Handler> = [Handler] extends [(error: never, ...args: infer Arg
   ? Args
   : [];
 
-/** Options of the plain type `WithLockOptions` don't say what they give, and go unchecked. */
+/**
+ * What a handler gives. It is `never`, and so goes unchecked, for options typed as plain
+ * `WithLockOptions`.
+ */
 type HandlerResult<Handler, Plain> = [Plain] extends [Handler]
   ? never
   : Handler extends 'skip'

@@ -4,7 +4,7 @@ import { rejectLater } from '../../lock/support/task-loop.js';
 import { ENGINE_LINK } from '../common/tokens.js';
 
 /** How long a call at boot waits for `forRootAsync` to give the options. */
-const OPTIONS_PATIENCE = 10_000;
+const OPTIONS_TIMEOUT = 10_000;
 
 /**
  * How an object with locked methods finds its own app's engine. It depends on nothing, so a provider that
@@ -13,18 +13,20 @@ const OPTIONS_PATIENCE = 10_000;
 export class EngineLink {
   readonly kind = 'EngineLink';
   engine: LockEngine | undefined;
-  private announce: ((engine: LockEngine) => void) | undefined = undefined;
-  private readonly connected = new Promise<LockEngine>((resolve) => (this.announce = resolve));
+  private resolveConnected: ((engine: LockEngine) => void) | undefined = undefined;
+  private readonly connected = new Promise<LockEngine>(
+    (resolve) => (this.resolveConnected = resolve),
+  );
 
   connect(engine: LockEngine): this {
     this.engine = engine;
-    this.announce?.(engine);
+    this.resolveConnected?.(engine);
     return this;
   }
 
   /** Gives up after a while, since the factory of the options may itself be awaiting the caller. */
   awaitEngine(): Promise<LockEngine | undefined> {
-    return atMost(OPTIONS_PATIENCE, this.connected);
+    return atMost(OPTIONS_TIMEOUT, this.connected);
   }
 
   bind<T extends object>(instance: T): T {

@@ -73,8 +73,8 @@ export class LockedMethod implements WholeMethod {
 
   private wrap(method: Method, locks: Wrapping['locks'], observable: boolean): Method {
     const inner = this.outermost;
-    // Our own wrapper is replaced. One that another decorator has wrapped can't be taken out again,
-    // so it is marked to call through.
+    // If the method is our own last wrapper, the new one replaces it. If another decorator has
+    // wrapped that, it can't be taken out, so it is told to call through.
     const isStacked = inner?.wrapper === method;
     if (inner && !isStacked) inner.wrapping.superseded = true;
     const callee = isStacked ? inner.wrapping.method : method;
@@ -91,7 +91,7 @@ export class LockedMethod implements WholeMethod {
   }
 }
 
-/** Puts our interceptor next to the handler, whatever the order of the decorators. */
+/** Makes our interceptor the last, so that it is next to the handler whatever the order of the decorators. */
 function interceptLast(handler: Method, fallback: LockInterceptor | typeof LockInterceptor): void {
   const bound = (Reflect.getMetadata(INTERCEPTORS_METADATA, handler) ?? []) as unknown[];
   const others = bound.filter((interceptor) => interceptor !== LockInterceptor);

@@ -32,7 +32,7 @@ export function WithLock<
   const decorator = decorateMethod('@WithLock', (prototype, method, descriptor, caller) => {
     const read =
       typeof options === 'function'
-        ? checked(options as Method, caller)
+        ? toOptionsMaker(options as Method, caller)
         : readOptions((options ?? {}) as WithLockOptions, DECORATOR_RULES);
     const fixed: Options = typeof read === 'function' ? {} : read;
     const { observable = returnsObservable(prototype, method) } = fixed;
@@ -47,7 +47,7 @@ export function WithLock<
   return decorator as LockDecorator<Args, This, Busy, Unavailable>;
 }
 
-function checked(makeOptions: Method, caller: string): OptionsMaker {
+function toOptionsMaker(makeOptions: Method, caller: string): OptionsMaker {
   return (instance, args) => {
     const made = makeOptions.apply(instance, args) as WithLockOptions;
     try {

@@ -15,7 +15,7 @@ export interface JobCall {
   readonly work: () => unknown;
 }
 
-/** Makes a decorator for a method that is called in every instance, and that `run` lets work in only one. */
+/** Makes a decorator for a method that every instance calls. `run` decides whether this one does the work. */
 export function decorateJob(
   decorator: '@OnOneInstance' | '@OncePerTick',
   key: unknown,

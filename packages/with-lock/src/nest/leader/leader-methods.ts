@@ -17,6 +17,12 @@ export interface DeclaredLeader {
   readonly site: CallSite;
 }
 
+/** What `LEADERS` injects. */
+export interface LeaderRegistry {
+  /** Called for each new object with `@Leader`. */
+  register(instance: object): void;
+}
+
 type LeaderMethods = Map<string | symbol, DeclaredLeader>;
 
 export function readDeclaration(

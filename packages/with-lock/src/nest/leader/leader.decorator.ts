@@ -4,7 +4,7 @@ import { decorateMethod, returnsObservable } from '../decorator/decorate-method.
 import { asReplacementOf, type Method } from '../decorator/wrapper.js';
 import type { LeaderOptions } from '../options/options.js';
 import { LEADERS } from '../common/tokens.js';
-import { declareLeader, readDeclaration } from './leader-methods.js';
+import { declareLeader, readDeclaration, type LeaderRegistry } from './leader-methods.js';
 
 /** A method decorator that has the compiler check the method's parameter and result. */
 export interface LeaderDecorator {
@@ -57,8 +57,8 @@ function requireModule(prototype: object): void {
   Inject(LEADERS)(prototype, LEADERS);
   Object.defineProperty(prototype, LEADERS, {
     // A testing module's `useMocker` may inject any object.
-    set(this: object, leaders: { notice?(instance: object): void }) {
-      leaders.notice?.(this);
+    set(this: object, leaders: Partial<LeaderRegistry>) {
+      leaders.register?.(this);
     },
   });
 }

@@ -7,10 +7,10 @@ import type { Rule } from './option-values.js';
 import { count, flagOrText, matching, oneOf, time, timeOrForever } from './option-values.js';
 import type { RedisLockModuleOptions } from './options.js';
 
-/** The options that one place takes. */
+/** The options that one decorator or method takes. */
 export interface Rules {
   readonly known: ReadonlyMap<string, Rule>;
-  /** For an option that other places take, why this one does not. */
+  /** For an option that is valid elsewhere, why it is not here. */
   readonly refused: ReadonlyMap<string, string>;
 }
 
@@ -25,7 +25,7 @@ export type Normalised<Options> = {
     : Options[Name];
 };
 
-/** A shorter lease is over before a round trip. It is nearly always meant as seconds. */
+/** A shorter lease is over before a round trip. Such a number is nearly always meant as seconds. */
 const SHORTEST_TTL = 10;
 /** Holders with a `minHold` may have a lease each, and a key's leases are stored in one string. */
 const LARGEST_LIMIT = 1000;

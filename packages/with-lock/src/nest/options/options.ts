@@ -26,7 +26,10 @@ export interface RedisLockModuleOptions {
   maxWaiters?: Count;
   /** How long `app.close()` waits for running holders. Default 10 000. */
   shutdownTimeout?: Time;
-  /** How long this app may be away from Redis and keep its locks. `0` turns the grace off. Default 10 000. */
+  /**
+   * How long this app may be away from Redis and keep its locks. `0` turns the grace period off.
+   * Default 10 000.
+   */
   restartGrace?: Time;
   /** A grant or a renewal counts once this many replicas have it. Default 0. */
   confirmReplicas?: Count;
@@ -82,9 +85,9 @@ export interface CallOptions extends ResumeOptions {
   wait?: Time;
   /** The key stays taken this long from the grant, even if the work ends or the process dies. */
   minHold?: Time;
-  /** How many places the key has, in all processes together. From 1, the default, to 1000. */
+  /** How many permits the key has, in all processes together. From 1, the default, to 1000. */
   limit?: Count;
-  /** How many of the `limit` places this call takes. Default 1. */
+  /** How many of the `limit` permits this call takes. Default 1. */
   weight?: Count;
   /** `'shared'` makes the call a reader, which excludes only writers. It takes no `limit`. */
   mode?: 'exclusive' | 'shared';
@@ -96,7 +99,10 @@ export interface WorkOptions extends CallOptions {
   reentrant?: boolean;
   /** After a loss, gives the work's own result or error. For work whose writes are all fenced. */
   onLost?: 'return';
-  /** A call that finds a like one waiting or running in its process gets that call's result or error. `withLock` needs a `name` for it. */
+  /**
+   * If the same call, with the same keys, is waiting or running in this process, this one gets its
+   * result or error. `withLock` needs a `name` for it.
+   */
   singleFlight?: boolean;
 }
 

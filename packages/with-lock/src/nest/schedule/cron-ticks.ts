@@ -3,8 +3,8 @@ import type { CronSchedule } from './schedule.js';
 import type { Tick, Ticks } from './tick.js';
 
 /** How late a schedule may fire, as after a blocked event loop, and still run its tick. */
-const LATEST = 60_000;
-const LOOK_BACKS = [1000, 4000, 16_000, LATEST];
+const LONGEST_DELAY = 60_000;
+const LOOK_BACKS = [1000, 4000, 16_000, LONGEST_DELAY];
 
 // The public members of SchedulerRegistry, CronJob and Luxon's DateTime that are used here.
 
@@ -46,11 +46,11 @@ export class CronTicks implements Ticks {
     const jobs = this.findJobs();
     const tick = jobs[0] && latestTick(jobs[0], now);
     if (tick) return tick;
-    const hasJustFired = jobs.some((job) => now - Number(job.lastDate() ?? 0) < LATEST);
+    const hasJustFired = jobs.some((job) => now - Number(job.lastDate() ?? 0) < LONGEST_DELAY);
     return hasJustFired ? 'late' : 'none';
   }
 
-  /** A job with no name is stored under a random one. Any job with the same times does as well. */
+  /** A `@Cron` with no name is stored under a random one. Any job with the same times will do for it. */
   private findJobs(): CronJob[] {
     const { name, cronTime } = this.schedule;
     const byName = this.registries.map((registry) => registry.getCronJobs());
@@ -80,7 +80,7 @@ function latestTick(job: CronJob, now: number): Tick | undefined {
     if (at > now) continue;
     let next = after(at);
     while (next <= now) [at, next] = [next, after(next)];
-    return { at, until: Math.min(next, at + LATEST) };
+    return { at, until: Math.min(next, at + LONGEST_DELAY) };
   }
   return undefined;
 }
@@ -88,7 +88,7 @@ function latestTick(job: CronJob, now: number): Tick | undefined {
 /** Gives a function that finds the first tick after a time. */
 function tickFinder(job: CronJob): (time: number) => number {
   const { cronTime } = job;
-  // The job reads its expression in the zone of the time that it is given, and this one has its own.
+  // `getNextDateFrom` works in the time zone of its argument, so start from a date in the job's own zone.
   const zoned = typeof cronTime.source === 'string' ? job.nextDate() : undefined;
   return (time) => {
     const next = zoned ? cronTime.getNextDateFrom(zoned.plus(time - +zoned)) : cronTime.source;

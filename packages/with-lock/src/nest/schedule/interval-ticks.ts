@@ -1,9 +1,12 @@
 import type { Tick, Ticks } from './tick.js';
 
-/** A call this part of a period after the last one comes from the timer's next firing. */
+/** A call that comes this fraction of a period after the last one is the timer's next firing. */
 const NEARLY_A_PERIOD = 0.9;
 
-/** Each instance counts an interval from its own boot. So a tick is one period of the wall clock, counted from 1970. */
+/**
+ * The timers of different instances start at different times, so their firings can't name a tick. A
+ * tick is one period of the wall clock, counted from 1970.
+ */
 export class IntervalTicks implements Ticks {
   private readonly period: number;
   private last = { at: -Infinity, calledAt: -Infinity };
@@ -16,7 +19,8 @@ export class IntervalTicks implements Ticks {
   at(now: number): Tick {
     const { period, last } = this;
     let at = now - (now % period);
-    // A timer that fires at the very start of one period may fire next at the very end of it.
+    // A timer may fire at the very start of a period, and then a little early, in the same period.
+    // That second call belongs to the next tick.
     if (at === last.at && now - last.calledAt > period * NEARLY_A_PERIOD) at += period;
     if (at !== last.at) this.last = { at, calledAt: now };
     return { at, until: at + period };

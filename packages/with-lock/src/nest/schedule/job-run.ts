@@ -10,7 +10,7 @@ import { describeError } from '../../common/text.js';
 import type { Tick } from './tick.js';
 
 const LARGEST_CLOCK_DIFFERENCE = 30_000;
-/** The most that is taken of the module's `wait`. A tick's key must outlast it, and it may be endless. */
+/** The module's `wait` is capped at this. It may be `Infinity`, and a tick's key must outlast it. */
 const LONGEST_DEFAULT_WAIT = 60_000;
 const OUTAGE_POLL = 100;
 const AGAIN = Symbol('again');
@@ -22,7 +22,7 @@ const AGAIN = Symbol('again');
  * 2. The job's key, for as long as the work runs, so that runs never overlap.
  */
 export class JobRun {
-  private stage: 'contending' | 'chosen' | 'working' = 'contending';
+  private stage: 'taking the tick' | 'taking the job' | 'working' = 'taking the tick';
   private readonly wait: number;
   private readonly deadline: number;
   /** How the log refers to this call. */
@@ -45,7 +45,7 @@ export class JobRun {
     try {
       return await (tick === 'none' ? this.runJob(ignore) : this.runTick(tick));
     } catch (error) {
-      // Somebody who calls the method by hand is there to be told.
+      // A call by hand gets the error, as does one whose work has begun. A scheduled tick is only logged.
       if (tick === 'none' || this.stage === 'working') throw error;
       if (error instanceof LockCancelledError) return this.skip(SHUTTING_DOWN);
       if (error instanceof LockUnavailableError) return this.skip(describeError(error.cause));
@@ -69,8 +69,8 @@ export class JobRun {
     const work = (): Promise<unknown> | undefined => {
       // After a long freeze, the key may be free only because another instance's `minHold` is over.
       if (Date.now() > lastGrantAt) return this.skip('this process was held up for too long.');
-      // This call lasts as long as the job's, so that a shutdown between the two waits for the run.
-      // It ends when the job loses its lock, though, since that work may never end.
+      // Hold the tick's lock until the job's call ends, so that a shutdown between the two locks
+      // waits for the run. Let go if the job loses its lock, since that work may never end.
       return new Promise((end) => void (run = this.runJob(end)).then(end, end));
     };
     await this.tryFor(`${this.key}@${new Date(at).toISOString()}`, site, work, ignore);
@@ -78,7 +78,7 @@ export class JobRun {
   }
 
   private runJob(onLoss: (event?: unknown) => void): Promise<unknown> {
-    this.stage = 'chosen';
+    this.stage = 'taking the job';
     const work: Work = ({ signal }) => {
       this.stage = 'working';
       whenAborted(signal, onLoss);
@@ -89,7 +89,7 @@ export class JobRun {
     );
   }
 
-  /** A try, which is repeated for as long as the store gives no verdict and the `wait` lasts. */
+  /** Tries the key once, and again for as long as the store is unavailable and the `wait` lasts. */
   private async tryFor(key: string, site: CallSite, work: Work, onBusy: () => void) {
     const { engine, deadline } = this;
     const { alarms, store } = engine.runtime;
@@ -106,7 +106,7 @@ export class JobRun {
 
   /** Once a shutdown has begun, another instance is the better one to take a tick. */
   private get leavesItToOthers(): boolean {
-    return this.stage === 'contending' && !this.engine.elections.mayLead;
+    return this.stage === 'taking the tick' && !this.engine.elections.mayLead;
   }
 
   private skip(why: string): undefined {

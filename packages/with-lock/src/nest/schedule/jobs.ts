@@ -16,7 +16,7 @@ export interface Job {
   readonly ticks: Ticks | undefined;
 }
 
-/** A job is named after the object's own class. Two classes that inherit the method must each have their ticks. */
+/** The default key has the object's own class, so two classes that inherit the method are two jobs. */
 export function jobOf(instance: object, method: string | symbol, declared: DeclaredLeader): Job {
   const caller = `${instance.constructor.name}.${String(method)}`;
   const key = declared.hasDefaultKey ? caller : declared.key;

@@ -8,6 +8,6 @@ export interface Tick {
 
 /** Tells to which tick of a method's schedule a call belongs. */
 export interface Ticks {
-  /** `late` if the schedule has fired long after it was due, and `none` if it has not made the call. */
+  /** `late` if the schedule has fired long after it was due, and `none` for a call that it did not make. */
   at(now: number): Tick | 'late' | 'none';
 }

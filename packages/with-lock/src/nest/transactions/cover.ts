@@ -1,16 +1,16 @@
 import Module from 'node:module';
-import type { Adapter, Use } from './hooks/adapter.js';
+import type { Adapter, FirstUseMethod } from './hooks/adapter.js';
 import { ADAPTERS } from './adapters/index.js';
-import { tryToCover } from './hooks/gaps.js';
+import { tryToCover } from './hooks/uncovered.js';
 import { intercept } from './hooks/intercept.js';
 import { wrapTransactions } from './hooks/wrap.js';
 
-const met = new WeakSet<object>();
+const covered = new WeakSet<object>();
 
 /** Wraps all that a client needs, and gives whether its transactions could be wrapped. */
 export function cover(adapter: Adapter<unknown>, client: object): boolean {
   const { library } = adapter;
-  met.add(client);
+  covered.add(client);
   tryToCover(library, 'replicas', () => adapter.readFromPrimary?.(client));
   tryToCover(library, 'snapshots', () => adapter.watchMysql?.(client));
   return tryToCover(library, 'transactions', () => {
@@ -20,30 +20,30 @@ export function cover(adapter: Adapter<unknown>, client: object): boolean {
 }
 
 /**
- * Has each client of the libraries that the process has loaded covered when it is first used, and
- * gives their adapters. It loads nothing itself.
+ * For each library that the process has loaded, has its clients covered at their first use. It
+ * gives the adapters of those libraries, and loads nothing itself.
  */
 export function coverLoaded(): Adapter<unknown>[] {
   const { cache } = Module.createRequire(process.execPath);
   const files = Object.keys(cache).map((file) => ({ file, path: file.replaceAll('\\', '/') }));
   return ADAPTERS.filter((adapter) => {
-    const { loaded } = adapter;
-    const uses = files
-      .filter(({ path }) => loaded?.file.test(path))
-      .flatMap(({ file }) => loaded?.uses(cache[file]?.exports ?? {}) ?? []);
-    return uses.filter((use) => coverAt(use, adapter)).length > 0;
+    const { firstUse } = adapter;
+    const methods = files
+      .filter(({ path }) => firstUse?.file.test(path))
+      .flatMap(({ file }) => firstUse?.methods(cache[file]?.exports ?? {}) ?? []);
+    return methods.filter((use) => coverOnCall(use, adapter)).length > 0;
   });
 }
 
-function coverAt(use: Use<unknown>, adapter: Adapter<unknown>): boolean {
+function coverOnCall(use: FirstUseMethod<unknown>, adapter: Adapter<unknown>): boolean {
   const { prototype, method: name } = use;
   const methods = prototype as Record<string, (...args: unknown[]) => unknown> | undefined;
   if (typeof methods?.[name] !== 'function') return false;
   intercept(methods, name, 'first-use', (method, self, args) => {
     const client = (use.clientOf ? use.clientOf(self as never) : self) as object | undefined;
-    if (!client || met.has(client)) return method.apply(self, args);
+    if (!client || covered.has(client)) return method.apply(self, args);
     cover(adapter, client);
-    // This very method may have been wrapped just now.
+    // Look the method up again, since `cover` may have just wrapped it.
     return methods[name]?.apply(self, args);
   });
   return true;

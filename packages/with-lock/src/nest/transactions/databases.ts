@@ -7,14 +7,14 @@ import { LOCK_OPTIONS } from '../common/tokens.js';
 import type { Adapter } from './hooks/adapter.js';
 import { ADAPTERS } from './adapters/index.js';
 import { cover, coverLoaded } from './cover.js';
-import { reportOn, reportOnLate, type Found } from './report.js';
+import { reportOn, reportOnLate, type FoundClient } from './report.js';
 
 /** Finds the app's ORM clients, has them covered, and reports on them. An app without any is untouched. */
 @Injectable()
 export class Databases implements OnModuleInit, OnApplicationBootstrap {
   private readonly wraps: boolean;
-  /** Those that are found until the boot. Later ones may be made for each request, and are not kept. */
-  private clients: Map<object, Found> | undefined = new Map();
+  /** The clients that are found before the boot ends. Later ones are not kept, since they may be many. */
+  private clients: Map<object, FoundClient> | undefined = new Map();
   /** The libraries of which a client was bound after the boot. */
   private readonly boundLate = new Set<Adapter<unknown>>();
 
@@ -23,7 +23,7 @@ export class Databases implements OnModuleInit, OnApplicationBootstrap {
     @Inject(LOCK_OPTIONS) options: RedisLockModuleOptions,
   ) {
     this.wraps = wrapsLibraries(options);
-    // As each provider is made, since a testing module is often used without `init()`.
+    // Cover each provider as soon as it is made, since a testing module is often used without `init()`.
     this.findAll();
     for (const provider of providersOf(modules))
       void provider.settlementSignal?.asPromise().then(() => this.findIn(provider));
@@ -44,7 +44,7 @@ export class Databases implements OnModuleInit, OnApplicationBootstrap {
   /** Does nothing with an object that is no client. */
   bind(value: object): void {
     const found = this.find(value, 'bound');
-    if (!found?.adapter.transact || this.clients || this.boundLate.has(found.adapter)) return;
+    if (!found?.adapter.runTransaction || this.clients || this.boundLate.has(found.adapter)) return;
     this.boundLate.add(found.adapter);
     void reportOnLate(found);
   }
@@ -60,21 +60,21 @@ export class Databases implements OnModuleInit, OnApplicationBootstrap {
       this.find(value, value === instance ? String(name) : `in ${String(name)}`);
   }
 
-  private find(value: object, place: string): Found | undefined {
+  private find(value: object, foundAt: string): FoundClient | undefined {
     const match = recognise(value);
     if (!match) return undefined;
     const { adapter, client } = match;
-    // Even with `transactions: false`, since a fence that was asked for would be wrong without it.
+    // This is done even with `transactions: false`, since the fence would be wrong without it.
     adapter.keepContexts?.(client);
-    const found = { adapter, client, place, isWrapped: this.wraps && cover(adapter, client) };
-    // The provider that is the client names it better than those that have it injected.
-    if (this.clients?.get(client)?.place.startsWith('in ') !== false)
+    const found = { adapter, client, foundAt, isWrapped: this.wraps && cover(adapter, client) };
+    // For the log, prefer the provider that is the client to one that only has it in a field.
+    if (this.clients?.get(client)?.foundAt.startsWith('in ') !== false)
       this.clients?.set(client, found);
     return found;
   }
 }
 
-function recognise(value: object): Pick<Found, 'adapter' | 'client'> | undefined {
+function recognise(value: object): Pick<FoundClient, 'adapter' | 'client'> | undefined {
   for (const adapter of ADAPTERS) {
     try {
       if (!adapter.isClient(value as Record<PropertyKey, unknown>)) continue;

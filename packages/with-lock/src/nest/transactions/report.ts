@@ -4,31 +4,32 @@ import { atMost } from '../../common/at-most.js';
 import { fencedDrivers } from '../../lock/fencing/drivers.js';
 import { logger } from '../common/logger.js';
 import type { Adapter } from './hooks/adapter.js';
-import { warnOfGap } from './hooks/gaps.js';
-import { findFencing, keepsLocks, type Fencing } from './hooks/trials.js';
+import { warnUncovered } from './hooks/uncovered.js';
+import { probeFence, probeTransaction, type Fencing } from './hooks/probes.js';
 
-export interface Found {
+export interface FoundClient {
   readonly adapter: Adapter<unknown>;
   readonly client: object;
   /** Where it was found, such as the name of its provider. */
-  readonly place: string;
+  readonly foundAt: string;
   readonly isWrapped: boolean;
 }
 
-interface Finding {
-  readonly found: Found;
+interface ProbeResult {
+  readonly found: FoundClient;
   keepsLocks: boolean;
   fencing: Fencing | 'no answer' | undefined;
 }
 
 /**
- * How long the process may sit idle while the trials run. A client reaches a fenced driver with no
- * I/O, however slow the machine is, so only a client without one can take longer.
+ * The boot waits for the probes until the process has been idle for this long. A probe reaches a
+ * fenced driver with no I/O, however slow the machine is. So only an unfenced client can run out of
+ * time.
  */
-const IDLE_PATIENCE = 500;
-const LOOK_INTERVAL = 50;
+const LONGEST_IDLE_TIME = 500;
+const POLL_INTERVAL = 50;
 
-const FENCINGS = {
+const FENCING_TEXTS = {
   fenced: 'fenced',
   'not fenced': 'not fenced',
   'not reached': 'not seen to be fenced, since a statement failed',
@@ -37,95 +38,94 @@ const FENCINGS = {
 };
 
 /**
- * Tries each client, and says in one line what is covered. Throws if one defeats the fence.
- *
- * @param loaded The libraries whose other clients are covered when they are first used.
+ * Probes each client, and logs in one line what is covered. Throws if one drops the async context,
+ * without which the fence can't work.
  */
 export async function reportOn(
-  clients: readonly Found[],
+  clients: readonly FoundClient[],
   loaded: readonly Adapter<unknown>[],
   wraps: boolean,
 ): Promise<void> {
-  const findings = await tryAll(clients.filter(({ adapter }) => 'transact' in adapter));
+  const results = await probeAll(clients.filter(({ adapter }) => 'runTransaction' in adapter));
   const unseen = loaded.filter((one) => !clients.some(({ adapter }) => adapter === one));
-  logger.log(lineOf(findings, unseen, wraps));
-  const blind = findings.find(({ fencing }) => fencing === 'no context');
-  if (blind) throw new Error(withoutContext(blind.found));
-  if (fencedDrivers.isInUse) warnIfUnused(findings);
+  logger.log(lineOf(results, unseen, wraps));
+  const contextless = results.find(({ fencing }) => fencing === 'no context');
+  if (contextless) throw new Error(withoutContext(contextless.found));
+  if (fencedDrivers.isInUse) warnIfUnused(results);
 }
 
-/** For a client that is bound after the boot, which nothing can stop any longer. */
-export async function reportOnLate(found: Found): Promise<void> {
-  const [finding] = await tryAll([found]);
-  if (finding) logger.log(`Databases: ${describe(finding)}.`);
-  if (finding?.fencing === 'no context') logger.error(withoutContext(found));
+/** For a client that is bound after the boot. It is too late to fail the boot, so this logs an error. */
+export async function reportOnLate(found: FoundClient): Promise<void> {
+  const [result] = await probeAll([found]);
+  if (result) logger.log(`Databases: ${describe(result)}.`);
+  if (result?.fencing === 'no context') logger.error(withoutContext(found));
 }
 
-async function tryAll(clients: readonly Found[]): Promise<Finding[]> {
+async function probeAll(clients: readonly FoundClient[]): Promise<ProbeResult[]> {
   let isOver = false;
-  const findings = clients.map((found): Finding => ({
+  const results = clients.map((found): ProbeResult => ({
     found,
     keepsLocks: false,
     fencing: found.adapter.query && 'no answer',
   }));
-  const trials = findings.map(async (finding) => {
-    const { adapter, client, isWrapped } = finding.found;
-    finding.keepsLocks = isWrapped && (await keepsLocks(adapter, client));
-    if (isWrapped && !finding.keepsLocks)
-      warnOfGap(adapter.library, 'transactions', 'a transaction went past the wrapped method');
+  const probes = results.map(async (result) => {
+    const { adapter, client, isWrapped } = result.found;
+    result.keepsLocks = isWrapped && (await probeTransaction(adapter, client));
+    if (isWrapped && !result.keepsLocks)
+      warnUncovered(adapter.library, 'transactions', 'a transaction went past the wrapped method');
     if (!adapter.query) return;
-    finding.fencing = fencedDrivers.isInUse ? await findFencing(adapter, client) : 'not fenced';
-    if (isOver && finding.fencing === 'no context') logger.error(withoutContext(finding.found));
+    result.fencing = fencedDrivers.isInUse ? await probeFence(adapter, client) : 'not fenced';
+    if (isOver && result.fencing === 'no context') logger.error(withoutContext(result.found));
   });
-  const ended = Promise.all(trials);
+  const ended = Promise.all(probes);
   const since = performance.eventLoopUtilization();
   while (!isOver)
     isOver =
-      (await atMost(LOOK_INTERVAL, ended)) !== undefined ||
-      performance.eventLoopUtilization(since).idle >= IDLE_PATIENCE;
-  return findings;
+      (await atMost(POLL_INTERVAL, ended)) !== undefined ||
+      performance.eventLoopUtilization(since).idle >= LONGEST_IDLE_TIME;
+  return results;
 }
 
 function lineOf(
-  findings: readonly Finding[],
+  results: readonly ProbeResult[],
   unseen: readonly Adapter<unknown>[],
   wraps: boolean,
 ): string {
   const parts = [
-    ...findings.map(describe),
+    ...results.map(describe),
     ...unseen.map(
       ({ library }) => `${library} is loaded, and its clients are covered as they are used`,
     ),
   ];
-  if (findings.length === 0)
+  if (results.length === 0)
     parts.unshift(
       'no ORM client was found. Pass one that is no provider to RedisLockService.bind()',
     );
   return `Databases${wraps ? '' : ', with transactions: false'}: ${parts.join('; ')}.`;
 }
 
-function describe({ found, keepsLocks: keeps, fencing }: Finding): string {
+function describe({ found, keepsLocks: keeps, fencing }: ProbeResult): string {
   const transactions = `transactions ${keeps ? 'keep' : 'do not keep'} their locks`;
-  return `${nameOf(found)}: ${transactions}${fencing ? `, ${FENCINGS[fencing]}` : ''}`;
+  return `${nameOf(found)}: ${transactions}${fencing ? `, ${FENCING_TEXTS[fencing]}` : ''}`;
 }
 
-function nameOf({ adapter, place }: Found): string {
-  return `${adapter.library} (${place})`;
+function nameOf({ adapter, foundAt }: FoundClient): string {
+  return `${adapter.library} (${foundAt})`;
 }
 
-function withoutContext(found: Found): string {
-  const cure =
-    found.adapter.contextCure ??
+function withoutContext(found: FoundClient): string {
+  const advice =
+    found.adapter.contextAdvice ??
     'Something between them, such as a queue, drops that. Have it keep the context, with AsyncResource.bind().';
   return (
     `The fence can't check the writes of ${nameOf(found)}: its statements reach the fenced driver without their async context. ` +
-    `${cure} To run with no fence, give it plain pg.`
+    `${advice} To run with no fence, give it plain pg.`
   );
 }
 
-/** An app that has ORM clients most likely meant the driver for one of them, though it may have made a pool. */
-function warnIfUnused(findings: readonly Finding[]): void {
-  const orms = findings.filter(({ fencing }) => fencing !== undefined);
+/** An app with ORM clients most likely meant the driver for one of them, so a bare pool is not enough. */
+function warnIfUnused(results: readonly ProbeResult[]): void {
+  const orms = results.filter(({ fencing }) => fencing !== undefined);
   const isUsed =
     orms.length > 0 ? orms.some(({ fencing }) => fencing === 'fenced') : fencedDrivers.hasClients;
   if (isUsed) return;

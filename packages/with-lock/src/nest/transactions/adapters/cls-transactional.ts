@@ -6,7 +6,7 @@ interface TransactionHost {
   withTransaction(body: () => unknown): unknown;
 }
 
-/** It covers every adapter of that library, and so also the databases that have none here. */
+/** It works with any database that this library supports, even one that has no adapter in this folder. */
 export const clsTransactional: Adapter<TransactionHost, TransactionHost> = {
   library: '@nestjs-cls/transactional',
   isClient: (value) => hasMethods(value, 'withoutTransaction', 'isTransactionActive'),
@@ -20,6 +20,6 @@ export const clsTransactional: Adapter<TransactionHost, TransactionHost> = {
     const canJoin = propagation === 'REQUIRED' || host._options?.wrapWithNestedTransaction;
     return canJoin && host.isTransactionActive() ? 'joins' : 'begins';
   },
-  ambient: (host) => ({ database: host, isActive: () => host.isTransactionActive() }),
-  transact: (host, body) => host.withTransaction(body),
+  implicitTransactions: (host) => ({ database: host, isActive: () => host.isTransactionActive() }),
+  runTransaction: (host, body) => host.withTransaction(body),
 };

@@ -2,9 +2,9 @@ import { needsFreshReads } from '../../../lock/fencing/fenced-locks.js';
 import { isOfClass } from '../../common/discovery.js';
 import { hasMethods, type Adapter } from '../hooks/adapter.js';
 import { intercept } from '../hooks/intercept.js';
-import { noteStatement } from '../hooks/mysql.js';
+import { trackStatement } from '../hooks/mysql.js';
 
-/** The members of a database `withReplicas` that pick a replica, beside `query`. In version 1 none does. */
+/** The methods of a database `withReplicas` that pick a replica, as `query` does. In version 1 none does. */
 const READS = ['select', 'selectDistinct', 'selectDistinctOn', '$count', '$with', 'with'] as const;
 
 type Database = Record<(typeof READS)[number], (...args: unknown[]) => unknown> & {
@@ -23,10 +23,10 @@ const routed = new WeakSet<Database>();
 export const drizzle: Adapter<Database> = {
   library: 'Drizzle',
   isClient: (value) => hasMethods(value, '$with', 'selectDistinct', 'insert'),
-  loaded: {
+  firstUse: {
     // Version 1 has only ES modules, of which `require` lists just those that the app has named.
     file: /\/drizzle-orm\/(\w+-core\/db\.cjs|.+\.js)$/,
-    uses: (exported) =>
+    methods: (exported) =>
       Object.keys(exported)
         .filter((name) => name.endsWith('Database'))
         .map((name) => ({ prototype: exported[name]?.prototype, method: 'transaction' })),
@@ -53,16 +53,16 @@ export const drizzle: Adapter<Database> = {
   },
   watchMysql({ dialect, session }) {
     if (!isOfClass(dialect, /^MySql/)) return;
-    // Other drivers begin a transaction with no statement that could be noted.
+    // Other drivers begin a transaction with no statement that could be tracked.
     if (!isOfClass(session, /^MySql2/)) throw new TypeError('its driver is not mysql2');
     intercept(session, 'prepareQuery', 'mysql', (prepare, self, args) => {
-      noteStatement(self, (args[0] as { sql: string }).sql, (sql) =>
+      trackStatement(self, (args[0] as { sql: string }).sql, (sql) =>
         self.prepareQuery({ sql, params: [] }).execute(),
       );
       return prepare.apply(self, args);
     });
   },
 
-  transact: (database, body) => database.transaction(body),
+  runTransaction: (database, body) => database.transaction(body),
   query: (database, sql) => database.execute(sql),
 };

@@ -1,8 +1,9 @@
 import { hasMethods, type Adapter } from '../hooks/adapter.js';
 
 /**
- * A listener of `emit` inherits the async context of a transaction, but not its handle. It would
- * enter the transaction's keys and read before the commit. `emitAsync` is awaited, and is left alone.
+ * A listener of `emit` inherits the async context of a transaction, but not its handle. If it
+ * shared the transaction's locks, it would read before the commit. So it waits for them like any
+ * other caller. `emitAsync` is awaited, and is left alone.
  */
 export const eventEmitter: Adapter = {
   library: '@nestjs/event-emitter',

@@ -1,7 +1,7 @@
 import { isOfClass } from '../../common/discovery.js';
 import { hasMethods, type Adapter } from '../hooks/adapter.js';
 import { intercept } from '../hooks/intercept.js';
-import { noteStatement } from '../hooks/mysql.js';
+import { trackStatement } from '../hooks/mysql.js';
 
 export interface Kysely {
   /** It gives a builder, and touches no database. */
@@ -19,9 +19,9 @@ const watched = new WeakSet<Connection>();
 export const kysely: Adapter<Kysely> = {
   library: 'kysely',
   isClient: (value) => hasMethods(value, 'selectFrom', 'insertInto', 'destroy'),
-  loaded: {
+  firstUse: {
     file: /\/kysely\/dist\/(\w+\/)?index\.js$/,
-    uses: ({ Kysely }) => [{ prototype: Kysely?.prototype, method: 'transaction' }],
+    methods: ({ Kysely }) => [{ prototype: Kysely?.prototype, method: 'transaction' }],
   },
 
   runnerOf: (db) => db.transaction(),
@@ -46,14 +46,14 @@ export const kysely: Adapter<Kysely> = {
     );
   },
 
-  transact: (db, body) => db.transaction().execute(body),
+  runTransaction: (db, body) => db.transaction().execute(body),
   query: (db, sql) => db.executeQuery(rawQuery(sql)),
 };
 
 function watch(connection: Connection): void {
   for (const name of ['executeQuery', 'streamQuery']) {
     intercept(connection, name, 'mysql', (send, self, args) => {
-      noteStatement(self, (args[0] as { sql: string }).sql, (sql) =>
+      trackStatement(self, (args[0] as { sql: string }).sql, (sql) =>
         self.executeQuery(rawQuery(sql)),
       );
       return send.apply(self, args);

@@ -1,15 +1,15 @@
 import { needsFreshReads } from '../../../lock/fencing/fenced-locks.js';
 import { isOfClass } from '../../common/discovery.js';
 import { hasMethods, type Adapter } from '../hooks/adapter.js';
-import { tryToCover } from '../hooks/gaps.js';
+import { tryToCover } from '../hooks/uncovered.js';
 import { intercept } from '../hooks/intercept.js';
-import { noteStatement } from '../hooks/mysql.js';
+import { trackStatement } from '../hooks/mysql.js';
 import { kysely, type Kysely } from './kysely.js';
 
 /** Where a connection keeps its ORM's global `EntityManager`, for every copy of this package. */
 const MANAGER = Symbol.for('nestjs-with-lock:entity-manager');
 
-/** The global one stands for that of the async context. */
+/** The global one passes each call on to the `EntityManager` of the async context. */
 interface EntityManager {
   readonly global: boolean;
   readonly config: { get(option: 'replicas'): readonly unknown[] | undefined };
@@ -29,8 +29,9 @@ interface Connection {
 const watched = new WeakSet<Kysely>();
 
 /**
- * `em.transactional` flushes after the user's body, and a loss may come during that. The
- * connection's method runs both as its body, and is behind `@Transactional()` and `flush()` too.
+ * It wraps the connection's method, and not `em.transactional`. That flushes after the user's body,
+ * and a lock may be lost during the flush. The connection's method has both in its body, and also
+ * serves `@Transactional()` and `flush()`.
  */
 export const mikroOrm: Adapter<EntityManager, Connection> = {
   library: 'MikroORM',
@@ -39,9 +40,9 @@ export const mikroOrm: Adapter<EntityManager, Connection> = {
     (hasMethods(value, 'fork', 'transactional', 'getUnitOfWork') && value.global === true),
   clientBehind: (found: EntityManager | { readonly em: EntityManager }) =>
     'em' in found ? found.em : found,
-  loaded: {
+  firstUse: {
     file: /\/@mikro-orm\/[\w-]+\/index\.js$/,
-    uses: ({ EntityManager }) => [
+    methods: ({ EntityManager }) => [
       {
         prototype: EntityManager?.prototype,
         method: 'fork',
@@ -55,7 +56,7 @@ export const mikroOrm: Adapter<EntityManager, Connection> = {
   method: 'transactional',
   classify: (_connection, [, options]) =>
     (options as { ctx?: unknown })?.ctx ? 'joins' : 'begins',
-  ambient(database) {
+  implicitTransactions(database) {
     const em = database[MANAGER];
     return em && { database, isActive: () => em.isInTransaction() };
   },
@@ -74,9 +75,9 @@ export const mikroOrm: Adapter<EntityManager, Connection> = {
     for (const name of ['query', 'stream']) {
       intercept(knex.client, name, 'mysql', (send, client, args) => {
         const [socket, query] = args as [object, string | { sql: string }];
-        // The methods are those of every dialect.
+        // All of knex's dialects share these methods, so other clients come here too.
         if ((client as { dialect?: string }).dialect === 'mysql')
-          noteStatement(socket, typeof query === 'string' ? query : query.sql, (sql) =>
+          trackStatement(socket, typeof query === 'string' ? query : query.sql, (sql) =>
             client.query(socket, sql),
           );
         return send.apply(client, args);
@@ -84,7 +85,7 @@ export const mikroOrm: Adapter<EntityManager, Connection> = {
     }
   },
 
-  transact: (em, body) => em.fork({ disableTransactions: false }).transactional(body),
+  runTransaction: (em, body) => em.fork({ disableTransactions: false }).transactional(body),
   query: (em, sql) => em.getConnection().execute(sql),
 };
 

@@ -2,7 +2,7 @@ import { hasMethods, type Adapter } from '../hooks/adapter.js';
 import { intercept } from '../hooks/intercept.js';
 import { limitTransaction } from '../hooks/wrap.js';
 
-/** A plain object, each of which has methods of its own. */
+/** It has no class, so the methods of each client are wrapped separately. */
 interface Database {
   readonly contract: { readonly target: string };
   readonly raw: { sql(text: readonly string[]): { affectedCount(): { build(): object } } };
@@ -21,10 +21,10 @@ export const prisma8: Adapter<Database, Database> = {
   classify: () => 'begins',
   begin(database, args) {
     try {
-      noteTimeouts(database.runtime());
+      watchTimeouts(database.runtime());
     } catch {
-      // The client is closed, and its own method is about to say so. Even with no known limit, no
-      // work starts once the transaction has given up.
+      // The client is closed, and its own method is about to say so. The time limit is not needed
+      // for safety: no work starts once a transaction has timed out.
     }
     return args;
   },
@@ -33,12 +33,12 @@ export const prisma8: Adapter<Database, Database> = {
     if (/mysql|mariadb/.test(target)) throw new TypeError(`its database is ${target}`);
   },
 
-  transact: (database, body) => database.transaction(body),
+  runTransaction: (database, body) => database.transaction(body),
   query: (database, sql) => database.execute(database.raw.sql([sql]).affectedCount().build()),
 };
 
 /** A client's own `timeout` can be seen only where it is passed on to the connection. */
-function noteTimeouts(runtime: object): void {
+function watchTimeouts(runtime: object): void {
   intercept(runtime, 'connection', 'timeouts', async (connect, self, args) => {
     const connection = (await connect.apply(self, args)) as object;
     intercept(connection, 'transaction', 'timeouts', (begin, own, [options]) => {

@@ -60,10 +60,10 @@ export const prisma: Adapter<PrismaClient, PrismaClient> = {
   },
 
   keepContexts: keepPrismaContexts,
-  contextCure:
+  contextAdvice:
     'Its native engine drops that. Set engineType = "client" in the generator of schema.prisma, which needs Prisma 6.16 or later, and generate the client again.',
 
-  transact: (client, body) => client.$transaction(body),
+  runTransaction: (client, body) => client.$transaction(body),
   query: (client, sql) => client.$queryRawUnsafe(sql),
 };
 

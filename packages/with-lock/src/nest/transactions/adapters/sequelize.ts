@@ -1,7 +1,7 @@
 import { needsFreshReads } from '../../../lock/fencing/fenced-locks.js';
 import { hasMethods, type Adapter } from '../hooks/adapter.js';
 import { intercept } from '../hooks/intercept.js';
-import { noteStatement } from '../hooks/mysql.js';
+import { trackStatement } from '../hooks/mysql.js';
 
 interface Sequelize {
   /** In version 6, `_cls` is the namespace that `Sequelize.useCLS` was given. */
@@ -35,9 +35,9 @@ interface TransactionOptions {
 export const sequelize: Adapter<Sequelize, Sequelize> = {
   library: 'Sequelize',
   isClient: (value) => hasMethods(value, 'getQueryInterface', 'authenticate', 'define'),
-  loaded: {
+  firstUse: {
     file: /\/(sequelize|@sequelize\/core)\/lib\/sequelize\.js$/,
-    uses: ({ Sequelize }) =>
+    methods: ({ Sequelize }) =>
       ['transaction', 'query', 'queryRaw'].map((method) => ({
         prototype: Sequelize?.prototype,
         method,
@@ -52,7 +52,7 @@ export const sequelize: Adapter<Sequelize, Sequelize> = {
     const parent = transaction === undefined ? client.getCurrentClsTransaction?.() : transaction;
     return parent && nestMode !== 'separate' ? 'joins' : 'begins';
   },
-  ambient(client) {
+  implicitTransactions(client) {
     if (client.getCurrentClsTransaction && !client.options.disableClsTransactions)
       return { database: client, isActive: () => Boolean(client.getCurrentClsTransaction?.()) };
     const { _cls: namespace } = client.constructor;
@@ -77,13 +77,13 @@ export const sequelize: Adapter<Sequelize, Sequelize> = {
     if (dialect.name !== 'mysql' && dialect.name !== 'mariadb') return;
     intercept(dialect.Query.prototype, 'run', 'mysql', (run, query, args) => {
       const { transaction } = query.options;
-      noteStatement(query.connection, String(args[0]), (sql) =>
+      trackStatement(query.connection, String(args[0]), (sql) =>
         query.sequelize.query(sql, { transaction, type: 'SELECT' }),
       );
       return run.apply(query, args);
     });
   },
 
-  transact: (client, body) => client.transaction(body),
+  runTransaction: (client, body) => client.transaction(body),
   query: (client, sql) => client.query(sql, { logging: false }),
 };

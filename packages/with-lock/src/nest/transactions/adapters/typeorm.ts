@@ -1,7 +1,7 @@
 import { needsFreshReads } from '../../../lock/fencing/fenced-locks.js';
 import { hasMethods, type Adapter } from '../hooks/adapter.js';
 import { intercept } from '../hooks/intercept.js';
-import { noteStatement } from '../hooks/mysql.js';
+import { trackStatement } from '../hooks/mysql.js';
 
 /** The property that typeorm-transactional sets on each `DataSource` that it is given. */
 const TRANSACTIONAL = '@transactional/data-source';
@@ -17,7 +17,7 @@ interface DataSource {
 }
 
 interface EntityManager {
-  /** Its name before TypeORM 1. */
+  /** What `dataSource` was called before TypeORM 1. */
   readonly connection: DataSource;
   readonly dataSource?: DataSource;
   readonly queryRunner?: { readonly isTransactionActive: boolean };
@@ -27,9 +27,9 @@ interface EntityManager {
 export const typeorm: Adapter<DataSource, EntityManager> = {
   library: 'TypeORM',
   isClient: (value) => hasMethods(value, 'createQueryRunner', 'getRepository', 'runMigrations'),
-  loaded: {
+  firstUse: {
     file: /\/typeorm\/index\.js$/,
-    uses: ({ DataSource, EntityManager }) => [
+    methods: ({ DataSource, EntityManager }) => [
       { prototype: EntityManager?.prototype, method: 'transaction', clientOf: dataSourceOf },
       { prototype: DataSource?.prototype, method: PICKS_CONNECTION },
       { prototype: DataSource?.prototype, method: 'createQueryRunner' },
@@ -39,7 +39,7 @@ export const typeorm: Adapter<DataSource, EntityManager> = {
   runnerOf: (dataSource) => dataSource.manager,
   method: 'transaction',
   classify: ({ queryRunner }) => (queryRunner?.isTransactionActive ? 'joins' : 'begins'),
-  ambient(manager) {
+  implicitTransactions(manager) {
     const database = dataSourceOf(manager);
     if (!Object.hasOwn(database, TRANSACTIONAL)) return undefined;
     return { database, isActive: () => database.manager.queryRunner !== undefined };
@@ -57,13 +57,13 @@ export const typeorm: Adapter<DataSource, EntityManager> = {
     if (type !== 'mysql' && type !== 'mariadb') return;
     for (const name of ['query', 'stream']) {
       intercept(dataSource.createQueryRunner(), name, 'mysql', (send, runner, args) => {
-        noteStatement(runner, String(args[0]), (sql) => runner.query(sql));
+        trackStatement(runner, String(args[0]), (sql) => runner.query(sql));
         return send.apply(runner, args);
       });
     }
   },
 
-  transact: (dataSource, body) => dataSource.transaction(body),
+  runTransaction: (dataSource, body) => dataSource.transaction(body),
   query: (dataSource, sql) => dataSource.query(sql),
 };
 

@@ -16,11 +16,11 @@ export function intercept<Self extends object>(
   const methods = owner as Record<string, Method>;
   const method = methods?.[name];
   if (typeof method !== 'function') throw new TypeError(`its method ${name} was not found`);
-  const mark = Symbol.for(`nestjs-with-lock:${purpose}`);
-  if (Reflect.get(method, mark) === true) return;
+  const marker = Symbol.for(`nestjs-with-lock:${purpose}`);
+  if (Reflect.get(method, marker) === true) return;
   // A Proxy keeps all that can be seen of the method, such as its name and that it is async.
   methods[name] = new Proxy(method, {
-    get: (target, key) => key === mark || Reflect.get(target, key),
+    get: (target, key) => key === marker || Reflect.get(target, key),
     apply: around,
   });
 }

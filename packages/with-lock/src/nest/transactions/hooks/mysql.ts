@@ -8,7 +8,7 @@ export type Send = (sql: string) => unknown;
 /** MySQL 8 has only the first name, and MariaDB before 11.1 only the second. */
 const SHOW_LEVEL =
   "SHOW SESSION VARIABLES WHERE Variable_name IN ('transaction_isolation', 'tx_isolation')";
-/** These read the latest commit each time, or lock what they read. Prisma writes them as one word. */
+/** These levels read the latest commit each time, or lock what they read. Prisma omits the space. */
 const LEVELS_WITHOUT_SNAPSHOT = /read.?(un)?committed|serializable/i;
 
 const SETS_LEVEL = /^\s*set\s+transaction\s.*isolation\s+level/i;
@@ -25,16 +25,16 @@ export class MysqlSnapshot implements Snapshot {
   takenAt = Infinity;
   isKept: boolean | undefined;
   private answered: Promise<void> | undefined = undefined;
-  private readonly among: Set<Snapshot> | undefined;
+  private readonly ofScope: Set<Snapshot> | undefined;
 
-  /** @param level Text that names its isolation level, unless it has its connection's. */
+  /** @param level Text that names its isolation level. Nothing if it uses the connection's default. */
   constructor(
     level: string | undefined,
     private readonly send: Send,
   ) {
     const scope = scopeOfBegin();
     this.isKept = level === undefined ? undefined : !LEVELS_WITHOUT_SNAPSHOT.test(level);
-    this.among = scope && (scope.snapshots ??= new Set()).add(this);
+    this.ofScope = scope && (scope.snapshots ??= new Set()).add(this);
   }
 
   take(): void {
@@ -42,7 +42,7 @@ export class MysqlSnapshot implements Snapshot {
   }
 
   end(): void {
-    this.among?.delete(this);
+    this.ofScope?.delete(this);
   }
 
   askDatabase(): Promise<void> {
@@ -64,12 +64,13 @@ const snapshots = new WeakMap<object, MysqlSnapshot>();
 const nextLevels = new WeakMap<object, string>();
 
 /**
- * Follows a connection's transactions by its statements, each of which must be noted before it is sent.
- * It does no harm to note one twice.
+ * Follows a connection's transactions. Call it before each statement is sent. Calling it twice for
+ * one does no harm.
  *
- * @param connection Any object that stands for the connection from a transaction's begin to its end.
+ * @param connection Any object that stands for the connection from a transaction's begin to its
+ * end.
  */
-export function noteStatement(connection: object, sql: string, send: Send): void {
+export function trackStatement(connection: object, sql: string, send: Send): void {
   const open = snapshots.get(connection);
   if (SETS_LEVEL.test(sql)) {
     nextLevels.set(connection, sql);

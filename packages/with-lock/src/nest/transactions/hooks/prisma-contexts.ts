@@ -3,7 +3,7 @@ import { fencedDrivers } from '../../../lock/fencing/drivers.js';
 import { isBeneathFencedLock } from '../../../lock/fencing/fenced-locks.js';
 import { logger } from '../../common/logger.js';
 
-/** The part of a Prisma client that gathers the queries of one tick. */
+/** The part of a Prisma client that batches the queries of one turn of the event loop. */
 interface Loader {
   [KEEPS_CONTEXTS]?: true;
   request: (request: object) => unknown;
@@ -22,13 +22,13 @@ export interface QuerySender {
 
 const KEEPS_CONTEXTS = Symbol.for('nestjs-with-lock:keeps-contexts');
 const warnedOf = new WeakSet<QuerySender>();
-const frameNumbers = new WeakMap<LockContext, number>();
-let framesSeen = 0;
+const contextIds = new WeakMap<LockContext, number>();
+let lastContextId = 0;
 
 /**
  * Makes a Prisma client send each query in the async context that made it. By itself, Prisma sends
- * the queries of one tick, from all transactions, in the context of the first caller. The fence would
- * then check one holder's write against another's lock, and let a read come before its own claim.
+ * all queries of one turn of the event loop in the context of the first. The fence would then check
+ * one holder's write against another's lock, and let a read come before its own claim.
  */
 export function keepPrismaContexts(client: QuerySender): void {
   if (!fencedDrivers.isInUse || warnedOf.has(client)) return;
@@ -45,24 +45,25 @@ function keepContexts(loader: Loader): void {
   if (loader[KEEPS_CONTEXTS]) return;
   const { request, options } = loader;
   const { batchBy, singleLoader, batchLoader } = options;
-  const frames = new WeakMap<object, LockContext | undefined>();
-  const whereMade = (made: object, send: () => unknown): unknown =>
-    context.run(frames.get(made), send);
+  const contexts = new WeakMap<object, LockContext | undefined>();
+  const inContextOf = (query: object, send: () => unknown): unknown =>
+    context.run(contexts.get(query), send);
   loader[KEEPS_CONTEXTS] = true;
-  loader.request = (made) => {
-    frames.set(made, context.getStore());
-    return request.call(loader, made);
+  loader.request = (query) => {
+    contexts.set(query, context.getStore());
+    return request.call(loader, query);
   };
-  options.batchBy = (made) => {
-    const batch = batchBy.call(options, made);
-    const frame = context.getStore();
-    if (!batch || made.transaction || !frame || !isBeneathFencedLock(frame)) return batch;
-    if (!frameNumbers.has(frame)) frameNumbers.set(frame, ++framesSeen);
-    return `${frameNumbers.get(frame)}:${batch}`;
+  options.batchBy = (query) => {
+    const batch = batchBy.call(options, query);
+    const lockContext = context.getStore();
+    if (!batch || query.transaction || !lockContext || !isBeneathFencedLock(lockContext))
+      return batch;
+    if (!contextIds.has(lockContext)) contextIds.set(lockContext, ++lastContextId);
+    return `${contextIds.get(lockContext)}:${batch}`;
   };
-  options.singleLoader = (made) => whereMade(made, () => singleLoader.call(options, made));
+  options.singleLoader = (query) => inContextOf(query, () => singleLoader.call(options, query));
   // The first query's context will do, since a batch is one transaction's, one holder's, or beneath no lock.
-  options.batchLoader = (batch) => whereMade(batch[0], () => batchLoader.call(options, batch));
+  options.batchLoader = (batch) => inContextOf(batch[0], () => batchLoader.call(options, batch));
 }
 
 function isLoader(loader: Partial<Loader> | undefined): loader is Loader {

@@ -2,7 +2,7 @@ import { context } from '../../../lock/scope/context.js';
 import { runUnawaited, Transaction } from '../../../lock/scope/transaction.js';
 import type { Adapter } from './adapter.js';
 import { intercept, type Method } from './intercept.js';
-import { isTrial } from './trials.js';
+import { isTransactionProbe } from './probes.js';
 
 /** Makes each transaction that the adapter's method begins a scope. Throws if the method is not there. */
 export function wrapTransactions(adapter: Adapter<unknown>, runner: object): void {
@@ -11,17 +11,17 @@ export function wrapTransactions(adapter: Adapter<unknown>, runner: object): voi
     if (kind === 'is not awaited') return runUnawaited(() => method.apply(self, args));
     const at = args.findLastIndex((arg) => typeof arg === 'function');
     if (kind === 'joins' || at === -1) return method.apply(self, args);
-    const frame = context.getStore();
-    if (isTrial(frame)) return frame.reachedScope();
+    const lockContext = context.getStore();
+    if (isTransactionProbe(lockContext)) return lockContext.reachedScope();
     const begin = (given: unknown[]): unknown =>
       method.apply(self, adapter.begin?.(self, given) ?? given);
     if (Transaction.beginning) return begin(args);
-    const transaction = new Transaction(adapter.ambient?.(self));
-    return transact(transaction, args[at] as Method, (body) => begin(args.with(at, body)));
+    const transaction = new Transaction(adapter.implicitTransactions?.(self));
+    return runAsScope(transaction, args[at] as Method, (body) => begin(args.with(at, body)));
   });
 }
 
-function transact(
+function runAsScope(
   transaction: Transaction,
   body: Method,
   call: (body: Method) => unknown,
@@ -37,7 +37,7 @@ function transact(
   return result;
 }
 
-/** Says how long the library lets the transaction run that is being begun. */
+/** Records the library's time limit for the transaction that is being begun. */
 export function limitTransaction(time: number): void {
   const { beginning } = Transaction;
   if (beginning) beginning.timeLimit = time;

@@ -2,20 +2,20 @@ import { describeError } from '../../../common/text.js';
 import { logger } from '../../common/logger.js';
 
 /** What follows if a part of a client can't be covered, and what to do then. */
-const GAPS = {
+const CONSEQUENCES = {
   transactions:
     'a lock ends before the commit of a transaction around it. Put such transactions in locks.scope()',
   replicas: 'a holder may read old data from a replica. Name the primary in its reads',
   snapshots: 'a transaction that reads before it locks can lose an update. Use READ COMMITTED',
 };
 
-export type Part = keyof typeof GAPS;
+export type Part = keyof typeof CONSEQUENCES;
 
-/** An app may make a client for each tenant or request, and they all have the same gaps. */
+/** Each warning is logged once, since an app may make a client for each tenant or request. */
 const warned = new Set<string>();
 
-export function warnOfGap(library: string, part: Part, why: string): void {
-  const warning = `This version of ${library} is not known (${why}), so ${GAPS[part]}, or update nestjs-with-lock.`;
+export function warnUncovered(library: string, part: Part, why: string): void {
+  const warning = `This version of ${library} is not known (${why}), so ${CONSEQUENCES[part]}, or update nestjs-with-lock.`;
   if (!warned.has(warning)) logger.warn(warning);
   warned.add(warning);
 }
@@ -26,7 +26,7 @@ export function tryToCover(library: string, part: Part, cover: () => void): bool
     cover();
     return true;
   } catch (error) {
-    warnOfGap(library, part, describeError(error));
+    warnUncovered(library, part, describeError(error));
     return false;
   }
 }

@@ -3,13 +3,13 @@ import { context, type LockContext } from '../../../lock/scope/context.js';
 import { fencedDrivers, type FenceProbe } from '../../../lock/fencing/drivers.js';
 import type { Adapter } from './adapter.js';
 
-/** The frame of a transaction that is only begun to see whether it would become a scope. */
-class TransactionTrial implements LockContext {
+/** The context of a transaction that is begun only to see whether it reaches the wrapped method. */
+class TransactionProbe implements LockContext {
   readonly kind = 'probe';
   readonly holder = undefined;
   readonly scope = undefined;
   hasReachedScope = false;
-  /** Code that the trial has started may run on in its frame, and its transactions are real. */
+  /** Code that the probe has started may run on in this context, and its transactions are real. */
   isOver = false;
 
   /** Stands in for the library's method, so that the database is not touched. */
@@ -19,18 +19,23 @@ class TransactionTrial implements LockContext {
   }
 }
 
-export function isTrial(frame: LockContext | undefined): frame is TransactionTrial {
-  return frame !== undefined && 'isOver' in frame && frame.isOver === false;
+export function isTransactionProbe(
+  lockContext: LockContext | undefined,
+): lockContext is TransactionProbe {
+  return lockContext !== undefined && 'isOver' in lockContext && lockContext.isOver === false;
 }
 
-/** Begins a transaction as the app would, and gives whether that arrives where transactions become scopes. */
-export async function keepsLocks(adapter: Adapter<unknown>, client: unknown): Promise<boolean> {
-  const trial = new TransactionTrial();
+/** Begins a transaction as the app would, and gives whether it would keep its locks. */
+export async function probeTransaction(
+  adapter: Adapter<unknown>,
+  client: unknown,
+): Promise<boolean> {
+  const probe = new TransactionProbe();
   await Promise.allSettled([
-    context.run(trial, async () => adapter.transact?.(client, async () => undefined)),
+    context.run(probe, async () => adapter.runTransaction?.(client, async () => undefined)),
   ]);
-  trial.isOver = true;
-  return trial.hasReachedScope;
+  probe.isOver = true;
+  return probe.hasReachedScope;
 }
 
 /**
@@ -40,7 +45,7 @@ export async function keepsLocks(adapter: Adapter<unknown>, client: unknown): Pr
 export type Fencing = 'fenced' | 'not fenced' | 'not reached' | 'no context';
 
 /** Sends a statement through the client, and resolves once a fenced driver has it, or it has ended. */
-export function findFencing(adapter: Adapter<unknown>, client: unknown): Promise<Fencing> {
+export function probeFence(adapter: Adapter<unknown>, client: unknown): Promise<Fencing> {
   return new Promise((resolve) => {
     const finish = (fencing: Fencing): void => {
       fencedDrivers.probes.delete(probe);

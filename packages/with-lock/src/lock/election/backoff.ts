@@ -5,13 +5,13 @@ const FIRST = 100;
 const LONGEST = 30_000;
 
 /** The pauses between the runs of some work. They grow while the runs are short. */
-export class Pauses {
+export class Backoff {
   private next = FIRST;
 
   constructor(private readonly alarms: Alarms) {}
 
   /** Pauses after a run that began at that time. It ends early if the signal aborts. */
-  async afterRun(startedAt: number, signal: AbortSignal): Promise<void> {
+  async pauseAfterRun(startedAt: number, signal: AbortSignal): Promise<void> {
     const now = performance.now();
     const pause = now - startedAt > LONGEST ? FIRST : this.next;
     this.next = Math.min(pause * 2, LONGEST);
