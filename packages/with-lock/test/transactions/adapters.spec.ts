@@ -110,6 +110,41 @@ describe('a client is found', () => {
   });
 });
 
+describe("the boot warns of lost updates, if it can't see the snapshots of a MySQL client", () => {
+  const warning = (library: string, why: string) =>
+    expect.stringMatching(
+      new RegExp(`${library} .*\\(${why}\\), so .* can lose an update. Use READ COMMITTED`),
+    );
+
+  it('of Drizzle that is not on mysql2, once for any number of them', async () => {
+    const { drizzle } = await import('drizzle-orm/mysql-proxy');
+    const providers = ['one', 'other'].map((provide) => ({
+      provide,
+      useValue: drizzle(async () => ({ rows: [] })),
+    }));
+    await stage.boot({ providers });
+    expect(stage.log).toEqual([warning('Drizzle', 'its driver is not mysql2')]);
+  });
+
+  it("of TypeORM on Aurora's Data API, whose transactions still keep their locks", async () => {
+    const { DataSource } = await import('typeorm');
+    const useValue = new DataSource({
+      type: 'aurora-mysql',
+      region: 'none',
+      secretArn: 'none',
+      resourceArn: 'none',
+      database: 'none',
+      // In place of the Data API's client, so that nothing can be sent.
+      driver: Object,
+    });
+    await stage.boot({ providers: [{ provide: 'db', useValue }] });
+    expect(stage.log).toEqual([warning('TypeORM', 'its driver is aurora-mysql')]);
+    expect(stage.reports).toEqual([
+      expect.stringContaining('TypeORM (db): transactions keep their locks'),
+    ]);
+  });
+});
+
 describe('a synchronous transaction', () => {
   async function openSqlite() {
     const [{ default: initSqlJs }, { drizzle }] = await Promise.all([
