@@ -9,7 +9,7 @@ const ADD_ONS = ['testing/', 'pg/', 'otel/', 'health/', 'cli/'];
 /** The folders of each part, from the bottom up. The part's own files stand above all of them. */
 const LAYERS = {
   '': ['common', 'keys', 'lock', 'redis', 'pg', 'nest', 'testing', 'otel', 'health', 'cli'],
-  'lock/': ['store', 'support', 'key', 'holder', 'scope', 'guard', 'call', 'election'],
+  'lock/': ['store', 'support', 'key', 'holder', 'scope', 'fencing', 'call', 'election'],
   'redis/': [
     'client',
     'format',
@@ -24,6 +24,7 @@ const LAYERS = {
   'pg/': ['statements', 'wire', 'database', 'protocol', 'driver'],
   'nest/': ['common', 'options', 'handlers', 'decorator', 'leader', 'schedule', 'transactions'],
   'nest/transactions/': ['hooks', 'adapters'],
+  'cli/': ['common', 'check'],
 };
 
 const forbid = (name, comment, from, to) => ({ name, comment, severity: 'error', from, to });
@@ -51,14 +52,14 @@ module.exports = {
       { path: within('nest/', 'index\\.ts', ...ADD_ONS) },
     ),
     forbid(
-      'fence-knows-only-the-guard',
-      'pg/ sees the engine through lock/guard, held keys and the async context, and imports no package.',
+      'fence-knows-little-of-the-engine',
+      'pg/ sees the engine through lock/fencing, held keys and the async context, and imports no package.',
       { path: within('pg/'), pathNot: TESTS },
       {
         pathNot: within(
           'pg/',
           'common/',
-          'lock/guard/',
+          'lock/fencing/',
           'lock/holder/held-key',
           'lock/scope/context',
         ),
