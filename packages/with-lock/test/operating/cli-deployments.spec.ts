@@ -77,6 +77,6 @@ it('a restart of Redis under its session begins no grace', async () => {
   );
   afterTest(() => session.close());
   await redis.restart();
-  await waitFor(async () => (await session.inspect('key')) === null, 'the reconnection');
+  await waitFor(async () => (await session.admin.inspect('key')) === null, 'the reconnection');
   expect(await redis.call('DBSIZE')).toBe(0);
 });

@@ -9,7 +9,7 @@ import { askPrimaries } from './primaries.js';
 import { checkEviction, checkReplicas, checkVersion } from './server-checks.js';
 import { TestApps } from './test-apps.js';
 
-const EXIT_CODES = { ok: EXIT.done, weak: EXIT.limitationFound, failed: EXIT.failed } as const;
+const EXIT_CODES = { ok: EXIT.done, weak: EXIT.weakened, failed: EXIT.failed } as const;
 const NOT_TRIED = failed('Not tried, since no lock could be taken.', 'See the line for scripts.');
 
 /** Tries the server as an app would use it, prints what it finds, and gives the exit code. */

@@ -1,6 +1,6 @@
 import { OptionError } from '../../common/option-error.js';
 
-export const EXIT = { done: 0, notHeld: 1, limitationFound: 1, usage: 2, failed: 3 } as const;
+export const EXIT = { done: 0, notHeld: 1, weakened: 1, usage: 2, failed: 3 } as const;
 
 /** The command was given wrongly, so that trying again would not help. */
 export class UsageError extends Error {}

@@ -117,7 +117,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   constructor(
     private readonly spec: CallSpec,
     private readonly host: CallHost,
-    private readonly resolve: (result: unknown) => void,
+    private resolve: (result: unknown) => void,
   ) {
     super();
     const { site } = spec;
@@ -386,9 +386,14 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   /** To be called in the caller's async context, which becomes the work's. */
   private runWork(holder: Holder): void {
     const { reporter, ownContext } = this.runtime;
-    const { work } = this.spec;
+    const { work, takeOver } = this.spec;
     const threw = (reason: unknown): void => this.finish(holder, { status: 'rejected', reason });
-    const returned = (value: unknown): void => this.finish(holder, outcomeOf(value, this.site));
+    const returned = (value: unknown): void => {
+      const outcome = outcomeOf(value, this.site);
+      const rest = outcome.status === 'rejected' ? takeOver?.(value, holder) : undefined;
+      if (rest) rest.then(returned, threw);
+      else this.finish(holder, outcome);
+    };
     // Only listeners need the caller's async context from here on. Without any, let it be collected.
     this.forListeners = reporter.observed ? new AsyncResource('LockEvents') : ownContext;
     // It lasts only until `runInAsyncScope` returns. `context.run` would restore it once more, at a tenth of a call's cost.
@@ -450,6 +455,11 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     this.running++;
     for (const keyLock of kept) keyLock.keepers++;
     Promise.resolve(promise).then(letGo, letGo);
+  }
+
+  answerEarly(result: unknown): Promise<unknown> {
+    this.resolve(result);
+    return new Promise((resolve) => (this.resolve = resolve));
   }
 
   enterThrough(inner: KeyLock, index: number): void {

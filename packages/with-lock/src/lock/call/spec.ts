@@ -17,6 +17,9 @@ export interface CallSpec {
   readonly onBusy?: ((error: LockBusyError) => unknown) | undefined;
   /** Gives the result when this call's own lock is unavailable. */
   readonly onUnavailable?: ((error: LockUnavailableError) => unknown) | undefined;
+  /** Gets a result that `site.refuseResult` would refuse. If it gives a promise, that is the rest of the work. */
+  readonly takeOver?:
+    ((result: unknown, holder: Holder) => Promise<unknown> | undefined) | undefined;
   /** Told once the call neither waits nor runs any longer, which is before it has its answer. */
   readonly onEnd?: () => void;
   /** Ends the wait. It has no say once the work runs. */

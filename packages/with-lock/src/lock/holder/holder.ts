@@ -20,6 +20,7 @@ export interface HolderCall extends KeyCall {
   /** Reports a loss that the clock shows. */
   checkHold(holder: Holder, now: number): void;
   keepWhile(promise: PromiseLike<unknown>, holder: Holder): void;
+  answerEarly(result: unknown): Promise<unknown>;
   /** Has the release reserve the keys for a new ticket, whose secret it gives. */
   detach(holder: Holder, duration: number): string;
   leases(): HeldLease[];
@@ -122,6 +123,11 @@ export class Holder implements HeldLock {
   /** Keeps the keys until the promise settles, even if the work ends first and its caller is answered. */
   keepWhile(promise: PromiseLike<unknown>): void {
     this.call?.keepWhile(promise, this);
+  }
+
+  /** Gives its caller this result while the work still runs. Returns the promise of what the caller would have got. */
+  answerEarly(result: unknown): Promise<unknown> {
+    return this.call?.answerEarly(result) ?? Promise.resolve();
   }
 
   /** Has its keys stay taken for that long from now, as a `minHold` does from the grant. */

@@ -120,7 +120,8 @@ export class SharedLease extends Lease {
   /** Gives the store what no holder needs: some permits, or the whole lease. Tells a holder that has just left. */
   giveBackSpare(now: number, leaver?: ReleaseListener): void {
     const { granted, taken } = this;
-    if (this.leavers) return void (leaver && this.leavers.push(leaver));
+    if (leaver) this.leavers?.push(leaver);
+    if (this.leavers) return;
     if (!this.present.first) return this.end(now, leaver ?? NOBODY);
     if (granted && taken < granted.count && this.isHeld && this.reservedFor(now) === 0) {
       const fewer = (this.granted = { count: taken, version: granted.version + 1 });

@@ -3,7 +3,7 @@ import type { LockError, LockKeyError } from '../../common/errors.js';
 import { ignore } from '../../common/ignore.js';
 import type { KeyMaker } from '../../keys/key-maker.js';
 import { runningHolderOf } from '../../lock/scope/context.js';
-import type { Work } from '../../lock/call/spec.js';
+import type { CallSpec, Work } from '../../lock/call/spec.js';
 import type { LockEngine } from '../../lock/engine.js';
 import type { CallSite } from '../../lock/support/runtime.js';
 import { isEnoughFor, shareOf } from '../../lock/store/share.js';
@@ -45,11 +45,12 @@ export class DeclaredLock {
     args: unknown[],
     work: Work,
     signal: WaitSignal | undefined,
+    takeOver: CallSpec['takeOver'],
   ): Promise<unknown> {
     const engine = (instance as Linked | undefined)?.[ENGINE_LINK]?.engine;
-    if (engine) return this.runOn(engine, instance, args, work, signal);
+    if (engine) return this.runOn(engine, instance, args, work, signal, takeOver);
     return engineOf(instance, `${this.caller} has @WithLock`).then((found) =>
-      this.runOn(found, instance, args, work, signal),
+      this.runOn(found, instance, args, work, signal, takeOver),
     );
   }
 
@@ -75,6 +76,7 @@ export class DeclaredLock {
     args: unknown[],
     work: Work,
     signal: WaitSignal | undefined,
+    takeOver: CallSpec['takeOver'],
   ): Promise<unknown> {
     let options: Options;
     let keys: string[];
@@ -91,7 +93,7 @@ export class DeclaredLock {
     }
     const onBusy = bound(options.onBusy as Handler | undefined, instance, args);
     const onUnavailable = bound(options.onUnavailable as Handler | undefined, instance, args);
-    return engine.run({ keys, site, work, instance, signal, onBusy, onUnavailable });
+    return engine.run({ keys, site, work, instance, signal, takeOver, onBusy, onUnavailable });
   }
 
   private siteOf(options: Options): CallSite {

@@ -1,9 +1,11 @@
 import { runningHolderOf } from '../../lock/scope/context.js';
 import type { Holder } from '../../lock/holder/holder.js';
+import type { CallSpec, Work } from '../../lock/call/spec.js';
+import type { WaitSignal } from '../../lock/support/cancellation.js';
 import { takeInterceptedCall } from '../handlers/intercepted-call.js';
 import type { Route } from '../handlers/stream-relay.js';
-import type { RunLocked } from '../handlers/streams.js';
-import { keepKeysFor, lockHandler, lockPerSubscription } from '../handlers/streams.js';
+import type { OnStream } from '../handlers/streams.js';
+import { keepKeysFor, lockPerSubscription, passStream, relayToNest } from '../handlers/streams.js';
 import type { DeclaredLock } from './declared-lock.js';
 
 export type Method = (this: unknown, ...args: unknown[]) => unknown;
@@ -23,10 +25,11 @@ export interface Wrapping {
   superseded: boolean;
 }
 
+const NONE_HELD: readonly Holder[] = [];
+
 /** Calls a method under its locks. */
 export function createWrapper(wrapping: Wrapping, replaced: Method): Method {
   const { method, locks, observable, whole } = wrapping;
-  const [first] = locks;
 
   function wrapper(this: unknown, ...args: unknown[]): unknown {
     // A decorator may call a superseded wrapper later, or with other arguments. Then it locks too.
@@ -35,14 +38,14 @@ export function createWrapper(wrapping: Wrapping, replaced: Method): Method {
       return keepKeysFor(method.apply(this, args), holders, whole);
     }
     const intercepted = takeInterceptedCall(wrapper);
-    const invoke = (): unknown => method.apply(this, args);
-    if (!observable && !intercepted && locks.length === 1)
-      return first.run(this, args, invoke, undefined);
-    const runLocked = underAll(locks, this, args, invoke);
-    if (observable) return lockPerSubscription(runLocked, intercepted, whole);
-    return intercepted
-      ? lockHandler(runLocked, intercepted, whole)
-      : runLocked((result) => result, undefined);
+    const call = { locks, instance: this, args, invoke: (): unknown => method.apply(this, args) };
+    if (observable)
+      return lockPerSubscription(
+        (cancelled, onStream) => runLocked(call, cancelled, onStream),
+        intercepted,
+        whole,
+      );
+    return runLocked(call, intercepted?.cancelled, intercepted && relayToNest(intercepted, whole));
   }
 
   return asReplacementOf(replaced, wrapper);
@@ -62,22 +65,26 @@ export function asReplacementOf(replaced: Method, wrapper: Method): Method {
   return Object.assign(wrapper, replaced);
 }
 
-function underAll(
-  locks: readonly DeclaredLock[],
-  instance: unknown,
-  args: unknown[],
-  invoke: () => unknown,
-): RunLocked {
-  return (consume, cancelled) => {
-    const enter = (held: readonly Holder[]): unknown => {
-      const lock = locks[held.length];
-      if (!lock) return invoke();
-      const work = (next: Holder): unknown => {
-        const all = [...held, next];
-        return consume(enter(all), all);
-      };
-      return lock.run(instance, args, work, cancelled);
-    };
-    return enter([]) as Promise<unknown>;
-  };
+interface MethodCall {
+  readonly locks: Wrapping['locks'];
+  readonly instance: unknown;
+  readonly args: unknown[];
+  readonly invoke: () => unknown;
+}
+
+/** Takes the next lock inside those that are held, and calls the method inside the last. */
+function runLocked(
+  call: MethodCall,
+  cancelled: WaitSignal | undefined,
+  onStream: OnStream | undefined,
+  held = NONE_HELD,
+): Promise<unknown> {
+  const { locks, instance, args, invoke } = call;
+  const work: Work =
+    held.length === locks.length - 1
+      ? invoke
+      : (holder) => runLocked(call, cancelled, onStream, [...held, holder]);
+  const takeOver: CallSpec['takeOver'] =
+    onStream && ((result, holder) => passStream(result, [...held, holder], onStream));
+  return (locks[held.length] as DeclaredLock).run(instance, args, work, cancelled, takeOver);
 }

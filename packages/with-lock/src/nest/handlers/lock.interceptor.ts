@@ -1,9 +1,8 @@
 import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/common';
 import { Injectable } from '@nestjs/common';
-import { catchError, Observable } from 'rxjs';
+import { Observable } from 'rxjs';
 import { context } from '../../lock/scope/context.js';
 import { InterceptedCall } from './intercepted-call.js';
-import { forTransport, httpResponse } from './transport-errors.js';
 
 /**
  * `@WithLock` binds this to its route or message handler. Interceptors run before pipes, so the
@@ -16,12 +15,9 @@ import { forTransport, httpResponse } from './transport-errors.js';
 export class LockInterceptor implements NestInterceptor {
   intercept(host: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
     return new Observable((subscriber) => {
-      const intercepted = new InterceptedCall(host.getHandler(), httpResponse(host));
-      const translate = catchError(async (error: unknown) => {
-        throw await forTransport(error, host);
-      });
-      subscriber.add(intercepted);
-      return context.run(intercepted, () => translate(next.handle()).subscribe(subscriber));
+      const intercepted = new InterceptedCall(host, subscriber);
+      // `subscribe` gives `intercepted` back, and rxjs unsubscribes from that when Nest stops listening.
+      return context.run(intercepted, () => next.handle().subscribe(intercepted));
     });
   }
 }

@@ -1,5 +1,6 @@
 import { types } from 'node:util';
 import { Observable } from 'rxjs';
+import { ignore } from '../../common/ignore.js';
 import type { Holder } from '../../lock/holder/holder.js';
 import { Cancellation, type WaitSignal } from '../../lock/support/cancellation.js';
 import type { InterceptedCall } from './intercepted-call.js';
@@ -7,63 +8,57 @@ import { isStream } from './is-stream.js';
 import { StreamRelay, type Route } from './stream-relay.js';
 
 /**
- * Calls a method under all of its locks. Inside each lock, `consume` gets what came from beneath
- * it (the method's result, or that of an inner `onBusy`) and the locks that are held there.
+ * Gets an Observable that came from beneath some locks, from the method or from an inner `onBusy`.
+ * The locks, outermost first, are held until the promise settles.
  */
-export type RunLocked = (
-  consume: (result: unknown, holders: readonly Holder[]) => unknown,
-  cancelled: WaitSignal | undefined,
+export type OnStream = (
+  source: Observable<unknown>,
+  holders: readonly Holder[],
 ) => Promise<unknown>;
+
+/** The calls that share a flight would get none of its values, so there the engine refuses a stream. */
+export function passStream(
+  result: unknown,
+  holders: readonly Holder[],
+  onStream: OnStream,
+): Promise<unknown> | undefined {
+  const isShared = holders.some(({ site }) => site.singleFlight);
+  return isStream(result) && !isShared ? onStream(result, holders) : undefined;
+}
 
 /** For a method that is declared to give an Observable: each subscription takes the lock. */
 export function lockPerSubscription(
-  runLocked: RunLocked,
+  runLocked: (cancelled: WaitSignal, onStream: OnStream) => Promise<unknown>,
   intercepted: InterceptedCall | undefined,
   route: Route,
 ): Observable<unknown> {
   return new Observable((subscriber) => {
     const unsubscribed = new Cancellation(intercepted?.cancelled);
     const relay = new StreamRelay(subscriber, route);
-    const call = runLocked(async (pending, holders) => {
-      const result = await pending;
-      return isOwnStream(result, holders) ? relay.pass(result, holders) : result;
-    }, unsubscribed);
-    relay.endWith(call);
+    relay.endWith(runLocked(unsubscribed, (source, holders) => relay.pass(source, holders)));
     return () => unsubscribed.abort('The subscriber has left.');
   });
 }
 
 /**
- * For a handler that may turn out to give an Observable. Nest subscribes to that, so the lock can
- * last until the stream ends, or until it is clear that Nest won't subscribe.
+ * For a handler that turns out to give an Observable. Nest gets one of ours at once, and subscribes to it.
+ * So the lock can last until the stream ends, or until it is clear that Nest won't subscribe.
  */
-export function lockHandler(
-  runLocked: RunLocked,
-  intercepted: InterceptedCall,
-  route: Route,
-): Promise<unknown> {
-  return new Promise((resolve, reject) => {
-    const call: Promise<unknown> = runLocked(async (pending, holders) => {
-      const result = await pending;
-      if (!isOwnStream(result, holders)) return result;
-      const subscribed = new Promise<StreamRelay>((onSubscribe) => {
-        const stream = new Observable((subscriber) => {
-          const relay = new StreamRelay(subscriber, route);
-          relay.endWith(call);
-          onSubscribe(relay);
-        });
-        resolve(stream);
+export function relayToNest(intercepted: InterceptedCall, route: Route): OnStream {
+  return async (source, holders) => {
+    const subscribed = new Promise<StreamRelay>((onSubscribe) => {
+      const stream = new Observable((subscriber) => {
+        const relay = new StreamRelay(subscriber, route);
+        relay.endWith(call);
+        onSubscribe(relay);
       });
-      const relay = await Promise.race([subscribed, intercepted.finalized()]);
-      return relay?.pass(result, holders);
-    }, intercepted.cancelled);
-    call.then(resolve, reject);
-  });
-}
-
-/** The calls that share a flight would get none of its values, so there the engine refuses a stream. */
-function isOwnStream(result: unknown, holders: readonly Holder[]): result is Observable<unknown> {
-  return isStream(result) && !holders.some(({ site }) => site.singleFlight);
+      const call = (holders[0] as Holder).answerEarly(stream);
+      // If Nest never subscribes, nobody is left to hear how the call has ended.
+      call.catch(ignore);
+    });
+    const relay = await Promise.race([subscribed, intercepted.finalized()]);
+    return relay?.pass(source, holders);
+  };
 }
 
 /**
