@@ -32,6 +32,7 @@ const ALWAYS = [
   invariants.handlersAreOwn,
   invariants.operatorsSeeAllSpellings,
   invariants.outcomesAreTrue,
+  invariants.oneRequestForEachKey,
   invariants.nothingIsLeft,
 ];
 

@@ -291,6 +291,10 @@ export function fewLeases({ program }: Simulation): void {
   }
 }
 
+export function oneRequestForEachKey({ store }: Simulation): void {
+  assert.equal(store.doubleRequests, 0, 'a process had two requests for one key');
+}
+
 export function nothingIsLeft({ store, engines }: Simulation): void {
   assert.ok(
     store.grants.every(({ releaseAsked }) => releaseAsked),

@@ -49,6 +49,8 @@ export class ModelStore implements LockStore {
   awayUntil = 0;
   /** Until then no message travels, and nothing says so. */
   silentUntil = 0;
+  /** How often a session has asked for a key while its last request for it was unanswered. */
+  doubleRequests = 0;
   private messages = 0;
 
   constructor(private readonly network: Network) {}
@@ -109,6 +111,7 @@ export class ModelStore implements LockStore {
         abandon: () => undefined,
       };
     };
+    const asking = new Set<string>();
     const grantFromNow = (): ToStored => {
       const sentAt = performance.now();
       return (lease, holders) => stored(lease, sentAt, holders);
@@ -117,7 +120,12 @@ export class ModelStore implements LockStore {
       opened: Promise.resolve(),
       acquire: (request, answer) => {
         const toStored = grantFromNow();
-        ask(() => this.acquire(request, session, toStored), answer);
+        if (asking.has(request.key)) this.doubleRequests++;
+        asking.add(request.key);
+        ask(
+          () => this.acquire(request, session, toStored),
+          (given) => (asking.delete(request.key), answer(given)),
+        );
       },
       resume: (request, answer) => {
         const toStored = grantFromNow();

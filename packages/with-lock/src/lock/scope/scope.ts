@@ -25,19 +25,19 @@ export class Scope implements HolderScope {
   isOpen = true;
   /** From when no work may start beneath it, because the time of its transaction is up. */
   deadline = Infinity;
-  /** Those of the open transactions that it stands for. */
+  /** On MySQL, the snapshots of the database transactions that were begun in it and are still open. */
   snapshots: Set<Snapshot> | undefined = undefined;
   // Most scopes are transactions that take no lock, so these three are made when first needed.
   private keysByApp: Map<Runtime, KeptKeys> | undefined = undefined;
   /** The holders that have lost their lock beneath it. */
   private losers: Holder[] | undefined = undefined;
-  /** What to take back if it fails: the making and the use of tickets, in their order. */
+  /** If it fails, the tickets that were made in it become void, and those that were used are good again. */
   private undos: (() => void)[] | undefined = undefined;
 
   /**
    * @param app Whose keys it keeps.
-   * @param outer The next scope that keeps them too.
-   * @param parent The scope in which it began. For an independent transaction that is not `outer`.
+   * @param outer The next scope around it that keeps them too.
+   * @param parent The scope in which it began. That is `outer`, except for a transaction that begins inside another and is no part of it.
    */
   constructor(
     private readonly app: Runtime | 'every app' | 'no app',
@@ -76,7 +76,7 @@ export class Scope implements HolderScope {
     return this.keysByApp?.get(app)?.byKey.get(key);
   }
 
-  /** The innermost scope that keeps the key, among this one and all that it began in, even independent ones. */
+  /** Like `keeperOf`, but it also looks at the transactions that this scope began in and is no part of. */
   keeperAround(key: string, app: Runtime): Scope | undefined {
     return this.keptKey(key, app) ? this : this.parent?.keeperAround(key, app);
   }
@@ -127,7 +127,7 @@ export class Scope implements HolderScope {
    * Lets go of its keys. Unless it had no lock, it gives a promise of their release, which rejects
    * if one was lost.
    *
-   * @param isTransaction Its commit stands, whatever becomes of its locks or of an outer scope.
+   * @param isTransaction A commit can't be undone, so its tickets stay as they are even if a lock was lost, or an outer scope fails.
    */
   close(outcome: Outcome, isTransaction: boolean): Promise<void> | undefined {
     const [kept, losses, undos] = [this.kept(), this.losses(), this.undos ?? []];

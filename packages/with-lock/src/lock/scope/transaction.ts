@@ -19,7 +19,7 @@ const LONGEST_NOTICE = 250;
 export class Transaction implements LockContext {
   readonly kind = 'scope';
   readonly holder: Holder | undefined;
-  /** It keeps the keys. */
+  /** The scope that keeps its keys. */
   readonly scope: Scope;
   /** How long its library lets the body run. */
   timeLimit = Infinity;
@@ -49,7 +49,7 @@ export class Transaction implements LockContext {
     return current && isTransaction(current) && current.stage === 'beginning' ? current : undefined;
   }
 
-  /** Calls the library's method. It gives what that gives, and a promise only in place of one. */
+  /** Calls the library's method. If that is synchronous, so is this. */
   run(transact: () => unknown): unknown {
     let result: unknown;
     try {

@@ -41,7 +41,7 @@ export class Alarms {
 
   /**
    * @param context Keeps the timer out of the async context of whichever call sets it.
-   * @param lingers Leaves the timer running when no alarm is set, which spares the next call one.
+   * @param lingers Leaves the timer running when no alarm is set, so that the next call need not start one.
    */
   constructor(
     private readonly context: AsyncResource,
@@ -101,7 +101,7 @@ export class Alarms {
     return bucket;
   }
 
-  /** Answers may have arrived during a block, and they count before a deadline does. */
+  /** After a blocked event loop, the store's answers may be waiting to be read. They get their chance before any deadline. */
   private readonly fired = (): void => {
     if (performance.now() - this.timerAt > USUAL_LATENESS) afterIo(this.ringDue);
     else this.ringDue();
