@@ -5,7 +5,7 @@ import { installPrograms } from './setup/programs.mjs';
 import { main, ScriptError } from './shell.mjs';
 
 /** What Redis provides, and what script.ts puts before each script. */
-const GIVEN = ['redis', 'cjson', 'KEYS', 'ARGV', 'call', 'FIRST', 'LEDGER'];
+const GIVEN = ['redis', 'cjson', 'KEYS', 'ARGV', 'call', 'FIRST', 'BACKUP'];
 /** An include's function may name a parameter as some script names an argument (431). */
 const RULES = ['--std=lua51', '--ignore=431', '--read-globals', ...GIVEN];
 const UNUSED = '(W211)';

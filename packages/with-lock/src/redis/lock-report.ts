@@ -1,5 +1,5 @@
 import type { HolderInfo, LockInfo } from '../lock/store/admin.js';
-import type { Finding } from './session/inquiries.js';
+import type { Finding } from './supervisor/inquiries.js';
 
 /** A holder, with what it says of itself. What it has not said is `null`. */
 export interface HolderReport extends HolderInfo {

@@ -4,21 +4,23 @@ import { lockInfo } from '../lock/store/admin.js';
 import type { StoreListener } from '../lock/store/store.js';
 import { plainError } from './client/errors.js';
 import { isReserved, processOf, readHolders } from './format/values.js';
-import { QueryLane } from './lanes/query-lane.js';
+import { QueryOperation } from './operations/query-operation.js';
 import { holderReport, type LockReport } from './lock-report.js';
 import { FORCE_RELEASE, INSPECT } from './scripts/scripts.js';
 import type { Limitation } from './servers/limitation.js';
 import type { Server } from './servers/server.js';
-import type { Finding } from './session/inquiries.js';
-import type { Supervisor } from './session/supervisor.js';
+import type { Finding } from './supervisor/inquiries.js';
+import type { Supervisor } from './supervisor/supervisor.js';
 
 const KEYS_PER_SCAN = '1000';
 const KEYS_REMEMBERED = 50_000;
 
 /** Looks at locks and frees them, on behalf of a person. Rejects with what Redis said. */
 export class RedisAdmin implements StoreAdmin {
-  readonly inspections: QueryLane<[] | [value: string, ttl: number, waiting: number, now: number]>;
-  readonly forcedReleases: QueryLane<string[]>;
+  readonly inspections: QueryOperation<
+    [] | [value: string, ttl: number, waiting: number, now: number]
+  >;
+  readonly forcedReleases: QueryOperation<string[]>;
   /** Kept beside the holders that `inspect` gives, since a token is not for people to see. */
   private readonly tokens = new WeakMap<HolderInfo, string>();
 
@@ -26,8 +28,8 @@ export class RedisAdmin implements StoreAdmin {
     private readonly supervisor: Supervisor,
     private readonly listener: StoreListener,
   ) {
-    this.inspections = new QueryLane(INSPECT, supervisor, 'if it may evict');
-    this.forcedReleases = new QueryLane(FORCE_RELEASE, supervisor, 'always');
+    this.inspections = new QueryOperation(INSPECT, supervisor, 'if it may evict');
+    this.forcedReleases = new QueryOperation(FORCE_RELEASE, supervisor, 'always');
   }
 
   async inspect(key: string): Promise<LockInfo | null> {
@@ -107,7 +109,7 @@ export class RedisAdmin implements StoreAdmin {
 async function scan(server: Server, cursor: string, match: string): Promise<[string, string[]]> {
   if (server.outage) throw server.outage;
   const args = [cursor, 'MATCH', match, 'COUNT', KEYS_PER_SCAN, 'TYPE', 'string'];
-  return server.connection.ask('scan', ...args).catch((error: unknown) => {
+  return server.connection.callAsync('scan', ...args).catch((error: unknown) => {
     throw server.outage ?? plainError(error);
   }) as Promise<[string, string[]]>;
 }

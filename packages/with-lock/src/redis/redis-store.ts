@@ -8,19 +8,19 @@ import type {
   StoreSession,
 } from '../lock/store/store.js';
 import { tokenIn } from './format/values.js';
-import { AcquireLane } from './lanes/acquire-lane.js';
-import { AwaitedKeys } from './lanes/awaited-keys.js';
-import { RecheckLane } from './lanes/recheck-lane.js';
-import type { Leases } from './lanes/redis-lease.js';
-import { ReleaseLane } from './lanes/release-lane.js';
-import { RenewLane } from './lanes/renew-lane.js';
-import { ResumeLane } from './lanes/resume-lane.js';
-import { WithdrawLane } from './lanes/withdraw-lane.js';
+import { AcquireOperation } from './operations/acquire-operation.js';
+import { AwaitedKeys } from './operations/awaited-keys.js';
+import { RecheckOperation } from './operations/recheck-operation.js';
+import type { Leases } from './operations/redis-lease.js';
+import { ReleaseOperation } from './operations/release-operation.js';
+import { RenewOperation } from './operations/renew-operation.js';
+import { ResumeOperation } from './operations/resume-operation.js';
+import { WithdrawOperation } from './operations/withdraw-operation.js';
 import { ReservedKeys } from './loss/reserved-keys.js';
-import { TakeBackLane } from './loss/take-back-lane.js';
+import { TakeBackOperation } from './loss/take-back-operation.js';
 import { RedisAdmin } from './redis-admin.js';
-import type { RedisStoreSettings, SupervisorListener } from './session/supervisor.js';
-import { Supervisor } from './session/supervisor.js';
+import type { RedisStoreSettings, SupervisorListener } from './supervisor/supervisor.js';
+import { Supervisor } from './supervisor/supervisor.js';
 
 /** Opens no connection until an engine opens a session. */
 export class RedisLockStore implements LockStore {
@@ -33,16 +33,16 @@ export class RedisLockStore implements LockStore {
   }
 }
 
-/** Puts each of the engine's requests in its lane. */
+/** Passes each of the engine's requests to its operation. */
 export class RedisSession implements StoreSession {
   readonly opened: Promise<void>;
   readonly namespace: string;
   readonly admin: RedisAdmin;
   private readonly supervisor: Supervisor;
-  private readonly withdrawals: WithdrawLane;
-  private readonly resumptions: ResumeLane;
-  private readonly acquisitions: AcquireLane;
-  private readonly rechecks: RecheckLane;
+  private readonly withdrawals: WithdrawOperation;
+  private readonly resumptions: ResumeOperation;
+  private readonly acquisitions: AcquireOperation;
+  private readonly rechecks: RecheckOperation;
   private readonly awaited = new AwaitedKeys();
   private readonly leases: Leases;
 
@@ -68,23 +68,28 @@ export class RedisSession implements StoreSession {
       hasMinHolds: () => !this.leases.reserved.isEmpty,
     };
     const supervisor = (this.supervisor = new Supervisor(settings, listener));
-    const { layout, dispatcher, graces, confirmations, beats, roll } = supervisor;
-    const takeBacks = new TakeBackLane(supervisor, graces, confirmations, beats);
+    const { layout, dispatcher, graces, confirmations, heartbeats } = supervisor;
+    const takeBacks = new TakeBackOperation(supervisor, graces, confirmations, heartbeats);
     this.opened = supervisor.opened;
     this.namespace = `${supervisor.database}/${layout.prefix}`;
     this.admin = new RedisAdmin(supervisor, listener);
-    const renewals = new RenewLane(supervisor, takeBacks);
-    const releases = new ReleaseLane(supervisor, takeBacks);
+    const renewals = new RenewOperation(supervisor, takeBacks);
+    const releases = new ReleaseOperation(supervisor, takeBacks);
     const reserved = new ReservedKeys(supervisor, graces, takeBacks, (key, value) =>
-      releases.clearNote(key, value),
+      releases.clearBackup(key, value),
     );
     this.leases = { held: 0, graces, renewals, releases, reserved };
-    this.withdrawals = new WithdrawLane(supervisor);
-    this.resumptions = new ResumeLane(supervisor, this.leases);
-    this.acquisitions = new AcquireLane(supervisor, this.awaited, this.withdrawals, this.leases);
-    this.rechecks = new RecheckLane(supervisor, this.acquisitions);
+    this.withdrawals = new WithdrawOperation(supervisor);
+    this.resumptions = new ResumeOperation(supervisor, this.leases);
+    this.acquisitions = new AcquireOperation(
+      supervisor,
+      this.awaited,
+      this.withdrawals,
+      this.leases,
+    );
+    this.rechecks = new RecheckOperation(supervisor, this.acquisitions);
     dispatcher.serve([
-      roll.lane,
+      supervisor.heartbeatOperation,
       this.withdrawals,
       takeBacks,
       releases,

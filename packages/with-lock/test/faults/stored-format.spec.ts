@@ -8,8 +8,8 @@ import { RedisStage } from '../support/redis-stage.js';
 import { cluster, single } from '../support/topologies.js';
 
 const STATE = 'lock:\0state';
-const LEDGER = 'lock:\0ledger';
-const ROLL = 'lock:\0roll';
+const BACKUP = 'lock:\0ledger';
+const MEMBER_LIST = 'lock:\0roll';
 const PROCESS = String.raw`wl:[\w.-]+:${process.pid}:[\w-]{8}`;
 const OTHER_PROCESS = 'wl:web-1:4242:AbCd_-12';
 const OTHER_TOKEN = `${OTHER_PROCESS}:1z`;
@@ -36,8 +36,8 @@ describe('the stored format', () => {
     it('is a token under the key, and the highest reserved fence in the state', async () => {
       const { fence } = await (await stage.app(defaults)).acquire('balance:7');
       expect(((await redis('KEYS', '*')) as string[]).sort()).toEqual([
-        LEDGER,
-        ROLL,
+        BACKUP,
+        MEMBER_LIST,
         STATE,
         'lock:balance:7',
       ]);
@@ -94,11 +94,11 @@ describe('the stored format', () => {
       const locks = await stage.app(defaults);
       const lease = (label: string, weight: number) =>
         String.raw`${PROCESS}:[0-9a-z]+~${label}=\d{16}\*${weight}`;
-      for (const weight of [2, 1]) await locks.acquire('places', { limit: 5, weight });
-      await locks.acquire('places', { limit: 9 });
+      for (const weight of [2, 1]) await locks.acquire('limited', { limit: 5, weight });
+      await locks.acquire('limited', { limit: 9 });
       await locks.acquire('read', { mode: 'shared' });
       const leases = `${lease('5~1', 3)} ${lease('9~0', 1)}`;
-      expect(await redis('GET', 'lock:places')).toEqual(matching(`shared 5 ${leases}`));
+      expect(await redis('GET', 'lock:limited')).toEqual(matching(`shared 5 ${leases}`));
       expect(await redis('GET', 'lock:read')).toEqual(matching(`shared 0 ${lease('0~0', 1)}`));
     });
 
@@ -109,15 +109,15 @@ describe('the stored format', () => {
       expect(Buffer.from(keys!, 'base64url').toString()).toBe('["key"]');
     });
 
-    it('notes each lease in the ledger of a server that may evict', async () => {
+    it('copies each lease to the lease backup of a server that may evict', async () => {
       await redis('CONFIG', 'SET', 'maxmemory-policy', 'volatile-lru');
       stage.afterTest(() => redis('CONFIG', 'SET', 'maxmemory-policy', 'noeviction'));
       await (await stage.app(defaults)).acquire('key');
       const token = (await redis('GET', 'lock:key')) as string;
-      expect(await redis('HGET', LEDGER, 'lock:key')).toEqual(
+      expect(await redis('HGET', BACKUP, 'lock:key')).toEqual(
         matching(String.raw`\d{16} ${token}`),
       );
-      expect([await redis('HGET', LEDGER, '\0since'), await redis('PTTL', LEDGER)]).toEqual([
+      expect([await redis('HGET', BACKUP, '\0since'), await redis('PTTL', BACKUP)]).toEqual([
         '0',
         -1,
       ]);
@@ -129,13 +129,13 @@ describe('the stored format', () => {
       proxy.refuse();
       await stage.topology.server.restart();
       const ends = String(await waitFor(() => redis('HGET', STATE, '\0grace'), 'the grace'));
-      const { since } = JSON.parse(String(await redis('HGET', ROLL, '\0head')));
-      expect(+ends).toBe((since + 60_000) * 1000);
+      const { since, told } = JSON.parse(String(await redis('HGET', MEMBER_LIST, '\0head')));
+      expect([+ends, told]).toEqual([(since + 60_000) * 1000, 60_000]);
     });
 
-    it('has an entry on the roll for each app, and all else in its head', async () => {
+    it('has an entry on the member list for each app, and all else in its head', async () => {
       await stage.app({ ...defaults, restartGrace: 60_000 });
-      const { '\0head': head, ...entries } = await stage.client().hgetall(ROLL);
+      const { '\0head': head, ...entries } = await stage.client().hgetall(MEMBER_LIST);
       expect(Object.entries(entries)).toEqual([
         [matching(PROCESS), matching(String.raw`\d{13} 1 60000 0`)],
       ]);
@@ -148,7 +148,12 @@ describe('the stored format', () => {
         count: 1,
         longest: 60_000,
       });
-      expect(await redis('PTTL', ROLL)).toBe(-1);
+      // The script has other names for some of these.
+      const fields = `agreed agreedAt began checkIns count followsApps graceEnds isBrief isLoss isOpen
+        isWaived ledger longest markedUntil mayEvict mayTake name oldest recountAt reshardedAt seen
+        server shape since version vouched voucher wholeEnds`;
+      expect(Object.keys(JSON.parse(head!)).sort()).toEqual(fields.split(/\s+/));
+      expect(await redis('PTTL', MEMBER_LIST)).toBe(-1);
     });
   });
 
@@ -161,7 +166,7 @@ describe('the stored format', () => {
       await expect(locks.acquire('key', { wait: 0 })).rejects.toMatchObject({ retryAfter });
     });
 
-    it('puts the next fence above the mark', async () => {
+    it('puts the next fence above the highest so far', async () => {
       await redis('HSET', STATE, '\0fence', '8000000000000001');
       expect(await fenceFrom(await stage.app(defaults), 'key')).toBe(8_000_000_000_000_002);
     });

@@ -93,7 +93,7 @@ describe('the options of a call', () => {
   it.each<[WithLockOptions, string]>([
     [{ limit: 0 }, 'limit must be a whole number from 1 to 1000'],
     [{ limit: 1001 }, 'limit must be a whole number from 1 to 1000'],
-    [{ weight: 2 }, 'weight needs a limit'],
+    [{ weight: 2 }, 'weight needs a limit: it says how many of its permits'],
     [{ limit: '9', weight: '10' }, 'could never run'],
     [{ mode: 'shared', limit: 3 }, "don't go together"],
     [{ mode: 'read' as never }, `mode must be 'shared' or 'exclusive', but is "read"`],

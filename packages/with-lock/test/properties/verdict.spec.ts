@@ -9,7 +9,7 @@ const RUNS = { seed: 1, numRuns: 1000 };
 const past = fc.constantFrom(0, 80_000, 91_000, 95_000, 99_500, NOW);
 const name = fc.constantFrom('first', 'second');
 const identity = fc.constantFrom('this', 'this', 'other');
-const ledger = fc.oneof(
+const backupSince = fc.oneof(
   fc.constant('0'),
   past.map((time) => String(time * 1000)),
 );
@@ -18,51 +18,56 @@ const maybe = <T>(value: fc.Arbitrary<T>) => fc.option(value, { nil: undefined, 
 const grace = fc.constantFrom(1000, 10_000, 30_000);
 const ends = fc.constantFrom(0, NOW + 1000, NOW + 9000);
 
-const roll = fc.record({
+const list = fc.record({
   name,
   former: maybe(name),
   server: identity,
   since: past,
   began: past,
   seen: past,
-  ledger,
-  isWaived: flag,
-  isBrief: flag,
-  isLoss: flag,
-  followsApps: flag,
+  backupSince,
+  hasNoGrace: flag,
+  hasTestGrace: flag,
+  showsEarlierUse: flag,
+  awaitsFormerApps: flag,
   mayEvict: flag,
-  isOpen: flag,
+  isComplete: flag,
   endedEarly: flag,
   count: fc.nat(2),
 });
 
 const anyEvidence: fc.Arbitrary<Evidence> = fc.record({
   found: fc.record({
-    is: fc.constant('sighting'),
+    is: fc.constant('mismatch'),
     now: fc.constant(NOW),
-    roll: maybe(roll),
+    list: maybe(list),
     entryEnds: maybe(ends.filter((end) => end > NOW)),
-    ledger,
+    backupSince,
   }),
   server: fc.record({
     identity: fc.constant('this'),
     since: past,
     overlap: fc.constantFrom(0, 1500),
-    showsEveryEra: flag,
+    showsEveryEpoch: flag,
     wasPromoted: flag,
     mayEvict: flag,
     hasEvicted: flag,
   }),
   app: fc.record({
-    lastBeat: maybe(fc.record({ roll: name, seen: past, ends })),
+    lastHeartbeat: maybe(fc.record({ listName: name, seen: past, ends })),
     memory: maybe(
-      fc.record({ roll: name, version: fc.constant(1), count: fc.constant(1), longest: grace }),
+      fc.record({
+        listName: name,
+        version: fc.constant(1),
+        count: fc.constant(1),
+        longestGrace: grace,
+      }),
     ),
     lostAfter: fc.oneof(fc.constant(-Infinity), past),
-    ledger,
+    backupSince,
     restartGrace: grace,
     hasSeenNoLoss: flag,
-    hasUsedEarlierEra: flag,
+    hasUsedEarlierEpoch: flag,
     isTest: flag,
   }),
 });
@@ -71,77 +76,81 @@ const forAll = (check: (evidence: Evidence) => void) =>
   fc.assert(fc.property(anyEvidence, check), RUNS);
 const signsIn = (evidence: Evidence) =>
   Object.entries(SIGNS).flatMap(([sign, timeOf]) => (timeOf(evidence) === false ? [] : sign));
-const isLoss = (evidence: Evidence) => judge(evidence).is !== 'nothing lost';
+const isLoss = (evidence: Evidence) => judge(evidence)?.hasNoGrace === false;
 
 describe('the verdict on a server', () => {
   it('begins a grace at any sign, and from no earlier than that sign says', () =>
     forAll((evidence) => {
-      const { newRoll } = judge(evidence);
+      const newList = judge(evidence);
       expect(isLoss(evidence)).toBe(signsIn(evidence).length > 0);
-      if (!isLoss(evidence)) return expect(newRoll?.isWaived ?? true).toBe(true);
-      expect(newRoll).toMatchObject({ isWaived: false, server: 'this' });
-      expect(newRoll!.since).toBeLessThanOrEqual(NOW);
+      if (!isLoss(evidence)) return expect(newList?.hasNoGrace ?? true).toBe(true);
+      expect(newList).toMatchObject({ hasNoGrace: false, server: 'this' });
+      expect(newList!.since).toBeLessThanOrEqual(NOW);
       for (const timeOf of Object.values(SIGNS))
-        expect(newRoll!.since).toBeGreaterThanOrEqual(timeOf(evidence) || 0);
+        expect(newList!.since).toBeGreaterThanOrEqual(timeOf(evidence) || 0);
     }));
 
-  it('waits when unsure: with no roll of its own, only an app that saw it grant finds no loss', () =>
+  it('waits when unsure: with no member list of its own, only an app that saw it grant finds no loss', () =>
     forAll((evidence) => {
-      fc.pre(evidence.found.roll?.server !== 'this' && !evidence.app.hasSeenNoLoss);
-      expect(judge(evidence).newRoll!.since).toBeGreaterThanOrEqual(evidence.server.since);
+      fc.pre(evidence.found.list?.server !== 'this' && !evidence.app.hasSeenNoLoss);
+      expect(judge(evidence)!.since).toBeGreaterThanOrEqual(evidence.server.since);
       expect(isLoss(evidence)).toBe(true);
     }));
 
-  it('lets a grace end early only by an app that remembers who must check in', () =>
-    forAll((evidence) => {
-      fc.pre(isLoss(evidence));
-      expect(judge(evidence).is).toBe(evidence.app.memory ? 'check in' : 'whole grace');
-    }));
-
-  it('is brief only in a test, on a server that shows no earlier use', () =>
+  it('gives the shortest grace only in a test, on a server that shows no earlier use', () =>
     forAll((evidence) => {
       const { found, server, app } = evidence;
-      if (!judge(evidence).newRoll?.isBrief) return;
-      expect([app.isTest, app.hasUsedEarlierEra, server.wasPromoted]).toEqual([true, false, false]);
-      expect(found.roll ?? { server: 'this', isBrief: true }).toMatchObject({
+      if (!judge(evidence)?.hasTestGrace) return;
+      expect([app.isTest, app.hasUsedEarlierEpoch, server.wasPromoted]).toEqual([
+        true,
+        false,
+        false,
+      ]);
+      expect(found.list ?? { server: 'this', hasTestGrace: true }).toMatchObject({
         server: 'this',
-        isBrief: true,
+        hasTestGrace: true,
       });
-      expect(signsIn(evidence)).not.toContain('a beat is undone');
+      expect(signsIn(evidence)).not.toContain('a heartbeat is undone');
       expect(signsIn(evidence)).not.toContain('a lease is missing');
     }));
 
   it.each<[string, (evidence: Evidence) => Evidence]>([
     ['a lease goes missing', (e) => ({ ...e, app: { ...e.app, lostAfter: NOW } })],
     ['the app has seen no grant', (e) => ({ ...e, app: { ...e.app, hasSeenNoLoss: false } })],
-    ['INFO shows less', (e) => ({ ...e, server: { ...e.server, showsEveryEra: false } })],
+    ['INFO shows less', (e) => ({ ...e, server: { ...e.server, showsEveryEpoch: false } })],
     ['keys were evicted', (e) => ({ ...e, server: { ...e.server, hasEvicted: true } })],
   ])('is no milder if %s', (_, worsen) =>
     forAll((evidence) => {
       fc.pre(isLoss(evidence));
-      const [before, after] = [evidence, worsen(evidence)].map((one) => judge(one).newRoll);
-      expect(after).toMatchObject({ isWaived: false });
+      const [before, after] = [evidence, worsen(evidence)].map(judge);
+      expect(after).toMatchObject({ hasNoGrace: false });
       expect(after!.since).toBeGreaterThanOrEqual(before!.since);
-      if (after!.isBrief) expect(before!.isBrief).toBe(true);
+      if (after!.hasTestGrace) expect(before!.hasTestGrace).toBe(true);
     }),
   );
 
   it('begins no second grace once the first is stored', () =>
     forAll((evidence) => {
       const { found, server, app } = evidence;
-      const { newRoll } = judge(evidence);
-      fc.pre(newRoll !== undefined);
-      const stored = { name: 'new', began: NOW, seen: NOW, count: 1, ledger: found.ledger };
+      const newList = judge(evidence);
+      fc.pre(newList !== undefined);
+      const stored = {
+        name: 'new',
+        began: NOW,
+        seen: NOW,
+        count: 1,
+        backupSince: found.backupSince,
+      };
       const next: Evidence = {
         server,
         found: {
           ...found,
-          roll: { ...newRoll!, ...stored, mayEvict: server.mayEvict },
+          list: { ...newList!, ...stored, mayEvict: server.mayEvict },
           entryEnds: NOW + 1000,
         },
-        app: { ...app, lastBeat: { roll: 'new', seen: NOW, ends: NOW + 1000 } },
+        app: { ...app, lastHeartbeat: { listName: 'new', seen: NOW, ends: NOW + 1000 } },
       };
-      expect(judge(next)).toEqual({ is: 'nothing lost' });
+      expect(judge(next)).toBeUndefined();
     }));
 
   it('has signs that each decide some case alone, and that the guarantees list', () => {

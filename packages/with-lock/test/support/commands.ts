@@ -2,7 +2,7 @@ export function isScript([name]: readonly string[]): boolean {
   return /^eval/i.test(name!);
 }
 
-/** An app sends its beats by the clock, so a test that counts or spoils scripts leaves them out. */
+/** Heartbeats go by the clock, so a test that counts or spoils scripts leaves them out. */
 export function isLockScript(command: readonly string[]): boolean {
-  return isScript(command) && !command.at(-1)!.includes('"knownFor":');
+  return isScript(command) && !command.at(-1)!.includes('"hasReadInfo":');
 }

@@ -1,6 +1,6 @@
 import { problemIn } from '../../redis/client/errors.js';
 import type { ProblemKind } from '../../redis/client/problems.js';
-import { RECHECK_INTERVAL } from '../../redis/lanes/awaited-keys.js';
+import { RECHECK_INTERVAL } from '../../redis/operations/awaited-keys.js';
 import { printNote } from '../common/output.js';
 import { failed, ok, weak, type CheckResult } from './results.js';
 import type { TestApps } from './test-apps.js';

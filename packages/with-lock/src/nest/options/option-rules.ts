@@ -1,7 +1,7 @@
 import type { EngineSettings } from '../../lock/support/runtime.js';
 import type { LockStore } from '../../lock/store/admin.js';
 import { givenNames, readProperties } from '../../common/properties.js';
-import type { RedisStoreSettings } from '../../redis/session/supervisor.js';
+import type { RedisStoreSettings } from '../../redis/supervisor/supervisor.js';
 import { describeValue, quote } from '../../common/text.js';
 import type { Rule } from './option-values.js';
 import { count, flagOrText, matching, oneOf, time, timeOrForever } from './option-values.js';
@@ -171,7 +171,7 @@ function checkCombination(options: Record<string, unknown>): void {
   if (weight === undefined) return;
   if (limit === undefined) {
     throw new TypeError(
-      'The lock option weight needs a limit: it says how many of those places the call takes.',
+      'The lock option weight needs a limit: it says how many of its permits the call takes.',
     );
   }
   if (weight > limit) {

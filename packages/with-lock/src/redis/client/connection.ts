@@ -90,7 +90,7 @@ export class Connection {
   }
 
   /** `call` with a promise, for commands that are not on a lock's path. */
-  ask(name: string, ...args: string[]): Promise<unknown> {
+  callAsync(name: string, ...args: string[]): Promise<unknown> {
     return new Promise((replied, failed) => this.call(name, args, { replied, failed }));
   }
 

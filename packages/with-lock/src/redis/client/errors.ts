@@ -42,6 +42,9 @@ const BY_CODE = new Map<string, ReplyKind>([
   ['DENIED', 'wrong-server'],
 ]);
 
+/** Fewer than all `wrong-server` and `moved` codes: a bad login, say, shows no failover. */
+const STEPPED_DOWN = new Set(['UNBLOCKED', 'READONLY', 'MOVED']);
+
 /** For replies whose code is only `ERR`. */
 const BY_TEXT: readonly [RegExp, ReplyKind][] = [
   [/max number of clients|Protocol error: unauthenticated/, 'wrong-server'],
@@ -98,6 +101,11 @@ export function problemIn(error: Error): ProblemKind | undefined {
 /** Whether Redis lacks the command or forbids it to this user, as opposed to failing for a while. */
 export function isForbidden(error: unknown): boolean {
   return isReply(error) && replyKind(error) === 'final';
+}
+
+/** Whether the reply to a blocked command says that its server is no longer the key's primary. */
+export function hasSteppedDown(error: Error): boolean {
+  return STEPPED_DOWN.has(replyCode(error));
 }
 
 /** A copy that is safe to log: ioredis attaches the failed command, which may be an `AUTH`. */

@@ -1,19 +1,19 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { slotOf, tagOf } from './slots.js';
-import { TOKEN_MARK } from './values.js';
+import { TOKEN_PREFIX } from './values.js';
 
 // The names here are a stored format: processes of different releases must agree on them.
 // docs/stored-format.md describes it.
 
-/** Braces must either be absent or form a hash tag, or no name of ours could choose its slot. */
+/** Braces must be absent or form a hash tag. After any other "{", our own tags would not work. */
 const CLUSTER_PREFIX = /^[^{]*(\{[^}]+\}.*)?$/s;
 
 /** Where one app's keys, channel and tokens are in Redis. */
 export class Layout {
   readonly processId: string;
   private readonly stateKeys: string[] = [];
-  private readonly ledgerKeys: string[] = [];
+  private readonly backupKeys: string[] = [];
   private tokens = 0;
 
   /** @param prefix The client's `keyPrefix`, then the module's `prefix`. */
@@ -29,7 +29,7 @@ export class Layout {
       );
     }
     const host = hostname().replace(/[^\w.-]/g, '_');
-    this.processId = `${TOKEN_MARK}${host}:${process.pid}:${randomBytes(6).toString('base64url')}`;
+    this.processId = `${TOKEN_PREFIX}${host}:${process.pid}:${randomBytes(6).toString('base64url')}`;
   }
 
   get channel(): string {
@@ -53,18 +53,21 @@ export class Layout {
     return this.clustered ? slotOf(redisKey) : 0;
   }
 
-  /** The hash with the fence mark and the queues of all keys in a slot. */
+  /** The hash with the highest fence and the queues of all keys in a slot. */
   stateKey(slot: number): string {
     return (this.stateKeys[slot] ??= `${this.prefix}\0${this.tag(slot)}state`);
   }
 
-  /** The hash that outlives eviction: it has no expiry, and a note of each lease in a slot. */
-  ledgerKey(slot: number): string {
-    return (this.ledgerKeys[slot] ??= `${this.prefix}\0${this.tag(slot)}ledger`);
+  /**
+   * The lease backup, stored as `ledger`: a hash with a copy of each lease in a slot. It has no
+   * expiry, so it outlives the eviction of keys that have one.
+   */
+  backupKey(slot: number): string {
+    return (this.backupKeys[slot] ??= `${this.prefix}\0${this.tag(slot)}ledger`);
   }
 
-  /** The hash of the apps that use a primary. Each primary has one, in one of its slots. */
-  rollKey(slot: number): string {
+  /** The member list, stored as `roll`: a hash of the apps that use a primary, in one of its slots. */
+  memberListKey(slot: number): string {
     return `${this.prefix}\0${this.tag(slot)}roll`;
   }
 

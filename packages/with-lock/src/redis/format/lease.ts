@@ -7,7 +7,7 @@ export interface LeaseRecord {
   readonly ttl: number;
   /** Under a limit, its weight is the permits of all of its holders. */
   readonly share?: Share | undefined;
-  /** That of its permits. */
+  /** The version of its permits. */
   readonly version?: number;
   /** The secret of a ticket, for which its release reserves the key. */
   readonly secret?: string | undefined;

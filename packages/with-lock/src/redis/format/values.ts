@@ -11,18 +11,18 @@ import type { LeaseRecord } from './lease.js';
 //   shared <limit> <entry> ...                     its holders share it. Readers have the limit 0.
 //   <token>~<limit>~<version>=<end>*<weight>       such an entry. Version 0.2 wrote none of the "~".
 
-export const TOKEN_MARK = 'wl:';
-const RESERVED_MARK = '+';
-export const TICKET_MARK = 'ticket:';
-const SHARED_MARK = 'shared';
+export const TOKEN_PREFIX = 'wl:';
+const RESERVED_SUFFIX = '+';
+export const TICKET_PREFIX = 'ticket:';
+const SHARED_PREFIX = 'shared';
 
-const PROCESS = new RegExp(`^${TOKEN_MARK}([^:]*):(\\d+):`);
-const SHARED = new RegExp(`^${SHARED_MARK} (\\d+) `);
+const PROCESS = new RegExp(`^${TOKEN_PREFIX}([^:]*):(\\d+):`);
+const SHARED = new RegExp(`^${SHARED_PREFIX} (\\d+) `);
 const SHARED_HOLDER = /([^\s~]+)(?:~(\d+)~\d+)?=(\d+)\*(\d+)/g;
 
 /** What a key holds once its holder has ended, for as long as it stays taken. */
 export function reservedValue({ token, secret }: Pick<LeaseRecord, 'token' | 'secret'>): string {
-  return secret ? TICKET_MARK + secret : token + RESERVED_MARK;
+  return secret ? TICKET_PREFIX + secret : token + RESERVED_SUFFIX;
 }
 
 /** Names a lease together with the permits that it has now, so that a script can set those. */
@@ -49,7 +49,9 @@ export interface StoredHolder {
 
 /** Whether only a `minHold` or a ticket keeps the key. */
 export function isReserved(token: string): boolean {
-  return token.startsWith(TICKET_MARK) || (PROCESS.test(token) && token.endsWith(RESERVED_MARK));
+  return (
+    token.startsWith(TICKET_PREFIX) || (PROCESS.test(token) && token.endsWith(RESERVED_SUFFIX))
+  );
 }
 
 /** The process whose channel a token names, or nothing for another client's value. */
@@ -85,5 +87,5 @@ export function readHolders(
 function holderOf(token: string): string {
   const [, host, pid] = PROCESS.exec(token) ?? [];
   if (pid !== undefined) return `${host}:${pid}`;
-  return token.startsWith(TICKET_MARK) ? 'detached' : 'unknown';
+  return token.startsWith(TICKET_PREFIX) ? 'detached' : 'unknown';
 }

@@ -1,5 +1,5 @@
 import { NO_INFO, type ServerInfo } from './server-info.js';
-import { Era } from './era.js';
+import { Epoch } from './epoch.js';
 import { Eviction } from './eviction.js';
 import { Membership } from './membership.js';
 
@@ -12,56 +12,62 @@ export interface Takeover {
   readonly slotlessAt: number | undefined;
 }
 
-/** What this process knows of one primary's data: its present era, and what came before. */
+/** What this process knows of one primary's data: its present epoch, and what came before. */
 export class History {
-  /** While a reply is handled, this is that reply's era or an earlier one: replies come in order. */
-  era = new Era(NO_INFO, '');
+  /**
+   * While a reply is handled, this is never a later epoch than its own, since replies come in
+   * order.
+   */
+  epoch = new Epoch(NO_INFO, '');
   membership = new Membership();
   readonly eviction = new Eviction();
-  /** The server may have lost data after this time. The next beat tells the roll so. */
+  /** The server may have lost data after this time. The next heartbeat takes that to `judge`. */
   lostAfter = -Infinity;
-  /** This process used the era before this one. It is forgotten once the grace is over. */
-  hasUsedEarlierEra = false;
+  /** This process used the epoch before this one. It is forgotten once the grace is over. */
+  hasUsedEarlierEpoch = false;
   /** On Cluster, a time at which the server had no slot. */
   private slotlessAt = -Infinity;
 
   /**
-   * Begins a new era if `INFO` shows another server. If `INFO` can't tell servers apart, every new
+   * Begins a new epoch if `INFO` shows another server. If `INFO` can't tell servers apart, every new
    * socket begins one, since it may lead to another server.
    */
-  described(info: ServerInfo, address: string, socket: 'new' | 'same'): void {
-    const { era } = this;
-    const isSameIdentity = info.identity === era.info.identity;
-    if (isSameIdentity && (socket === 'same' || info.showsEveryEra)) return;
-    this.replaceEra(info, address);
+  infoRead(info: ServerInfo, address: string, socket: 'new' | 'same'): void {
+    const { epoch } = this;
+    const isSameIdentity = info.identity === epoch.info.identity;
+    if (isSameIdentity && (socket === 'same' || info.showsEveryEpoch)) return;
+    this.replaceEpoch(info, address);
     if (isSameIdentity) {
-      // The next beat will show whether anything was lost.
-      if (info.identity !== undefined) this.era.since = era.since;
-      this.era.reply = era.reply;
-      this.era.isAnnounced = era.isAnnounced;
+      // The next heartbeat will show whether anything was lost.
+      if (info.identity !== undefined) this.epoch.since = epoch.since;
+      this.epoch.reply = epoch.reply;
+      this.epoch.isAnnounced = epoch.isAnnounced;
       return;
     }
-    this.membership.forgetLastBeat();
+    this.membership.forgetLastHeartbeat();
     // The identity also changes with no loss: a promoted primary drops its second replication id
     // once it has long had no replica.
-    if (info.runId === era.info.runId && !info.promoted) return;
-    this.follow(era);
-    this.lostAfter = Math.max(this.lostAfter, era.usedAt);
+    if (info.runId === epoch.info.runId && !info.promoted) return;
+    this.recordUseOf(epoch);
+    this.lostAfter = Math.max(this.lostAfter, epoch.usedAt);
   }
 
-  /** A beat has shown a loss that `INFO` did not. */
+  /** A heartbeat has shown a loss that `INFO` did not. */
   lossFound(): void {
-    const { era } = this;
-    this.replaceEra(era.info, era.address);
-    this.era.since = performance.now();
-    this.follow(era);
+    const { epoch } = this;
+    this.replaceEpoch(epoch.info, epoch.address);
+    this.epoch.since = performance.now();
+    this.recordUseOf(epoch);
   }
 
-  /** A lease of that time may be lost. The next beat begins a grace, unless one has begun since. */
-  suspect(confirmedAt: number): void {
+  /**
+   * A lease that was confirmed then may be lost. The next heartbeat begins a grace, unless one has
+   * begun since.
+   */
+  suspectLoss(confirmedAt: number): void {
     if (confirmedAt <= this.lostAfter) return;
     this.lostAfter = confirmedAt;
-    this.era.recheck();
+    this.epoch.setUnchecked();
   }
 
   /**
@@ -70,39 +76,41 @@ export class History {
    */
   tookOver({ former, isReplaced, slotlessAt }: Takeover): void {
     const { history } = former;
-    const { era } = history;
-    if (isReplaced && !this.era.reply) {
+    const { epoch } = history;
+    if (isReplaced && !this.epoch.reply) {
       [this.membership, history.membership] = [history.membership, new Membership()];
-      this.membership.endCover();
-      this.membership.forgetLastBeat();
-      this.follow(era);
+      this.membership.endSafePeriod();
+      this.membership.forgetLastHeartbeat();
+      this.recordUseOf(epoch);
     }
-    if (era.state.is === 'grace') this.suspect(era.since);
-    else if (former.outage && isReplaced) this.suspect(era.usedAt);
+    if (epoch.state.is === 'grace') this.suspectLoss(epoch.since);
+    else if (former.outage && isReplaced) this.suspectLoss(epoch.usedAt);
     else this.slotlessAt = slotlessAt ?? this.slotlessAt;
     // If this server's grace has ended early, it did not wait for the holders of the new slots.
-    if (this.era.wholeGraceEndsAt > performance.now()) this.era.recheck();
+    if (this.epoch.wholeGraceEndsAt > performance.now()) this.epoch.setUnchecked();
   }
 
-  /** Whether this era is known to need no grace, or no more of it. */
+  /** Whether this app has seen that the epoch needs no grace, or no more of it. */
   get hasSeenNoLoss(): boolean {
-    const { wasOpen, info, since } = this.era;
+    const { isGraceOver, info, since } = this.epoch;
     // A node that has run since before it had a slot has lost no lease.
-    return wasOpen || (!info.promoted && info.identity !== undefined && since <= this.slotlessAt);
+    return (
+      isGraceOver || (!info.promoted && info.identity !== undefined && since <= this.slotlessAt)
+    );
   }
 
-  /** A beat has told the roll of any loss. */
-  answered(): void {
+  /** A heartbeat has been answered, so the member list now accounts for any suspected loss. */
+  heartbeatAnswered(): void {
     this.lostAfter = -Infinity;
-    if (this.era.wasOpen) this.hasUsedEarlierEra = false;
+    if (this.epoch.isGraceOver) this.hasUsedEarlierEpoch = false;
   }
 
-  private replaceEra(info: ServerInfo, address: string): void {
-    this.era = new Era(info, address);
-    this.membership.endCover();
+  private replaceEpoch(info: ServerInfo, address: string): void {
+    this.epoch = new Epoch(info, address);
+    this.membership.endSafePeriod();
   }
 
-  private follow(era: Era): void {
-    this.hasUsedEarlierEra ||= era.reply !== undefined;
+  private recordUseOf(epoch: Epoch): void {
+    this.hasUsedEarlierEpoch ||= epoch.reply !== undefined;
   }
 }

@@ -1,91 +1,48 @@
-// What beat.lua takes and gives, as JSON. Times and durations are milliseconds.
+// What heartbeat.lua takes and gives, as JSON. Times and durations are milliseconds.
+//
+// Each primary keeps a member list of the apps that use it. When it loses data, a new list begins
+// with a grace. That may end early once all apps of the old list have checked in, which each does
+// after it has taken its leases back. The old list is not trusted for who they are: the apps
+// remember it.
 
-/** What an app has read on a roll that was open. */
-export interface RollMemory {
-  readonly roll: string;
+/** What an app remembers of a complete member list. */
+export interface ListMemory {
+  readonly listName: string;
   /** It rises whenever an app joins or goes. */
   readonly version: number;
   readonly count: number;
   /** The longest `restartGrace` among the apps. */
-  readonly longest: number;
+  readonly longestGrace: number;
 }
 
-/** From a beat that was answered: the roll, the time, and the end of the app's entry. That is 0 if it has left. */
-export interface LastBeat {
-  readonly roll: string;
+/** What the server stored at the app's last heartbeat. Its times are on the server's clock. */
+export interface LastHeartbeat {
+  readonly listName: string;
   readonly seen: number;
+  /** When the app's entry expires, or 0 if the app has left. */
   readonly ends: number;
 }
 
-/** What an app says of itself and of the rolls that it has been on. */
-export interface BeatOfMember {
-  /** Left out once the app's entry on the remembered roll may have expired. */
-  readonly memory?: RollMemory | undefined;
-  /** The app has taken its leases back. `ends` is when its memory expires, on the server's clock. */
-  readonly checkIn?: { roll: string; ends: number } | undefined;
-  /** If the app is still known from an earlier beat, that beat's `goodFor`. Otherwise 0. */
-  readonly knownFor: number;
+/** The part of a heartbeat that comes from `Membership`. */
+export interface MemberReport {
+  /** Left out once the app's entry on the remembered list may have expired. */
+  readonly memory?: ListMemory | undefined;
+  /** The app has taken its leases back. Its memory expires at `ends`, on the server's clock. */
+  readonly checkIn?: { listName: string; ends: number } | undefined;
+  /** If the app is still acknowledged from an earlier reply, that reply's `goodFor`. Otherwise 0. */
+  readonly acknowledgedFor: number;
 }
 
-/** What the script has found, where that is not what the app expected. It has changed nothing. */
-export interface Sighting {
-  readonly is: 'sighting';
-  readonly now: number;
-  readonly roll?: StoredRoll;
-  /** Left out if the app has no entry, or a void one. */
-  readonly entryEnds?: number;
-  /** Since when the ledger has had every lease, in microseconds. */
-  readonly ledger: string;
-}
-
-/** The fields of a roll's head that its first app decides. */
-export interface NewRoll {
-  /** The identity of the server that it was begun on. */
-  readonly server: string;
-  /** Its grace runs from this time. */
-  readonly since: number;
-  /** It has no grace, since nothing was lost. */
-  readonly isWaived: boolean;
-  /** Its grace is the shortest, as for a server that a test has just started. */
-  readonly isBrief: boolean;
-  /** Something shows that the server was used before this era. */
-  readonly isLoss: boolean;
-  /** The roll before it had apps, which have yet to come to this one. */
-  readonly followsApps: boolean;
-}
-
-export interface StoredRoll extends NewRoll {
-  readonly name: string;
-  /** That of the roll that its apps remembered. */
-  readonly former?: string;
-  readonly began: number;
-  /** The time of the latest beat. */
-  readonly seen: number;
-  readonly count: number;
-  readonly ledger: string;
-  readonly mayEvict: boolean;
-  readonly isOpen?: boolean;
-  readonly endedEarly?: boolean;
-}
-
-/** The app's answer to a sighting. It counts only if the server still has that roll and that ledger. */
-export interface Ruling {
-  readonly roll: string;
-  readonly isOpen: boolean;
-  readonly ledger: string;
-  readonly newRoll: NewRoll | undefined;
-  readonly newName: string;
-}
-
-/** With neither `last` nor `ruling`, it is sure to get a sighting. */
-export interface Beat extends BeatOfMember {
-  readonly last: LastBeat | undefined;
-  readonly ruling: Ruling | undefined;
-  readonly hasUsedEarlierEra: boolean;
-  readonly mayBeBrief: boolean;
+/** With neither `last` nor `resolution`, it is sure to get a mismatch. */
+export interface Heartbeat extends MemberReport {
+  readonly last: LastHeartbeat | undefined;
+  readonly resolution: Resolution | undefined;
+  readonly hasUsedEarlierEpoch: boolean;
+  readonly allowsTestGrace: boolean;
   readonly process: string;
-  /** The app's `restartGrace`. Its entry expires after this long with no beat. */
+  /** The app's `restartGrace`. Its entry expires after this long with no heartbeat. */
   readonly grace: number;
+  /** `Topology.overlap`. */
   readonly overlap: number;
   readonly leaves: boolean;
   /** Only then are `mayEvict` and `mayTake` stored. */
@@ -94,17 +51,17 @@ export interface Beat extends BeatOfMember {
   readonly shape: string;
   readonly mayEvict: boolean;
   readonly mayTake: string;
-  /** `Eviction.oldCount`, or "" unless the ledger may be evicted. */
+  /** `Eviction.stableCount`, or "" unless the lease backup may be evicted. */
   readonly evictions: string;
 }
 
-export interface BeatReply extends RollMemory {
+export interface HeartbeatReply extends ListMemory {
   readonly is: 'reply';
-  /** These two are on the server's clock. The era began no later than `since`. */
+  /** These two are on the server's clock. The epoch began no later than `since`. */
   readonly now: number;
   readonly since: number;
-  readonly isLoss: boolean;
-  readonly ledger: string;
+  readonly showsEarlierUse: boolean;
+  readonly backupSince: string;
   readonly reshardedAgo: number;
   /** What the server may evict, according to the last app that read `INFO`. */
   readonly mayTake: string;
@@ -112,15 +69,65 @@ export interface BeatReply extends RollMemory {
   /** What would be left of the grace if it could not end early. */
   readonly wholeGraceLeft: number;
   readonly earliestEndIn: number;
-  /** The roll has every app that may hold a lease, so it may be remembered. */
-  readonly isOpen: boolean;
+  /** The list has every app that may hold a lease, so it may be remembered. */
+  readonly isComplete: boolean;
   /** The version that first had this app's entry. */
   readonly joined: number;
   readonly hasCheckedIn: boolean;
-  /** No grace can end early without this app. */
-  readonly isKnown: boolean;
-  /** Asks for another beat soon. A new app becomes known once this one has sent this version back. */
-  readonly wantsEcho: boolean;
-  /** For how long after the beat the app stays known, and may use its memory of the roll. */
+  /** Other apps remember this one, so no grace can end early without it. */
+  readonly isAcknowledged: boolean;
+  /** Asks for another heartbeat soon. By sending this version back, it acknowledges any new app. */
+  readonly shouldAcknowledge: boolean;
+  /** For how long after the heartbeat the app stays acknowledged, and may use its memory. */
   readonly goodFor: number;
+}
+
+/** The script's answer if the server is not as the app expected. It has left the list as it was. */
+export interface Mismatch {
+  readonly is: 'mismatch';
+  readonly now: number;
+  readonly list?: StoredList;
+  /** Left out if the app has no entry, or an expired one. */
+  readonly entryEnds?: number;
+  /** Since when the lease backup has had every lease, in microseconds. */
+  readonly backupSince: string;
+}
+
+/** What the app does about a mismatch. It counts only if the first three fields still hold. */
+export interface Resolution {
+  readonly listName: string;
+  readonly isComplete: boolean;
+  readonly backupSince: string;
+  /** Nothing if the stored list stays. */
+  readonly newList: NewList | undefined;
+  readonly newName: string;
+}
+
+/** The fields of a list's head that its first app decides. They are stored: see list-head.lua. */
+export interface NewList {
+  /** The identity of the server that it was begun on. */
+  readonly server: string;
+  /** Its grace runs from this time. */
+  readonly since: number;
+  /** Nothing was lost. */
+  readonly hasNoGrace: boolean;
+  /** Its grace is the shortest, as for a server that a test has just started. */
+  readonly hasTestGrace: boolean;
+  /** Something shows that the server was used before this epoch, so it is not simply new. */
+  readonly showsEarlierUse: boolean;
+  /** The list before it had apps, which have yet to come to this one. */
+  readonly awaitsFormerApps: boolean;
+}
+
+/** The fields of a list's head that `judge` reads. list-head.lua describes those that are added here. */
+export interface StoredList extends NewList {
+  readonly name: string;
+  readonly former?: string;
+  readonly began: number;
+  readonly seen: number;
+  readonly count: number;
+  readonly backupSince: string;
+  readonly mayEvict: boolean;
+  readonly isComplete?: boolean;
+  readonly endedEarly?: boolean;
 }

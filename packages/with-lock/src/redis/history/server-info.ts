@@ -7,7 +7,7 @@ export interface ServerInfo {
   /** Changes when the server restarts, and when it is promoted to primary. */
   readonly identity?: string | undefined;
   /** The identity is known to change at every restart and every promotion. */
-  readonly showsEveryEra: boolean;
+  readonly showsEveryEpoch: boolean;
   /** It may have been a replica, so its uptime does not say since when it has been the primary. */
   readonly promoted: boolean;
   /** It has been running for at least this many milliseconds. */
@@ -16,7 +16,7 @@ export interface ServerInfo {
   readonly evictedKeys?: string | undefined;
 }
 
-export const NO_INFO: ServerInfo = { showsEveryEra: false, promoted: false, uptime: 0 };
+export const NO_INFO: ServerInfo = { showsEveryEpoch: false, promoted: false, uptime: 0 };
 
 /** Rejects unless the server is a working primary. */
 export async function readServerInfo(reply: Promise<unknown>): Promise<ServerInfo> {
@@ -31,14 +31,14 @@ export async function readServerInfo(reply: Promise<unknown>): Promise<ServerInf
   // not do for Redis, where it also changes when a replica attaches.
   const runId = field('run_id') === undefined ? id('master_replid') : id('run_id');
   const formerId = id('master_replid2');
-  const showsEveryEra = runId !== undefined && field('master_replid2') !== undefined;
+  const showsEveryEpoch = runId !== undefined && field('master_replid2') !== undefined;
   // The uptime is a difference of whole seconds, and so may be up to one too high.
   const seconds = runId === undefined ? 0 : Number(field('uptime_in_seconds')) - 1;
   return {
     runId,
     identity: runId && `${runId}/${formerId ?? 0}`,
-    showsEveryEra,
-    promoted: runId !== undefined && (formerId !== undefined || !showsEveryEra),
+    showsEveryEpoch,
+    promoted: runId !== undefined && (formerId !== undefined || !showsEveryEpoch),
     uptime: seconds > 0 ? seconds * 1000 : 0,
     evictionPolicy: field('maxmemory_policy'),
     evictedKeys: field('evicted_keys'),

@@ -1,11 +1,11 @@
 import { GONE, type Failure } from '../../lock/store/store.js';
 import type { LeaseRecord } from '../format/lease.js';
 import type { Dispatcher } from '../requests/dispatcher.js';
-import type { Delivery, Request } from '../requests/lane.js';
+import type { Delivery, Request } from '../requests/operation.js';
 import type { Confirmed } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
-import type { Era } from '../history/era.js';
-import type { Cover } from '../history/membership.js';
+import type { Epoch } from '../history/epoch.js';
+import type { SafePeriod } from '../history/membership.js';
 
 /** A grant or a renewal, with what is needed to take its lease back. */
 export interface Confirmation {
@@ -13,9 +13,9 @@ export interface Confirmation {
   /** The lease runs from no earlier than this. */
   readonly sentAt: number;
   readonly answeredAt: number;
-  readonly era: Era;
-  /** There is none if the app was on no roll of that server. */
-  readonly cover: Cover | undefined;
+  readonly epoch: Epoch;
+  /** There is none if the app was on no member list of that server. */
+  readonly safePeriod: SafePeriod | undefined;
   /** The server's clock when it made it. */
   readonly serverTime: number;
 }
@@ -39,7 +39,7 @@ export type Renewal = Request<RenewalOfLease, RenewAnswer>;
 
 /** Decides whether what a server has just granted or renewed counts. */
 export class Confirmations {
-  /** Keeps our fences rising even if Redis loses its mark while its clock is behind it. */
+  /** Keeps our fences rising even if Redis loses its highest fence while its clock is behind that. */
   private nextFence = 0;
 
   constructor(
@@ -48,7 +48,7 @@ export class Confirmations {
     private readonly confirmReplicas: number,
   ) {}
 
-  /** In two halves, because V8 writes small integers much faster than large ones. */
+  /** It is written in two halves, because V8 turns small integers into text much faster. */
   get lowestNextFence(): string {
     const high = Math.floor(this.nextFence / 1e8);
     return `${high}${String(this.nextFence - high * 1e8).padStart(8, '0')}`;
@@ -67,17 +67,17 @@ export class Confirmations {
 
   /** Answers the renewals that the server has made at that time of its clock. */
   renew(delivery: Delivery, serverTime: number, renewals: readonly Renewal[]): void {
-    const { era } = delivery.server.history;
+    const { epoch } = delivery.server.history;
     if (renewals.length === 0) return;
     this.confirm(delivery, serverTime, (outcome) => {
-      for (const { ask, answer } of renewals)
-        answer(ask.duration > 0 && !this.mayCarryOver(ask.lease, era) ? GONE : outcome);
+      for (const { payload, answer } of renewals)
+        answer(payload.duration > 0 && !this.mayCarryOver(payload.lease, epoch) ? GONE : outcome);
     });
   }
 
-  mayCarryOver(lease: ConfirmedLease, to: Era): boolean {
-    const { era, sentAt } = lease.confirmation;
-    return to.admits(era, sentAt + lease.ttl, this.topology.overlap);
+  mayCarryOver(lease: ConfirmedLease, to: Epoch): boolean {
+    const { epoch, sentAt } = lease.confirmation;
+    return to.acceptsLeaseOf(epoch, sentAt + lease.ttl, this.topology.overlap);
   }
 
   private confirm(
@@ -85,16 +85,16 @@ export class Confirmations {
     serverTime: number,
     answer: (outcome: Confirmation | Failure) => void,
   ): void {
-    const { era, membership } = server.history;
-    const { cover } = membership;
+    const { epoch, membership } = server.history;
+    const { safePeriod } = membership;
     // A grant that nobody wants any more is given back in its answer, so a close must wait for that.
     this.dispatcher.beginFollowUp();
     const confirmed: Confirmed = (cause) => {
-      if (!cause && sentAt > era.usedAt) era.usedAt = sentAt;
+      if (!cause && sentAt > epoch.usedAt) epoch.usedAt = sentAt;
       answer(
         cause
           ? { kind: 'failed', cause }
-          : { kind: 'done', sentAt, answeredAt: performance.now(), era, cover, serverTime },
+          : { kind: 'done', sentAt, answeredAt: performance.now(), epoch, safePeriod, serverTime },
       );
       this.dispatcher.endFollowUp();
     };

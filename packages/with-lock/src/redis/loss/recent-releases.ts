@@ -3,8 +3,8 @@ const MOST_REMEMBERED = 4096;
 const WINDOW = 3000;
 
 /**
- * The latest leases that this app has ended. A new primary may have the grant and lack the release,
- * which would block the key for its whole `ttl`. A release can always be sent again, so these are.
+ * The latest leases that this app has ended, whose releases are sent again after a loss. A new
+ * primary may have the grant and lack the release, which would block the key for its whole `ttl`.
  */
 export class RecentReleases {
   private readonly keys: string[] = [];

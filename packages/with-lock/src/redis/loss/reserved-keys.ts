@@ -1,10 +1,10 @@
 import { reservedValue } from '../format/values.js';
 import type { Server } from '../servers/server.js';
 import type { ConfirmedLease } from './confirmations.js';
-import { isAlwaysNoted } from '../history/eviction.js';
+import { isAlwaysBackedUp } from '../history/eviction.js';
 import type { Graces } from './graces.js';
-import type { Surroundings } from './surroundings.js';
-import type { TakeBackLane } from './take-back-lane.js';
+import type { StoreParts } from './store-parts.js';
+import type { TakeBackOperation } from './take-back-operation.js';
 
 /** Each takes about 300 bytes for as long as its `minHold`, which may be days. */
 const MOST_REMEMBERED = 100_000;
@@ -13,7 +13,7 @@ interface Reserved {
   lease: ConfirmedLease;
   readonly slot: number;
   readonly until: number;
-  readonly isNoted: boolean;
+  readonly isBackedUp: boolean;
 }
 
 /** The keys that only a `minHold` of this process keeps. Nothing renews them, so they are taken back from here. */
@@ -23,10 +23,10 @@ export class ReservedKeys {
   private oldest: Iterator<string> | undefined;
 
   constructor(
-    private readonly session: Surroundings,
+    private readonly parts: StoreParts,
     private readonly graces: Graces,
-    private readonly takeBacks: TakeBackLane,
-    private readonly release: (key: string, value: string) => void,
+    private readonly takeBacks: TakeBackOperation,
+    private readonly clearBackup: (key: string, value: string) => void,
   ) {}
 
   get isEmpty(): boolean {
@@ -34,16 +34,17 @@ export class ReservedKeys {
   }
 
   add({ key, token, share, confirmation }: ConfirmedLease, keepFor: number): void {
-    const { layout } = this.session;
+    const { layout } = this.parts;
     const { byValueAndKey } = this;
-    // No work runs under it, so it need not outlast a failover on the old primary.
+    // `ttl` is only used to refuse a lease that the old primary may grant anew. No work runs under
+    // this one, so that would do no harm.
     const lease = { key, token, ttl: Infinity, share, confirmation, isHeld: false };
     const [slot, until] = [layout.slot(layout.redisKey(key)), performance.now() + keepFor];
     byValueAndKey.set(`${reservedValue(lease)} ${key}`, {
       lease,
       slot,
       until,
-      isNoted: isAlwaysNoted(keepFor),
+      isBackedUp: isAlwaysBackedUp(keepFor),
     });
     if (byValueAndKey.size <= MOST_REMEMBERED) return;
     this.oldest ??= byValueAndKey.keys();
@@ -60,13 +61,13 @@ export class ReservedKeys {
     this.oldest = undefined;
     for (const [name, reserved] of this.byValueAndKey) {
       const { lease, slot, until } = reserved;
-      const server = this.session.topology.serverFor(slot);
+      const server = this.parts.topology.serverFor(slot);
       if (now >= until) {
         this.byValueAndKey.delete(name);
-        // Its note has no expiry, and on Cluster nothing else may visit its slot for long.
-        const isNoted = reserved.isNoted || (server && server.history.eviction.needsLedger);
-        if (isNoted && !this.session.layout.hasOneSlot) {
-          this.release(lease.key, reservedValue(lease));
+        // Its backup entry has no expiry, and on Cluster no sweep may reach its slot for long.
+        const isBackedUp = reserved.isBackedUp || (server && server.history.eviction.needsBackup);
+        if (isBackedUp && !this.parts.layout.hasOneSlot) {
+          this.clearBackup(lease.key, reservedValue(lease));
         }
       } else if (server && !server.outage && this.mayBeLost(lease, server)) {
         this.takeBacks.forMinHold(lease, Math.ceil(until - now), (answer) => {
@@ -78,10 +79,10 @@ export class ReservedKeys {
   }
 
   private mayBeLost(lease: ConfirmedLease, server: Server): boolean {
-    const { layout } = this.session;
-    const { era, eviction } = server.history;
-    if (lease.confirmation.era !== era) return true;
-    // No beat sees the ledger of each slot, so its eviction begins no era.
-    return this.graces.guardsLedgerOf(server) && !layout.hasOneSlot && !eviction.isCalm;
+    const { layout } = this.parts;
+    const { epoch, eviction } = server.history;
+    if (lease.confirmation.epoch !== epoch) return true;
+    // Heartbeats don't check the backup of each slot, so its eviction begins no epoch.
+    return this.graces.mayLoseBackup(server) && !layout.hasOneSlot && !eviction.isStable;
   }
 }

@@ -4,7 +4,7 @@ import { Problem } from '../client/problems.js';
 import type { Server } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
 import { BATCH_SIZE, toBatches } from './batches.js';
-import type { Batch, Delay, Lane, Request } from './lane.js';
+import type { Batch, Delay, Operation, Request } from './operation.js';
 import { SentBatch } from './sent-batch.js';
 
 const RETRY_INTERVAL = 50;
@@ -20,7 +20,7 @@ const SHARDED =
  * It holds requests back while a server is away, and follows Cluster's redirections.
  */
 export class Dispatcher {
-  private lanes: readonly Lane<Request>[] = [];
+  private operations: readonly Operation<Request>[] = [];
   private pending = 0;
   private submitted = 0;
   private unanswered = 0;
@@ -35,18 +35,19 @@ export class Dispatcher {
 
   constructor(private readonly topology: Topology) {}
 
-  /** Requests for different keys are sent in the order of their lanes. */
-  serve(lanes: readonly Lane<Request>[]): void {
-    this.lanes = lanes;
-    for (const [rank, lane] of lanes.entries()) lane.rank = rank;
+  /** Requests for different keys are sent in the order of their operations. */
+  serve(operations: readonly Operation<Request>[]): void {
+    this.operations = operations;
+    for (const [rank, operation] of operations.entries()) operation.rank = rank;
   }
 
-  submit(lane: Lane<Request>, request: Request): void {
+  submit(operation: Operation<Request>, request: Request): void {
     request.number ||= ++this.submitted;
-    // A lone request goes at once. Under load, the rest of this pass's I/O brings more.
+    // A lone request goes at once. Under load, requests wait until this pass of the event loop has
+    // handled its I/O, which brings more of them.
     const goesAlone = !this.flushIsDue && this.unanswered === 0 && this.lastFlushWasLone;
-    if (goesAlone && this.pending === 0) return this.dispatch(lane, [request]);
-    this.enqueue(lane, request);
+    if (goesAlone && this.pending === 0) return this.dispatch(operation, [request]);
+    this.enqueue(operation, request);
     if (goesAlone || this.pending >= BATCH_SIZE) return this.flush();
     if (this.flushIsDue) return;
     this.flushIsDue = true;
@@ -58,25 +59,25 @@ export class Dispatcher {
     clearTimeout(this.retryTimer);
     this.retryTimer = undefined;
     const now = performance.now();
-    const waiting: [Lane<Request>, Request][] = [];
+    const waiting: [Operation<Request>, Request][] = [];
     const overdue: (() => void)[] = [];
-    for (const lane of this.lanes) {
+    for (const operation of this.operations) {
       const delays = new Map<Server, Delay | undefined>();
-      for (const request of lane.heldBack.splice(0)) {
+      for (const request of operation.heldBack.splice(0)) {
         const server = this.topology.serverFor(request.slot);
         if (server && !server.outage && !delays.has(server))
-          delays.set(server, lane.delayOn(server));
+          delays.set(server, operation.delayOn(server));
         const delay = server && delays.get(server);
-        if (this.closedBy || delay?.lasts || now >= (request.giveUpAt ?? now)) {
+        if (this.closedBy || delay?.failsAtOnce || now >= (request.giveUpAt ?? now)) {
           const cause = delay?.cause ?? this.outage(request.slot) ?? AWAY;
-          overdue.push(() => lane.failed(request, cause));
-        } else waiting.push([lane, request]);
+          overdue.push(() => operation.failed(request, cause));
+        } else waiting.push([operation, request]);
       }
-      for (const request of lane.takePending()) waiting.push([lane, request]);
+      for (const request of operation.takePending()) waiting.push([operation, request]);
     }
     this.pending = 0;
     waiting.sort(([, one], [, other]) => one.number - other.number);
-    for (const [lane, request] of waiting) this.enqueue(lane, request);
+    for (const [operation, request] of waiting) this.enqueue(operation, request);
     for (const fail of overdue) fail();
     this.flush();
   };
@@ -92,7 +93,10 @@ export class Dispatcher {
       await new Promise<void>((done) => (this.onQuiet = done));
   }
 
-  /** A reply's answer waits for something else, such as a proof. `quiet` waits until it has ended. */
+  /**
+   * A reply has come, but its answer waits for something else, such as a proof. `quiet` waits for
+   * that.
+   */
   beginFollowUp(): void {
     this.followUps++;
   }
@@ -108,14 +112,15 @@ export class Dispatcher {
   }
 
   /** Sends what is pending first, if this request would overtake one for the same key. */
-  private enqueue(lane: Lane<Request>, request: Request): void {
-    if (this.pending > lane.pending.length && this.wouldOvertake(lane, request)) this.flush();
-    lane.pending.push(request);
+  private enqueue(operation: Operation<Request>, request: Request): void {
+    if (this.pending > operation.pending.length && this.wouldOvertake(operation, request))
+      this.flush();
+    operation.pending.push(request);
     this.pending++;
   }
 
-  private wouldOvertake({ rank }: Lane<Request>, { lockKey }: Request): boolean {
-    return this.lanes.some((other) => other.rank > rank && other.hasPending(lockKey));
+  private wouldOvertake({ rank }: Operation<Request>, { lockKey }: Request): boolean {
+    return this.operations.some((other) => other.rank > rank && other.hasPending(lockKey));
   }
 
   private readonly flushWhenDue = (): void => {
@@ -127,89 +132,104 @@ export class Dispatcher {
     const gathering = this.pending > 1 ? new Set<Server>() : undefined;
     if (this.pending > 0) this.lastFlushWasLone = this.pending === 1;
     this.pending = 0;
-    for (const lane of this.lanes) {
-      if (lane.pending.length === 0) continue;
-      for (const batch of toBatches(lane, lane.takePending()))
-        this.dispatch(lane, batch, gathering);
+    for (const operation of this.operations) {
+      if (operation.pending.length === 0) continue;
+      for (const batch of toBatches(operation, operation.takePending()))
+        this.dispatch(operation, batch, gathering);
     }
     if (gathering) for (const { connection } of gathering) connection.sendGathered();
     this.checkQuiet();
   }
 
   /** @param gathering The servers whose calls are being joined into one write each. */
-  private dispatch(lane: Lane<Request>, batch: Batch<Request>, gathering?: Set<Server>): void {
+  private dispatch(
+    operation: Operation<Request>,
+    batch: Batch<Request>,
+    gathering?: Set<Server>,
+  ): void {
     const server = this.topology.serverFor(batch[0].slot);
-    if (!server || server.outage || lane.delayOn(server)) return this.holdBack(lane, batch);
+    if (!server || server.outage || operation.delayOn(server))
+      return this.holdBack(operation, batch);
     if (gathering?.add(server)) server.connection.gather();
-    this.send(lane, batch, server, false);
+    this.send(operation, batch, server, false);
   }
 
-  private send(lane: Lane<Request>, batch: Batch<Request>, server: Server, asking: boolean): void {
+  private send(
+    operation: Operation<Request>,
+    batch: Batch<Request>,
+    server: Server,
+    asking: boolean,
+  ): void {
     this.unanswered++;
-    server.run(new SentBatch(lane, batch, server, this), asking);
+    server.run(new SentBatch(operation, batch, server, this), asking);
   }
 
   replied(sent: SentBatch, reply: unknown): void {
     this.unanswered--;
     if (!this.retryTimer) this.lastRefusal = undefined;
     sent.server.succeeded(sent.script);
-    sent.lane.answered(sent.batch, reply, sent);
+    sent.operation.answered(sent.batch, reply, sent);
     this.checkQuiet();
   }
 
   failed(sent: SentBatch, error: unknown): void {
-    const { lane, batch, server } = sent;
+    const { operation, batch, server } = sent;
     if (isReply(error) && server.runsAgain(sent, error)) return;
     this.unanswered--;
     if (isReply(error)) this.refused(sent, plainError(error));
-    else this.holdBack(lane, lane.interrupted(batch, server.outage ?? broken()));
+    else this.holdBack(operation, operation.interrupted(batch, server.outage ?? broken()));
     this.checkQuiet();
   }
 
-  private refused({ lane, batch, server, script }: SentBatch, error: Error): void {
+  private refused({ operation, batch, server, script }: SentBatch, error: Error): void {
     const kind = replyKind(error);
-    // A slot that moves is the Cluster at work, and no failure of this connection.
+    // A redirection for a slot that moves is normal, and does not count against this connection.
     const isResharding = kind === 'ask' || kind === 'split' || this.isMovedAway(error, server);
     if (!isResharding) server.failed(script, error);
-    switch (kind === 'ask' && !lane.followsKeys ? 'split' : kind) {
+    switch (kind === 'ask' && !operation.followsKeys ? 'split' : kind) {
       case 'ask': {
         const target = this.targetOf(error);
-        if (target && !target.outage) return this.send(lane, batch, target, true);
-        return this.holdBack(lane, batch, error);
+        if (target && !target.outage) return this.send(operation, batch, target, true);
+        return this.holdBack(operation, batch, error);
       }
       case 'split':
-        return this.split(lane, batch, error, server);
+        return this.split(operation, batch, error, server);
       case 'moved':
         if (this.topology.slots === 1 && replyCode(error) === 'MOVED') {
-          return lane.rejected(batch, new Error(CLUSTER_NODE));
+          return operation.rejected(batch, new Error(CLUSTER_NODE));
         }
         this.topology.refresh();
-        return this.holdBack(lane, batch, error);
+        return this.holdBack(operation, batch, error);
       case 'cut-short':
         this.topology.refresh();
-        return this.holdBack(lane, lane.interrupted(batch, error), error);
+        return this.holdBack(operation, operation.interrupted(batch, error), error);
       case 'cross-slot':
-        return lane.rejected(batch, new Problem('sharded', SHARDED));
+        return operation.rejected(batch, new Problem('sharded', SHARDED));
       case 'wrong-server':
         if (!server.outage) server.connection.reset(error);
-        return this.holdBack(lane, batch, error);
+        return this.holdBack(operation, batch, error);
       case 'not-now':
-        return this.holdBack(lane, batch, error);
+        return this.holdBack(operation, batch, error);
       case 'no-writes':
-        if (lane.waitsForWrites) return this.holdBack(lane, batch, error);
-        return lane.rejected(batch, error);
+        if (operation.waitsForWrites) return this.holdBack(operation, batch, error);
+        return operation.rejected(batch, error);
       case 'final':
-        return lane.rejected(batch, error);
+        return operation.rejected(batch, error);
     }
   }
 
-  private split(lane: Lane<Request>, batch: Batch<Request>, error: Error, server: Server): void {
-    const fate = batch[0].isAlone ? 'waits' : lane.split(batch, server);
-    if (fate === 'waits') this.holdBack(lane, batch, error);
+  private split(
+    operation: Operation<Request>,
+    batch: Batch<Request>,
+    error: Error,
+    server: Server,
+  ): void {
+    const fate = batch[0].isAlone ? 'waits' : operation.split(batch, server);
+    if (fate === 'waits') this.holdBack(operation, batch, error);
     if (fate !== 'goes alone') return;
     for (const request of batch) {
       request.isAlone = true;
-      this.submit(lane, request);
+      this.submit(operation, request);
     }
   }
 
@@ -222,13 +242,17 @@ export class Dispatcher {
     return this.topology.serverAt(redirection.message.split(' ')[2] as string);
   }
 
-  private holdBack(lane: Lane<Request>, requests: readonly Request[], reply?: Error): void {
+  private holdBack(
+    operation: Operation<Request>,
+    requests: readonly Request[],
+    reply?: Error,
+  ): void {
     if (requests.length === 0) return;
     if (reply) this.lastRefusal = reply;
     const now = performance.now();
     for (const request of requests) {
-      request.giveUpAt ??= now + request.patience;
-      lane.heldBack.push(request);
+      request.giveUpAt ??= now + request.retryFor;
+      operation.heldBack.push(request);
     }
     this.retryTimer ??= setTimeout(this.retry, this.closedBy ? 0 : RETRY_INTERVAL);
   }

@@ -1,7 +1,7 @@
 import type { Completion } from '../client/commands.js';
 import type { Script } from '../scripts/script.js';
 import type { ScriptCall, Server } from '../servers/server.js';
-import type { Batch, Delivery, Lane, Request } from './lane.js';
+import type { Batch, Delivery, Operation, Request } from './operation.js';
 
 interface Sender {
   replied(sent: SentBatch, reply: unknown): void;
@@ -15,12 +15,12 @@ export class SentBatch implements ScriptCall, Delivery, Completion {
   readonly sentAt = performance.now();
 
   constructor(
-    readonly lane: Lane<Request>,
+    readonly operation: Operation<Request>,
     readonly batch: Batch<Request>,
     readonly server: Server,
     private readonly sender: Sender,
   ) {
-    ({ script: this.script, args: this.args } = lane.encode(batch, server));
+    ({ script: this.script, args: this.args } = operation.encode(batch, server));
   }
 
   replied(reply: unknown): void {

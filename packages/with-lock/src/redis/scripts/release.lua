@@ -1,6 +1,6 @@
 -- Ends leases, and wakes the first waiter of each key. It works on a Redis that is full.
 --
--- KEYS   the state, perhaps the ledger, then lock keys
+-- KEYS   the state, perhaps the lease backup, then lock keys
 -- reply  a number if every key had its token, else the indexes, from 0, of those that had not
 
 -- The keys' tokens joined by spaces, or the one that all have.
@@ -15,7 +15,7 @@ if #KEYS > FIRST and not string.find(tokens, ' ', 1, true) then
 end
 local allEnded = false
 if not keepFor then
-  -- Reading fails on a missing key or one of another type.
+  -- GET fails on a key of another type, and concat on a missing key. Both count as no match.
   if #KEYS == FIRST then
     allEnded = redis.pcall('GET', KEYS[FIRST]) == tokens
   else
@@ -24,27 +24,27 @@ if not keepFor then
 end
 if allEnded then
   call('DEL', unpack(KEYS, FIRST))
-  if LEDGER then call('HDEL', LEDGER, unpack(KEYS, FIRST)) end
+  if BACKUP then call('HDEL', BACKUP, unpack(KEYS, FIRST)) end
   if call('HLEN', STATE) <= 1 then return 0 end
 end
 
 -- Most calls have returned by now. Defining a function takes time at each run, so these come late.
---#include change
+--#include change-lease
 --#include queue
 
 local queues, gone, index = call('HMGET', STATE, unpack(KEYS, FIRST)), {}, 0
 for token in string.gmatch(tokens, '%S+') do
   local key = KEYS[FIRST + index]
-  if not allEnded and not change(key, token, tonumber(keepFor) or 0, ticket or token .. '+') then
+  if not allEnded and not changeLease(key, token, tonumber(keepFor) or 0, ticket or token .. '+') then
     gone[#gone + 1] = index
   elseif queues[index + 1] then
     wakeFirstWaiter(key, queues[index + 1])
   end
   index = index + 1
 end
--- Nothing else may come to clear away the notes of tickets that were never used.
-if LEDGER and ticket then
+-- The backup entry of an unused ticket has no expiry, and no other script may come to sweep it.
+if BACKUP and ticket then
   --#include sweep
-  sweep(LEDGER, '%d+')
+  sweep(BACKUP, '%d+')
 end
 return #gone > 0 and gone or 0

@@ -12,10 +12,10 @@ export {
 } from './lua.generated.js';
 
 export const ACQUIRE = script('with state', SOURCES.acquire);
-export const BEAT = {
-  /** With the state and the ledger, where one slot has all keys. */
-  forOneSlot: script('with state', SOURCES.beat).withLedger,
-  forManySlots: script('without state', SOURCES.beat).plain,
+export const HEARTBEAT = {
+  /** With the state and the backup, where one slot has all keys. */
+  forOneSlot: script('with state', SOURCES.heartbeat).withBackup,
+  forManySlots: script('without state', SOURCES.heartbeat).plain,
 };
 export const FORCE_RELEASE = script('with state', SOURCES['force-release']);
 export const INSPECT = script('with state', SOURCES.inspect);

@@ -1,13 +1,13 @@
 -- Takes a process out of the keys' queues. A token's lease is ended, or banned if it has not begun.
 --
--- KEYS   the state, perhaps the ledger, then lock keys
+-- KEYS   the state, perhaps the lease backup, then lock keys
 -- ARGV   the process, then for each key "" or the token of a request that was never answered
 -- reply  0
 local process = ARGV[1]
 -- How long a request that was given up may still arrive over an old socket.
 local BAN_LIFETIME = 30000
 
---#include change
+--#include change-lease
 --#include queue
 --#include keep-state
 
@@ -16,7 +16,7 @@ local function tokenFor(index) return ARGV[index - FIRST + 2] end
 -- Ending comes first, because a Redis that is full may refuse the rest.
 local ended, banned = {}, false
 for index = FIRST, #KEYS do
-  ended[index] = tokenFor(index) ~= '' and change(KEYS[index], tokenFor(index), 0)
+  ended[index] = tokenFor(index) ~= '' and changeLease(KEYS[index], tokenFor(index), 0)
 end
 for index = FIRST, #KEYS do
   local key, token = KEYS[index], tokenFor(index)

@@ -44,7 +44,7 @@ export class ClusterTopology implements Topology {
   private mapError = new Error('The Cluster has not answered yet');
   private refreshing: Refresh;
   private refreshedAt = -Infinity;
-  /** When our map was last known to be right, and a primary that has shown a new map since. */
+  /** When our map was last known to be right, and a primary that has shown a different one since. */
   private age: { rightAt: number; changedOn?: Server } = { rightAt: -Infinity };
   private map = new SlotMap([]);
   /** How many calls of `refresh` in a row have found the map unchanged. */
@@ -77,7 +77,7 @@ export class ClusterTopology implements Topology {
     return this.connect(this.reach(address));
   }
 
-  ownSlotsOf(server: Server): number[] {
+  listSlotsOf(server: Server): number[] {
     const slots = [];
     for (let step = 1; step <= SLOTS && slots.length < 2; step++) {
       const slot = (step * STRIDE) % SLOTS;
@@ -180,7 +180,7 @@ export class ClusterTopology implements Topology {
     const asksAll = this.unchangedReads % ASK_ALL_EVERY === ASK_ALL_EVERY - 1;
     const best = up.find((server) => server === this.age.changedOn);
     const asked = asksAll ? undefined : (best ?? up[Math.floor(Math.random() * up.length)]);
-    const reply = await asked?.connection.ask('cluster', 'slots').catch(ignore);
+    const reply = await asked?.connection.callAsync('cluster', 'slots').catch(ignore);
     if (reply) return SlotMap.fromReply(reply, this.reach);
     return SlotMap.fromSlots(await this.reader.readSlots(this.knownNodes));
   }

@@ -24,7 +24,7 @@ interface Pending {
   readonly timer: NodeJS.Timeout;
 }
 
-/** How many voters make a proof. A failover needs a majority, which includes at least one of so many. */
+/** How many voters make a proof. Any majority, which a failover needs, includes one of them. */
 export function enoughOf(voters: number): number {
   return Math.ceil(voters / 2);
 }

@@ -77,7 +77,7 @@ export class SentinelWatch {
   private async query(subcommand: string): Promise<unknown[]> {
     if (this.connection.outage) return [];
     const name = this.options.name ?? '';
-    const reply = await this.connection.ask('sentinel', subcommand, name).catch(ignore);
+    const reply = await this.connection.callAsync('sentinel', subcommand, name).catch(ignore);
     return Array.isArray(reply) ? reply : [];
   }
 }

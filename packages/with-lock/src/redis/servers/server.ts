@@ -13,7 +13,7 @@ import { NO_INFO, readServerInfo, type ServerInfo } from '../history/server-info
 /** A plain object, so that a topology can spread it and add to one of its functions. */
 export interface ServerListener {
   /** The server's `info` has been read, on a new socket or on the same one. */
-  readonly described: (server: Server, socket: 'new' | 'same') => void;
+  readonly infoRead: (server: Server, socket: 'new' | 'same') => void;
   readonly up: (server: Server) => void;
   readonly down: (server: Server, cause: Error) => void;
   /** An open connection could not log in with fresh credentials. */
@@ -105,7 +105,7 @@ export class Server {
   /** Reads `INFO` again, and gives whether it could. */
   async readInfo(): Promise<boolean> {
     const { socket } = this;
-    const info = await readServerInfo(this.connection.ask('info')).catch((error: unknown) => {
+    const info = await readServerInfo(this.connection.callAsync('info')).catch((error: unknown) => {
       // A primary that has stepped down keeps its clients, and only a write would be refused.
       if (error instanceof Problem && socket === this.socket) this.connection.reset(error);
     });
@@ -164,7 +164,7 @@ export class Server {
     const { remoteAddress, remotePort } = this.connection.client.stream;
     this.address = remoteAddress === undefined ? '' : `${remoteAddress}:${remotePort}`;
     this.info = info;
-    this.listener.described(this, socket);
+    this.listener.infoRead(this, socket);
   }
 }
 

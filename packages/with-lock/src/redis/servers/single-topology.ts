@@ -26,7 +26,7 @@ export class SingleTopology implements Topology {
     return undefined;
   }
 
-  ownSlotsOf(): number[] {
+  listSlotsOf(): number[] {
     return [0];
   }
 

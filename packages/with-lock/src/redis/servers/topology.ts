@@ -14,8 +14,11 @@ export interface Topology {
   serverFor(slot: number): Server | undefined;
   /** The server that a Cluster node named in a redirection. */
   serverAt(address: string): Server | undefined;
-  /** Two slots for the server's roll. All apps pick the same, and resharding seldom moves them. A replaced server has none. */
-  ownSlotsOf(server: Server): number[];
+  /**
+   * Two slots for the server's member list. All apps pick the same, and resharding seldom moves
+   * them. A replaced server has none.
+   */
+  listSlotsOf(server: Server): number[];
   /** Tells whether the server was still the primary when it gave the answer that has just come. */
   provePrimary(server: Server, confirmed: Confirmed): void;
   limitations(): Limitation[];

@@ -1,12 +1,12 @@
--- A key's queue: entries "<id>=<time>" joined by spaces, each void after its time. An id is a waiting
--- process, or "!" and a token that must no longer be granted.
+-- A key's queue: entries "<id>=<time>" joined by spaces, each of which expires at its time. An id
+-- is a waiting process, or "!" and a banned token, which must no longer be granted.
 --
--- These work on the queue as a string, and read no more of it than they must: with a thousand
--- processes in it, parsing it at each request would fill Redis.
+-- These work on the queue as a string, and read no more of it than they must. With a thousand
+-- processes in it, parsing it at each request would overload Redis.
 --#include clock
 --#include digits
 --#include state
---#include tell
+--#include publish
 
 local function queueOf(key) return call('HMGET', STATE, key)[1] or '' end
 
@@ -38,7 +38,7 @@ local function withoutEntry(queue, id)
   return string.sub(queue, 1, from - 2) .. string.sub(queue, to + 1)
 end
 
-local function withoutVoidFront(queue)
+local function withoutExpiredFront(queue)
   for from, ends in string.gmatch(queue, '()%S+=(%d+)') do
     if ends - now > 0 then return from == 1 and queue or string.sub(queue, from) end
   end
@@ -46,8 +46,8 @@ local function withoutVoidFront(queue)
 end
 
 local function writeQueue(key, queue)
-  queue = withoutVoidFront(queue)
+  queue = withoutExpiredFront(queue)
   if queue == '' then call('HDEL', STATE, key) else call('HSET', STATE, key, queue) end
 end
 
-local function wakeFirstWaiter(key, queue) tell(firstWaiter(queue), ' ' .. key) end
+local function wakeFirstWaiter(key, queue) publish(firstWaiter(queue), ' ' .. key) end

@@ -4,6 +4,6 @@
 local function tokensOf(value)
   if not limitOf(value) then return { value } end
   local tokens = {}
-  for token in string.gmatch(tally(value), '(%S+)=') do tokens[#tokens + 1] = token end
+  for token in string.gmatch(countPermits(value), '(%S+)=') do tokens[#tokens + 1] = token end
   return tokens
 end

@@ -10,7 +10,7 @@ local function holderEntry(token, limit, version, ends, weight)
   return ' ' .. token .. '~' .. limit .. '~' .. version .. '=' .. digits(ends) .. '*' .. weight
 end
 
--- The token's entry, with the text before and after it. Gives nothing if it is void or missing.
+-- The token's entry, with the text before and after it. Gives nothing if it is missing or expired.
 local function entryFor(value, token)
   local from, to = string.find(value, ' ' .. token .. '~', 1, true)
   if not from then return end
@@ -20,16 +20,17 @@ local function entryFor(value, token)
   return entry, string.sub(value, 1, from - 1), string.sub(value, rest)
 end
 
--- A shared value without its void holders, the places taken, and the shortest and longest time left.
-local function tally(value)
-  local taken, soonest, latest, hasVoid = 0, math.huge, now, false
+-- Gives the value without its expired leases, the permits taken, and the shortest and longest time
+-- left.
+local function countPermits(value)
+  local taken, soonest, latest, hasExpired = 0, math.huge, now, false
   for ends, weight in string.gmatch(value, '=(%d+)%*(%d+)') do
     ends = ends + 0
-    if ends <= now then hasVoid = true else taken = taken + weight end
+    if ends <= now then hasExpired = true else taken = taken + weight end
     if ends > now and ends < soonest then soonest = ends end
     if ends > latest then latest = ends end
   end
-  if hasVoid then
+  if hasExpired then
     value = string.gsub(value, ' %S+=(%d+)%*%d+', function(ends) return ends - now <= 0 and '' end)
   end
   return value, taken, math.ceil((soonest - now) / 1000), math.ceil((latest - now) / 1000)
@@ -54,8 +55,8 @@ local function changeShared(value, ttl, name, duration, newToken)
   -- The length of a value, in bytes, from about 60 leases.
   local CROWDED = 4000
   local changed = withHolder(value, name, duration, newToken)
-  -- Reading all of a crowded key at each change would fill Redis. It keeps its expiry instead.
+  -- A crowded key keeps its expiry, since reading all of it at each change would overload Redis.
   if not changed or #changed >= CROWDED then return changed, math.max(ttl, duration) end
-  local live, _, _, longest = tally(changed)
+  local live, _, _, longest = countPermits(changed)
   return live, longest
 end

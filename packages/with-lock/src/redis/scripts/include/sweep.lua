@@ -11,7 +11,7 @@ local function sweep(hash, timePattern)
       local isLive = string.byte(fields[index]) == 0
       for ends in string.gmatch(isLive and '' or fields[index + 1], timePattern) do
         isLive = ends - now > 0
-        if isLive or hash == LEDGER then break end
+        if isLive or hash == BACKUP then break end
       end
       if not isLive then dead[#dead + 1] = fields[index] end
     end
