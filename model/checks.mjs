@@ -3,7 +3,7 @@
 const RESTART = { CALLS: 2, RESTARTS: 1, PROMOTIONS: 0 };
 const FAILOVER = { CALLS: 2, RESTARTS: 0, PROMOTIONS: 1 };
 const BOTH = { CALLS: 2, RESTARTS: 1, PROMOTIONS: 1 };
-const SKIPPED_GRACE = { ...RESTART, IMPATIENT: 1 };
+const SKIPPED_GRACE = { ...RESTART, SKIPS_GRACE: 1 };
 const KEEPING = { KEEPS_ITS_KEY: 1 };
 
 /** No run of the whole protocol may break an assertion. */
@@ -28,12 +28,12 @@ const OF_LEASE = [
   without('SHARED_AGE', RESTART, 'one_holder'),
   without('TRUST_LIMIT', RESTART, 'one_holder'),
   without('TAKING_BACK', { ...RESTART, ...KEEPING }, 'holder_keeps_its_key'),
-  without('MARK', SKIPPED_GRACE, 'overtaken_holder_is_told'),
+  without('HIGHEST_FENCE', SKIPPED_GRACE, 'overtaken_holder_is_told'),
   without('PROOF', FAILOVER, 'one_holder'),
   without('PROOF_AT_REPLY', FAILOVER, 'one_holder'),
   without('LONGER_GRACE', FAILOVER, 'one_holder'),
   without('LONGER_GRACE_AFTER_RESTART', BOTH, 'one_holder'),
-  without('SPARE', FAILOVER, 'one_holder'),
+  without('TIME_TO_SPARE', FAILOVER, 'one_holder'),
   without('ONE_WAY', { ...FAILOVER, ...KEEPING }, 'holder_keeps_its_key'),
 ];
 
@@ -43,7 +43,7 @@ const PROMOTION = { ...TWO_APPS, RESTARTS: 0, PROMOTIONS: 1 };
 const PROMOTION_AND_RESTART = { ...PROMOTION, JOINS: 1, RESTARTS: 1 };
 const PASSED_OVER = 'nobody_is_passed_over';
 
-const OF_ROLL = [
+const OF_MEMBERS = [
   proof('a restart, with three apps that differ', THREE_APPS),
   proof('two restarts', { ...TWO_APPS, JOINS: 3, RESTARTS: 2, MIXED: 1 }),
   proof('a failover', PROMOTION),
@@ -58,13 +58,13 @@ const OF_ROLL = [
   without('SHORT_TRUST', TWO_APPS, PASSED_OVER),
   without('SHORTEST_GRACE', TWO_APPS, PASSED_OVER),
   without('OVERLAP', PROMOTION, PASSED_OVER),
-  without('ECHO', TWO_APPS, PASSED_OVER),
-  without('KNOWN_VOUCHER', THREE_APPS, PASSED_OVER),
+  without('ACKNOWLEDGEMENT', TWO_APPS, PASSED_OVER),
+  without('ACKNOWLEDGED_FIRST', THREE_APPS, PASSED_OVER),
   without('AGE_LIMIT', TWO_APPS, PASSED_OVER),
   without('TAKING_BACK_FIRST', TWO_APPS, PASSED_OVER),
   without('NEWEST_VERSION', THREE_APPS, PASSED_OVER),
-  without('OPEN_ROLL', { ...TWO_APPS, RESTARTS: 2 }, PASSED_OVER),
-  without('PROVEN_BEAT', PROMOTION_AND_RESTART, PASSED_OVER),
+  without('COMPLETE_LIST', { ...TWO_APPS, RESTARTS: 2 }, PASSED_OVER),
+  without('PROVEN_HEARTBEAT', PROMOTION_AND_RESTART, PASSED_OVER),
   without('DEFAULT_GRACE', { ...TWO_APPS, MIXED: 1 }, PASSED_OVER),
   without('AGREED_GRACE', THREE_APPS, PASSED_OVER),
 ];
@@ -79,14 +79,14 @@ const OF_LOSS = [
   proof('restarts that it hides', HIDDEN),
   proof('restarts, and an app in a test', { ...SHOWN, TEST: 1 }),
   proof('two evictions', EVICTING),
-  // A table that always found a loss would pass all of those.
+  // A `judge` that always found a loss would pass all of those.
   { name: 'grants resume', macros: { ...SHOWN, GRANTS: 1 }, breaks: 'nothing_is_granted_again' },
 
-  without('NEW_ERA', SHOWN, WAITED_OUT),
-  without('UNDONE_BEAT', HIDDEN, WAITED_OUT),
+  without('NEW_EPOCH', SHOWN, WAITED_OUT),
+  without('UNDONE_HEARTBEAT', HIDDEN, WAITED_OUT),
   without('MISSING_LEASE', HIDDEN, WAITED_OUT),
-  without('NEW_LEDGER', EVICTING, WAITED_OUT),
-  without('UNNOTED_EVICTION', EVICTING, WAITED_OUT),
+  without('EVICTED_BACKUP', EVICTING, WAITED_OUT),
+  without('EVICTION_BEFORE_BACKUP', EVICTING, WAITED_OUT),
   without('SHORT_GRACE', { ...SHOWN, TEST: 1 }, WAITED_OUT),
 ];
 
@@ -112,7 +112,7 @@ const OF_FENCE = [
   without('ORDER', ONE_CONNECTION, STALE_WRITE),
   without('SHARE_LOCK', ONE_CONNECTION, STALE_WRITE),
   without('LATE_CLAIM', ONE_CONNECTION, STALE_WRITE),
-  without('MEMORY', ONE_CONNECTION, STALE_WRITE),
+  without('VISIBLE_CRASH', ONE_CONNECTION, STALE_WRITE),
   without('TRIGGER', ONE_CONNECTION, STALE_WRITE),
   without('STAMP', ONE_CONNECTION, STALE_WRITE),
   without('STATUS', TWO_CONNECTIONS, STALE_WRITE),
@@ -123,7 +123,7 @@ const OF_FENCE = [
 
 export const CHECKS = Object.entries({
   'lease.pml': OF_LEASE,
-  'roll.pml': OF_ROLL,
+  'members.pml': OF_MEMBERS,
   'loss.pml': OF_LOSS,
   'fence.pml': OF_FENCE,
 }).flatMap(([model, checks]) => checks.map((check) => ({ model, ...check })));

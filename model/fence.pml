@@ -53,7 +53,7 @@ Row row;
 Row pending;        /* the version that an open transaction has written */
 byte writer = ALL;  /* that transaction's connection, or ALL */
 byte sharers;       /* the connections that have locked the row FOR SHARE */
-byte advisers;      /* the side connections that have the advisory lock */
+byte advisoryLocks;      /* the side connections that have the advisory lock */
 byte sideRows;      /* by holder */
 byte stamps[HOLDERS + 1];
 
@@ -78,7 +78,7 @@ inline end(c) {
   :: else
   fi;
   sharers = sharers & ~BIT(c);
-  advisers = advisers & ~BIT(c);
+  advisoryLocks = advisoryLocks & ~BIT(c);
   on[c].openClaim = 0;
   on[c].mayWrite = false;
   on[c].hasSideRow = false
@@ -104,7 +104,7 @@ inline commit(c) {
   }
   assert(no_stale_write);
 #ifdef SIDE_WRITES
-  no_side_write = !(HAS_WRITTEN(c) && (advisers & BIT(c)) && writer != ALL);
+  no_side_write = !(HAS_WRITTEN(c) && (advisoryLocks & BIT(c)) && writer != ALL);
   assert(no_side_write);
 #endif
   if
@@ -158,7 +158,7 @@ inline send(c, kind) {
 #ifdef WITHOUT_ADVISORY_LOCK
 #define OTHERS_SIDES(c) 0
 #else
-#define OTHERS_SIDES(c) (advisers & ~MASK(OF(c)))
+#define OTHERS_SIDES(c) (advisoryLocks & ~MASK(OF(c)))
 #endif
 
 hidden byte i;
@@ -193,7 +193,7 @@ active [ALL] proctype connection() {
 
   /* The function. A statement may be on its way for any time. */
   :: d_step { on[c].at == SENT_AS_SIDE && !IN_PROGRESS(c) -> on[c].openClaim = 0; on[c].at = SENT }
-  :: d_step { on[c].at == SENT_AS_SIDE -> advisers = advisers | BIT(c); on[c].at = LOCKED_AS_SIDE }
+  :: d_step { on[c].at == SENT_AS_SIDE -> advisoryLocks = advisoryLocks | BIT(c); on[c].at = LOCKED_AS_SIDE }
   :: d_step {
       on[c].at == LOCKED_AS_SIDE ->
       if
@@ -203,7 +203,7 @@ active [ALL] proctype connection() {
 #endif
         on[c].stamp = 0;
         on[c].at = ENTERED
-      :: else -> advisers = advisers & ~BIT(c); on[c].at = SENT
+      :: else -> advisoryLocks = advisoryLocks & ~BIT(c); on[c].at = SENT
       fi;
       on[c].openClaim = 0
     }
@@ -290,7 +290,7 @@ active proctype world() {
         fi
       }
       h = 0;
-#ifndef WITHOUT_MEMORY
+#ifndef WITHOUT_VISIBLE_CRASH
       outdated = BIT(granted + 1) - 1;
 #endif
       row.holder = NOBODY;

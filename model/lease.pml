@@ -4,7 +4,7 @@
  *
  *   CALLS                 how many calls there are, each in a process of its own
  *   RESTARTS, PROMOTIONS  how many there may be, in any order (one promotion at most)
- *   IMPATIENT             the last call skips the grace
+ *   SKIPS_GRACE           the last call skips the grace
  *   KEEPS_ITS_KEY         also checks that the primary refuses no holder that trusts its lease
  *   WITHOUT_<SAFEGUARD>   takes one safeguard out
  *
@@ -23,33 +23,33 @@
 mtype = { IDLE, ASKING, HOLDING, RELEASING, DONE, NONE, GRANT, RENEW, TAKE_BACK };
 
 typedef Data {
-  byte token;  /* whose the key is */
+  byte token;        /* whose the key is */
   byte expiry;
-  byte mark;   /* the clock at the last grant */
+  byte highestFence; /* the clock at the last grant */
 }
 
 typedef Server {
   Data data;
-  byte era;
-  byte grace;  /* until a call may ask for a grant */
+  byte epoch;
+  byte grace; /* until a call may ask for a grant */
 }
 
 typedef Request {
   mtype kind = NONE;
   bit server;
-  byte era;    /* a restart breaks the connection that carries it */
+  byte epoch;  /* a restart breaks the connection that carries it */
   byte trust;  /* what would be left of the lease if it were confirmed now */
-  byte stamp;
+  byte confirmedAt;
   bool proven; /* the proof was fresh when it was sent */
 }
 
 typedef Call {
   mtype phase = IDLE;
-  bit server;  /* the one that it is connected to */
+  bit server;       /* the one that it is connected to */
   byte ttl;
-  byte trust;  /* until it stops trusting its lease */
-  byte era;    /* where the lease was last confirmed */
-  byte stamp;  /* the clock then */
+  byte trust;       /* until it stops trusting its lease */
+  byte epoch;       /* where the lease was last confirmed */
+  byte confirmedAt; /* the clock then */
   Request request;
 }
 
@@ -59,7 +59,7 @@ Data saved;     /* a snapshot, or what the replica has received */
 bit primary;
 byte overlap;   /* until no proof for the replaced primary is fresh */
 byte restarts;
-byte clock;     /* only the order of marks and stamps matters, so it moves only at a grant */
+byte clock;     /* only the order of events matters, so it moves only at a grant */
 bool overtaken; /* a call that skipped the grace has got the key */
 
 hidden byte other, each;
@@ -75,7 +75,7 @@ hidden byte one_holder, holder_keeps_its_key, overtaken_holder_is_told;
 
 #if defined(WITHOUT_GRACE)
 #define MAY_ASK true
-#elif defined(WITHOUT_SHARED_AGE) || defined(IMPATIENT)
+#elif defined(WITHOUT_SHARED_AGE) || defined(SKIPS_GRACE)
 /* The last call starts late, and takes the server that it finds for the only one there ever was. */
 #define MAY_ASK (servers[me.server].grace == 0 || id == CALLS - 1)
 #else
@@ -90,10 +90,10 @@ hidden byte one_holder, holder_keeps_its_key, overtaken_holder_is_told;
 
 #if defined(WITHOUT_TAKING_BACK)
 #define MAY_TAKE_BACK false
-#elif defined(WITHOUT_MARK)
+#elif defined(WITHOUT_HIGHEST_FENCE)
 #define MAY_TAKE_BACK true
 #else
-#define MAY_TAKE_BACK (there.data.mark < sent.stamp)
+#define MAY_TAKE_BACK (there.data.highestFence < sent.confirmedAt)
 #endif
 
 #if defined(WITHOUT_OWNER_CHECK)
@@ -125,10 +125,10 @@ hidden byte one_holder, holder_keeps_its_key, overtaken_holder_is_told;
 #define GRACE_AFTER_RESTART GRACE_AFTER_PROMOTION
 #endif
 
-#if defined(WITHOUT_SPARE)
+#if defined(WITHOUT_TIME_TO_SPARE)
 #define MAY_CARRY_OVER true
 #else
-/* The key outlasts the trust by as much as its ttl exceeds the grace. */
+/* The key expires later than the trust ends, by as much as its ttl exceeds the grace. */
 #define MAY_CARRY_OVER (me.trust + me.ttl - TRUST >= overlap)
 #endif
 
@@ -143,27 +143,27 @@ hidden byte one_holder, holder_keeps_its_key, overtaken_holder_is_told;
 inline send(what) {
   sent.kind = what;
   sent.server = me.server;
-  sent.era = servers[me.server].era;
+  sent.epoch = servers[me.server].epoch;
   sent.trust = TRUST;
-  sent.stamp = (what == TAKE_BACK -> me.stamp : 0);
+  sent.confirmedAt = (what == TAKE_BACK -> me.confirmedAt : 0);
 #if defined(WITHOUT_PROOF_AT_REPLY)
   sent.proven = PROVEN(me.server)
 #endif
 }
 
 inline forget_request() {
-  sent.kind = NONE; sent.server = 0; sent.era = 0; sent.trust = 0; sent.stamp = 0;
+  sent.kind = NONE; sent.server = 0; sent.epoch = 0; sent.trust = 0; sent.confirmedAt = 0;
   sent.proven = false
 }
 
 /* This is final, but a request that is on its way may still arrive. */
 inline stop_trusting() {
-  me.phase = RELEASING; me.trust = 0; me.era = 0; me.stamp = 0; sent.trust = 0
+  me.phase = RELEASING; me.trust = 0; me.epoch = 0; me.confirmedAt = 0; sent.trust = 0
 }
 
 inline hold(now) {
-  me.phase = HOLDING; me.trust = sent.trust; me.era = sent.era; me.stamp = now;
-#if !defined(IMPATIENT)
+  me.phase = HOLDING; me.trust = sent.trust; me.epoch = sent.epoch; me.confirmedAt = now;
+#if !defined(SKIPS_GRACE)
   for (other : 0 .. CALLS - 1) {
     one_holder = other == id || calls[other].phase != HOLDING;
     assert(one_holder)
@@ -181,33 +181,33 @@ inline release() {
 
 /* What a server does with a request, and the call with the reply. */
 
-inline confirm(now, heard) {
+inline confirm(now, gotReply) {
   there.data.token = TOKEN; there.data.expiry = me.ttl;
   if
-  :: heard && COUNTS && sent.trust > 0 -> hold(now)
+  :: gotReply && COUNTS && sent.trust > 0 -> hold(now)
   :: else
   fi
 }
 
-inline serve(heard) {
+inline serve(gotReply) {
   if
   :: sent.kind == GRANT && there.data.token == NOBODY ->
-    clock = clock + 2; there.data.mark = clock;
-#if defined(IMPATIENT)
+    clock = clock + 2; there.data.highestFence = clock;
+#if defined(SKIPS_GRACE)
     overtaken = overtaken || there.grace > 0;
 #endif
-    confirm(clock, heard)
+    confirm(clock, gotReply)
   :: sent.kind != GRANT && there.data.token == TOKEN || sent.kind == TAKE_BACK && MAY_TAKE_BACK ->
     overtaken_holder_is_told = !overtaken || sent.kind != TAKE_BACK;
     assert(overtaken_holder_is_told);
-    confirm(clock + 1, heard)
+    confirm(clock + 1, gotReply)
   :: else ->
 #if defined(KEEPS_ITS_KEY)
     holder_keeps_its_key = me.phase != HOLDING || sent.server != primary;
     assert(holder_keeps_its_key);
 #endif
     if
-    :: heard && me.phase == HOLDING -> stop_trusting()
+    :: gotReply && me.phase == HOLDING -> stop_trusting()
     :: else
     fi
   fi;
@@ -243,11 +243,11 @@ inline tick() {
   id = 0
 }
 
-inline copy(to, from) { to.token = from.token; to.expiry = from.expiry; to.mark = from.mark }
-inline wipe(it) { it.token = NOBODY; it.expiry = 0; it.mark = 0 }
+inline copy(to, from) { to.token = from.token; to.expiry = from.expiry; to.highestFence = from.highestFence }
+inline wipe(it) { it.token = NOBODY; it.expiry = 0; it.highestFence = 0 }
 
-inline begin_era(which, length) {
-  servers[which].era = restarts + primary;
+inline begin_epoch(which, length) {
+  servers[which].epoch = restarts + primary;
   servers[which].grace = length;
   if
   :: copy(servers[which].data, saved)
@@ -259,9 +259,9 @@ inline begin_era(which, length) {
   fi
 }
 
-#define HAS_ARRIVED (sent.kind != NONE && sent.era == there.era)
+#define HAS_ARRIVED (sent.kind != NONE && sent.epoch == there.epoch)
 #define MAY_RENEW (me.phase == HOLDING && sent.kind == NONE)
-#define SAME_ERA (me.era == servers[me.server].era)
+#define SAME_EPOCH (me.epoch == servers[me.server].epoch)
 
 /* Any step that is possible may come next, so each may be as late as you like, or never come. */
 active [CALLS] proctype call() {
@@ -274,8 +274,8 @@ active [CALLS] proctype call() {
        :: me.ttl = LONG_TTL
        fi;
        me.phase = ASKING; send(GRANT) }
-  :: d_step { MAY_RENEW && SAME_ERA -> send(RENEW) }
-  :: d_step { MAY_RENEW && !SAME_ERA && (me.server != primary || MAY_CARRY_OVER) ->
+  :: d_step { MAY_RENEW && SAME_EPOCH -> send(RENEW) }
+  :: d_step { MAY_RENEW && !SAME_EPOCH && (me.server != primary || MAY_CARRY_OVER) ->
        send(TAKE_BACK) }
   :: d_step { me.phase == HOLDING -> stop_trusting() }
   :: d_step { me.phase == RELEASING -> release() }
@@ -294,10 +294,10 @@ active proctype world() {
   :: d_step { FAULTS_LEFT > 0 -> copy(saved, servers[primary].data) }
   :: atomic { restarts < RESTARTS -> restarts++;
        if
-       :: begin_era(0, GRACE_AFTER_RESTART)
-       :: primary == 1 -> begin_era(1, GRACE_AFTER_RESTART)
+       :: begin_epoch(0, GRACE_AFTER_RESTART)
+       :: primary == 1 -> begin_epoch(1, GRACE_AFTER_RESTART)
        fi }
   :: atomic { primary < PROMOTIONS ->
-       primary = 1; overlap = OVERLAP; begin_era(1, GRACE_AFTER_PROMOTION) }
+       primary = 1; overlap = OVERLAP; begin_epoch(1, GRACE_AFTER_PROMOTION) }
   od
 }

@@ -25,52 +25,52 @@
 #define IDENTITY restarts
 #endif
 #if defined(TEST)
-#define MAY_BE_BRIEF(a) ((a) == 0 && !app[a].usedEarlierEra)
+#define ALLOWS_TEST_GRACE(a) ((a) == 0 && !app[a].usedEarlierEpoch)
 #else
-#define MAY_BE_BRIEF(a) false
+#define ALLOWS_TEST_GRACE(a) false
 #endif
 
 /* What a server has, and a snapshot saves. */
 typedef Data {
-  bool hasRoll;
-  byte server;           /* the identity that the roll was begun on */
-  byte age;              /* of the roll's grace */
-  bool isBrief;
-  bool mayEvict;         /* as the roll has it */
-  bool hasOwnLedger;     /* the ledger is the one that the roll has noted */
-  bool hasLastBeat[APPS];
+  bool hasList;
+  byte server;       /* the identity that the list was begun on */
+  byte age;          /* of the list's grace */
+  bool hasTestGrace;
+  bool mayEvict;     /* as the list has it */
+  bool hasOwnBackup; /* the lease backup is the one that the list was begun with */
+  bool hasLastHeartbeat[APPS];
   bool hasLease[APPS];
 }
 
 typedef App {
-  bool isChecked;        /* a beat has been answered since it connected, or grew suspicious */
-  bool hasBeaten;        /* on a server of the present identity */
-  bool usedEarlierEra;
+  bool isChecked;        /* a heartbeat has been answered since it connected, or last suspected a loss */
+  bool hasSentHeartbeat; /* on a server of the present identity */
+  bool usedEarlierEpoch;
   bool holds;
   bool missesLease;
   bool hasReadPolicy;
-  bool mustKnow;         /* not the app's own: the guarantees say that it waits out the latest loss */
+  bool mustKnow;         /* for the assertion only: the guarantees promise that this app notices the latest loss */
 }
 
 Data live, saved;
 App app[APPS];
 byte restarts, evictions;
 byte uptime = GRACE;
-byte ledgerAge = GRACE;
+byte backupAge = GRACE;
 bool mayEvict, hasEvicted;
-byte exposed;            /* until no lease that the server lacks is trusted */
+byte exposed; /* until no lease that the server lacks is trusted */
 
 hidden byte i, since;
 
-#define OWN_ROLL (live.hasRoll && live.server == IDENTITY)
-#define IS_OPEN  (live.age >= (live.isBrief -> SHORTEST : GRACE))
-/* A script that finds a new ledger grants nothing. */
-#define MAY_GRANT(a) (app[a].isChecked && OWN_ROLL && live.hasOwnLedger && IS_OPEN)
+#define OWN_LIST (live.hasList && live.server == IDENTITY)
+#define GRACE_IS_OVER  (live.age >= (live.hasTestGrace -> SHORTEST : GRACE))
+/* A script that finds a new backup grants nothing. */
+#define MAY_GRANT(a) (app[a].isChecked && OWN_LIST && live.hasOwnBackup && GRACE_IS_OVER)
 
 inline copy(to, from) {
-  to.hasRoll = from.hasRoll; to.server = from.server; to.age = from.age;
-  to.isBrief = from.isBrief; to.mayEvict = from.mayEvict; to.hasOwnLedger = from.hasOwnLedger;
-  for (i : 0 .. APPS - 1) { to.hasLastBeat[i] = from.hasLastBeat[i]; to.hasLease[i] = from.hasLease[i] }
+  to.hasList = from.hasList; to.server = from.server; to.age = from.age;
+  to.hasTestGrace = from.hasTestGrace; to.mayEvict = from.mayEvict; to.hasOwnBackup = from.hasOwnBackup;
+  for (i : 0 .. APPS - 1) { to.hasLastHeartbeat[i] = from.hasLastHeartbeat[i]; to.hasLease[i] = from.hasLease[i] }
   i = 0
 }
 
@@ -84,38 +84,38 @@ inline sign(isThere, ago) {
 
 #define NO_SIGN 255
 
-/* A sighting and its ruling are one step: the script takes a ruling only if nothing has changed. */
-inline beat(a) {
+/* A mismatch and its resolution are one step, since a resolution counts only if nothing has changed. */
+inline heartbeat(a) {
   since = NO_SIGN;
-#if !defined(WITHOUT_NEW_ERA)
-  sign(!OWN_ROLL, uptime);
+#if !defined(WITHOUT_NEW_EPOCH)
+  sign(!OWN_LIST, uptime);
 #endif
-#if !defined(WITHOUT_UNDONE_BEAT)
-  sign(app[a].hasBeaten && !live.hasLastBeat[a], 0);
+#if !defined(WITHOUT_UNDONE_HEARTBEAT)
+  sign(app[a].hasSentHeartbeat && !live.hasLastHeartbeat[a], 0);
 #endif
 #if !defined(WITHOUT_MISSING_LEASE)
   sign(app[a].missesLease, 0);
 #endif
-#if !defined(WITHOUT_NEW_LEDGER)
-  sign(live.hasRoll && !live.hasOwnLedger, ledgerAge);
+#if !defined(WITHOUT_EVICTED_BACKUP)
+  sign(live.hasList && !live.hasOwnBackup, backupAge);
 #endif
-#if !defined(WITHOUT_UNNOTED_EVICTION)
-  sign(OWN_ROLL && !live.mayEvict && app[a].hasReadPolicy && hasEvicted, 0);
+#if !defined(WITHOUT_EVICTION_BEFORE_BACKUP)
+  sign(OWN_LIST && !live.mayEvict && app[a].hasReadPolicy && hasEvicted, 0);
 #endif
 #if !defined(WITHOUT_SHORT_GRACE)
-  sign(OWN_ROLL && live.isBrief && !MAY_BE_BRIEF(a), live.age);
+  sign(OWN_LIST && live.hasTestGrace && !ALLOWS_TEST_GRACE(a), live.age);
 #endif
   if
   :: since != NO_SIGN ->
-    live.age = (OWN_ROLL -> MIN(since, live.age) : since);
-    live.isBrief = !live.hasRoll && !app[a].hasBeaten && !app[a].missesLease && MAY_BE_BRIEF(a)
-  :: since == NO_SIGN && !OWN_ROLL -> live.age = GRACE; live.isBrief = false
+    live.age = (OWN_LIST -> MIN(since, live.age) : since);
+    live.hasTestGrace = !live.hasList && !app[a].hasSentHeartbeat && !app[a].missesLease && ALLOWS_TEST_GRACE(a)
+  :: since == NO_SIGN && !OWN_LIST -> live.age = GRACE; live.hasTestGrace = false
   :: else
   fi;
-  live.hasRoll = true; live.server = IDENTITY; live.hasOwnLedger = true;
+  live.hasList = true; live.server = IDENTITY; live.hasOwnBackup = true;
   live.mayEvict = live.mayEvict || app[a].hasReadPolicy;
-  live.hasLastBeat[a] = true; saved.hasLastBeat[a] = false;
-  app[a].isChecked = true; app[a].hasBeaten = true; app[a].missesLease = false
+  live.hasLastHeartbeat[a] = true; saved.hasLastHeartbeat[a] = false;
+  app[a].isChecked = true; app[a].hasSentHeartbeat = true; app[a].missesLease = false
 }
 
 inline grant(a) {
@@ -133,13 +133,13 @@ inline restart() {
   for (i : 0 .. APPS - 1) {
     app[i].isChecked = false;
 #if defined(HIDDEN)
-    /* Behind the same identity, an old snapshot shows only to an app of which it lacks something. */
-    app[i].mustKnow = (!live.hasRoll || app[i].hasBeaten && !live.hasLastBeat[i])
+    /* With the same identity, an app notices an old snapshot only if that lacks its last heartbeat. */
+    app[i].mustKnow = (!live.hasList || app[i].hasSentHeartbeat && !live.hasLastHeartbeat[i])
 #else
-    app[i].usedEarlierEra = app[i].usedEarlierEra || app[i].hasBeaten;
-    app[i].hasBeaten = false;
+    app[i].usedEarlierEpoch = app[i].usedEarlierEpoch || app[i].hasSentHeartbeat;
+    app[i].hasSentHeartbeat = false;
     /* A test's first app takes an empty server for a new one. */
-    app[i].mustKnow = live.hasRoll || !MAY_BE_BRIEF(i)
+    app[i].mustKnow = live.hasList || !ALLOWS_TEST_GRACE(i)
 #endif
   }
   i = 0
@@ -153,7 +153,7 @@ inline evict() {
 
 inline act(a) {
   if
-  :: d_step { beat(a) }
+  :: d_step { heartbeat(a) }
   :: d_step { MAY_GRANT(a) -> grant(a) }
   /* A renewal finds its key gone. */
   :: d_step {
@@ -179,14 +179,14 @@ active proctype world() {
   :: d_step { restarts < RESTARTS -> copy(live, empty_); restart() }
   :: d_step { restarts < RESTARTS -> copy(live, saved); restart() }
   :: d_step { EVICTIONS > 0 && !mayEvict -> mayEvict = true }
-  /* Once the roll says so, leases are in the ledger, and are lost only with it. */
-  :: d_step { evictions < EVICTIONS && mayEvict && live.hasRoll && !live.mayEvict -> evict() }
+  /* Once the list says so, leases are in the backup, and are lost only with it. */
+  :: d_step { evictions < EVICTIONS && mayEvict && live.hasList && !live.mayEvict -> evict() }
   :: d_step {
        evictions < EVICTIONS && live.mayEvict -> evict();
-       live.hasOwnLedger = false; ledgerAge = 0
+       live.hasOwnBackup = false; backupAge = 0
      }
   :: d_step {
-       exposed = ONE_LESS(exposed); uptime = OLDER(uptime); ledgerAge = OLDER(ledgerAge);
+       exposed = ONE_LESS(exposed); uptime = OLDER(uptime); backupAge = OLDER(backupAge);
        live.age = OLDER(live.age); saved.age = OLDER(saved.age)
      }
   od

@@ -17,14 +17,14 @@ export async function search(model, macros, { optimise }) {
     await run('spin', [...defines, '-a', model]);
     await run('gcc', [optimise ? '-O2' : '-O0', '-w', '-DSAFETY', '-DNOREDUCE', '-opan', 'pan.c']);
     // A call that has ended is no deadlock (-E).
-    return readVerdict((await run('./pan', ['-E'])).stdout);
+    return readResult((await run('./pan', ['-E'])).stdout);
   } finally {
     await rm(cwd, { recursive: true, force: true });
   }
 }
 
 /** The verifier exits with 0 even if it ran out of depth or memory, so its words must be read. */
-function readVerdict(output) {
+function readResult(output) {
   const broken = /assertion violated (\w+)/.exec(output)?.[1];
   const complete = output.includes('errors: 0') && !/too small|not completed/i.test(output);
   if (!broken && !complete) throw new Error(`The search did not finish:\n${output}`);
