@@ -15,7 +15,7 @@ const LONG_FILES = [
   'fence/',
   '/orms.spec',
   'properties/',
-  'faults/roll',
+  'faults/member-list',
   'faults/hidden-loss',
   'faults/resharding',
   'faults/eviction',

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { judge } from './checks/verdict.js';
+import { runChecks } from './checks/run-checks.js';
 import { seconds } from './clock.js';
 import { parseCommandLine, USAGE } from './command-line.js';
 import type { Fault } from './history/events.js';
@@ -29,14 +29,14 @@ async function runAndReport(settings: Settings): Promise<void> {
   console.error(`${titleOf(settings)}. Ctrl-C ends the run after the current fault.`);
 
   const history = await run(settings, interruption.signal, announce);
-  const result = { settings, history, verdict: judge(history, settings) };
+  const result = { settings, history, checked: runChecks(history, settings) };
   const markdown = report(result);
   await writeFile(join(settings.out, 'report.md'), `${markdown}\n`);
   await writeFile(join(settings.out, 'timeline.svg'), timeline(result));
 
   console.error(`The report, the timeline and the history are in ${settings.out}\n`);
   console.log(markdown);
-  if (result.verdict.violations.length > 0) process.exitCode = VIOLATED;
+  if (result.checked.violations.length > 0) process.exitCode = VIOLATED;
 }
 
 function announce({ name, worker, key, from, until }: Fault): void {

@@ -212,7 +212,7 @@ describe('the check for leftovers', () => {
   const left = (redisKey: string, expiresIn: number | null) =>
     ({ type: 'leftover', redisKey, expiresIn, at: 0 }) as const;
 
-  it('passes a helper key that soon expires, and the ledger', async () => {
+  it('passes a helper key that soon expires, and the lease backup', async () => {
     expect(await findings(left('lock:\0state', 40_000), left('lock:\0ledger', null))).toEqual([]);
   });
 

@@ -54,7 +54,7 @@ describe('a deletion', () => {
     expect(await findingsOf(holdersKeepTheirLocks)(flush, loser(900))).toHaveLength(1);
   });
 
-  it('frees the places of those who had them, and of nobody who came later', async () => {
+  it('frees the permits of those who had them, and of nobody who came later', async () => {
     const takes = (id: string, at: number) => call(id, { ...POOL, weight: 2, holds: [at, 1_500] });
     const before = [deletion('flush', POOL.key), ...takes('a', 0), ...takes('b', 1_200)];
     expect(await findingsOf(limitHolds)(before)).toEqual([]);

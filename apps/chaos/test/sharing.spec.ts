@@ -11,15 +11,15 @@ describe('the check for a limit of 3', () => {
   const findings = findingsOf(limitHolds);
   const takes = (id: string, weight: number, holds: Holds) => call(id, { ...POOL, weight, holds });
 
-  it('passes a full key, and a call that takes places as they are given up', async () => {
+  it('passes a full key, and a call that takes permits as they are given up', async () => {
     expect(
       await findings(takes('a', 1, [0, 30]), takes('b', 2, [0, 10]), takes('c', 2, [10, 20])),
     ).toEqual([]);
   });
 
-  it('finds a fourth place, whether by number or by weight', async () => {
+  it('finds a fourth permit, whether by number or by weight', async () => {
     const four = ['a', 'b', 'c', 'd'].flatMap((id) => takes(id, 1, [0, 10]));
-    expect(await findings(four)).toEqual(['a, b, c, d took 4 of the 3 places of pool']);
+    expect(await findings(four)).toEqual(['a, b, c, d took 4 of the 3 permits of pool']);
     expect(await findings(takes('a', 2, [0, 10]), takes('b', 2, [9, 20]))).toHaveLength(1);
   });
 });

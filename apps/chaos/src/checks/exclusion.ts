@@ -26,7 +26,7 @@ export function limitHolds(history: History, settings: Settings): Finding[] {
     const taken = holds.reduce((sum, { call }) => sum + (call.weight ?? 1), 0);
     if (taken <= limit) return [];
     const calls = holds.map(({ call }) => call.id).join(', ');
-    const text = `${calls} took ${taken} of the ${limit} places of ${key}`;
+    const text = `${calls} took ${taken} of the ${limit} permits of ${key}`;
     return [{ at: hold.from, overlap: overlapOf(holds), text }];
   });
 }

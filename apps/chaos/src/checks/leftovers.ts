@@ -8,8 +8,8 @@ const TICK_PREFIX = `${PREFIX}${JOB.key}@`;
 const HELPER_LIFE = 60_000;
 
 /**
- * A lease after the last call, Redis has only its ledgers and rolls, and helper keys and ticks that expire. Each process
- * then exits.
+ * A lease after the last call, Redis has only its lease backups and member lists, and helper
+ * keys and ticks that expire. Each process then exits.
  */
 export function nothingLeft({ leftovers, exits }: History): Finding[] {
   const inRedis = leftovers

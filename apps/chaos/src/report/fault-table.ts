@@ -7,7 +7,7 @@ import { type Cell, table } from './markdown.js';
 import type { Result } from './result.js';
 
 /** An event counts for the fault in whose time it fell: from its set-up until the next one's. */
-export function faultTable({ settings, history, verdict }: Result): string {
+export function faultTable({ settings, history, checked }: Result): string {
   const { calls, faults } = history;
   // A holder may work on into the next fault, so it counts where it was told of its loss.
   const timesOf = (matches: (call: Call) => boolean): { at: number }[] =>
@@ -26,7 +26,7 @@ export function faultTable({ settings, history, verdict }: Result): string {
     'Lost without fence': lostUpdates('unfenced', history, settings).map(({ write }) => ({
       at: toldAt.get(write.call) ?? write.at,
     })),
-    Violations: verdict.violations,
+    Violations: checked.violations,
   }).map(([title, events]) => ({
     title,
     blamed: events.map(

@@ -5,7 +5,7 @@ export const BAR_HEIGHT = 14;
 // Told apart with any kind of colour vision, and none is the red of a violation.
 const WORKER_COLOURS = ['#0072b2', '#56b4e9', '#009e73', '#e69f00', '#cc79a7'];
 
-/** Draws something on a key's lane. */
+/** Draws something on a key's row. */
 export type Mark = (x: number, y: number, width: number) => string;
 
 export function holder(worker: number): Mark {

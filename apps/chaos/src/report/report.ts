@@ -14,7 +14,7 @@ const MOST_EXAMPLES = 5;
 
 /** The whole result, as Markdown. */
 export function report(result: Result): string {
-  const { settings, history, verdict } = result;
+  const { settings, history, checked } = result;
   const { faults } = history;
   const { from } = spanOf(history);
 
@@ -41,16 +41,16 @@ export function report(result: Result): string {
     coverageTable(result),
     table(
       ['Check', 'Violations'],
-      verdict.checks.map(({ title, violations }) => [title, violations.length]),
+      checked.checks.map(({ title, violations }) => [title, violations.length]),
     ),
     ...list('Faults that did not go as planned', mishaps),
-    ...verdict.checks.flatMap(({ title, violations }) => list(`Against "${title}"`, violations)),
-    verdict.violations.length === 0 ? 'Passed.' : 'Failed.',
+    ...checked.checks.flatMap(({ title, violations }) => list(`Against "${title}"`, violations)),
+    checked.violations.length === 0 ? 'Passed.' : 'Failed.',
   ].join('\n\n');
 }
 
 /** The run's row for the table in docs/chaos.md. */
-function summary({ settings, history, verdict }: Result): string {
+function summary({ settings, history, checked }: Result): string {
   const { from, until } = spanOf(history);
   const losses = history.faults.filter(({ name }) => FAULTS[name].loses);
   const kept = losses.filter((fault) => holderKeptItsLock(fault, history));
@@ -59,7 +59,7 @@ function summary({ settings, history, verdict }: Result): string {
     Minutes: ((until - from) / 60_000).toFixed(1),
     Calls: history.calls.length,
     Faults: history.faults.length,
-    Violations: verdict.violations.length,
+    Violations: checked.violations.length,
     'Kept through data loss': `${kept.length} of ${losses.length}`,
     'Lost with fence': lostUpdates('fenced', history, settings).length,
     'Lost without': lostUpdates('unfenced', history, settings).length,

@@ -1,4 +1,4 @@
-import type { Verdict } from '../checks/verdict.js';
+import type { CheckResults } from '../checks/run-checks.js';
 import type { Span } from '../clock.js';
 import type { History } from '../history/history.js';
 import type { Settings } from '../settings.js';
@@ -8,7 +8,7 @@ export const TOPOLOGY_TITLES = { single: 'one Redis', sentinel: 'Sentinel', clus
 export interface Result {
   readonly settings: Settings;
   readonly history: History;
-  readonly verdict: Verdict;
+  readonly checked: CheckResults;
 }
 
 /** From the first call to the end of the last. */

@@ -1,4 +1,5 @@
-// Apps that are on the roll now and then, and whose calls are not judged. What they do to the workers is.
+// Apps that are on the member list now and then, and whose calls are not judged. What they
+// do to the workers is.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Random, type Range } from '../random.js';
 import { openLock } from './our-lock.js';

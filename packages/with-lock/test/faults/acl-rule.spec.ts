@@ -21,7 +21,7 @@ function rightsFor(need: string): string[] {
 async function useEverything(ours: App, theirs: App) {
   await expectWakeUps(ours, theirs);
   await ours.withLock(['{s}a', '{s}b'], () => theirs.tryAcquire('{s}a', { wait: 20 }));
-  await ours.withLock('{s}rest', () => ours.withLock('{s}rest', () => {}, { minHold: 60_000 }), {
+  await ours.withLock('{s}kept', () => ours.withLock('{s}kept', () => {}, { minHold: 60_000 }), {
     reentrant: true,
   });
   const held = await ours.acquire('key');

@@ -40,22 +40,22 @@ describe('a slot that migrates', () => {
     const locks = await stage.app({ ttl: 600_000 });
     const held = await Promise.all([
       locks.acquire(['{t}moved', '{t}stays']),
-      locks.acquire('{t}rests', { minHold: 60_000 }),
+      locks.acquire('{t}reserved', { minHold: 60_000 }),
     ]);
     await migrate('{t}moved', async () => {
       await Promise.all(held.map((handle) => handle.release()));
     });
     expect(await isFree(locks, ['{t}moved', '{t}stays'])).toBe(true);
-    expect((await locks.inspect('{t}rests'))?.expiresIn).toBeLessThan(61_000);
+    expect((await locks.inspect('{t}reserved'))?.expiresIn).toBeLessThan(61_000);
     expect(stage.logs).toEqual([]);
   });
 
-  it("keeps no new app from the node's other slots, though it is the slot of the roll", async () => {
+  it("keeps no new app from the node's other slots, though it is the slot of the member list", async () => {
     await stage.app();
-    const [roll] = (await (await stage.primaryOf('key')).call('KEYS', `${stage.prefix}*roll`)) as [
+    const [list] = (await (await stage.primaryOf('key')).call('KEYS', `${stage.prefix}*roll`)) as [
       string,
     ];
-    await stage.topology.set.migrateSlot(roll, async () => {
+    await stage.topology.set.migrateSlot(list, async () => {
       expect(await isFree(await stage.app(), 'key')).toBe(true);
     });
   });

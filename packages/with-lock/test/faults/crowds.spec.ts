@@ -76,7 +76,7 @@ describe('many holders of one key', () => {
     expect(await isFree(theirs, 'key')).toBe(true);
   });
 
-  it('each keep their place at the largest limit, and leave nothing', async () => {
+  it('each keep their permit at the largest limit, and leave nothing', async () => {
     const locks = await stage.app({ ttl: 4500 });
     const held = await Promise.all(times(1000, () => locks.acquire('key', { limit: 1000 })));
     await sleep(2000);
@@ -107,7 +107,7 @@ describe('one process that waits for many keys', () => {
     const locks = await stage.app();
     const entry = `wl:dead:1:AbCd_-12=${Date.now() * 1000}`;
     const fields = times(10_000, (key) => [`${stage.prefix}${key}`, entry]).flat();
-    // A mark from the period before makes the upkeep due.
+    // A highest fence from the period before makes the upkeep due.
     await redis('HSET', state(), '\0fence', (Date.now() - 15_000) * 1000, ...fields);
     expect(await isFree(locks, 'key')).toBe(true);
     expect(await redis('HKEYS', state())).toEqual(['\0fence']);

@@ -73,7 +73,7 @@ describe.each<[string, () => Promise<Topology>]>([
     expect(await isFree(theirs, 'key')).toBe(true);
   });
 
-  it('grants nothing for the grace once the ledger itself was evicted', async () => {
+  it('grants nothing for the grace once the lease backup itself was evicted', async () => {
     await setPolicy('allkeys-random');
     const locks = await stage.app({ ttl: 600_000 });
     await locks.acquire('key');
@@ -83,18 +83,18 @@ describe.each<[string, () => Promise<Topology>]>([
     );
   });
 
-  it('takes a minHold back within a short grace, when its ledger was evicted and the roll was not', async () => {
+  it('takes a minHold back within a short grace, when its lease backup was evicted and the member list was not', async () => {
     await setPolicy('allkeys-lru');
     const [ours, theirs] = await stage.pair({ restartGrace: 1000 });
     const inSlot = (name: string) => `{${stage.prefix}key}${name}`;
-    await ours.withLock(inSlot('rests'), () => {}, { minHold: 600_000 });
-    const primary = await stage.primaryOf(inSlot('rests'));
-    const ledgers = (await primary.call('KEYS', `${stage.prefix}*ledger`)) as string[];
-    const notes = await Promise.all(
-      ledgers.map((one) => primary.call('HEXISTS', one, stage.prefix + inSlot('rests'))),
+    await ours.withLock(inSlot('reserved'), () => {}, { minHold: 600_000 });
+    const primary = await stage.primaryOf(inSlot('reserved'));
+    const backups = (await primary.call('KEYS', `${stage.prefix}*ledger`)) as string[];
+    const entries = await Promise.all(
+      backups.map((one) => primary.call('HEXISTS', one, stage.prefix + inSlot('reserved'))),
     );
-    const ledger = ledgers[notes.indexOf(1)];
-    // In one packet, so that no app sees the policy that spares the roll.
+    const backup = backups[entries.indexOf(1)];
+    // In one packet, so that no app sees the policy that spares the member list.
     await stage
       .client({ host: '127.0.0.1', port: primary.port })
       .pipeline()
@@ -102,27 +102,27 @@ describe.each<[string, () => Promise<Topology>]>([
       .config('SET', 'maxmemory', 1)
       .config('SET', 'maxmemory', 0)
       .config('SET', 'maxmemory-policy', 'allkeys-lru')
-      .del(stage.prefix + inSlot('rests'))
-      .del(ledger!)
+      .del(stage.prefix + inSlot('reserved'))
+      .del(backup!)
       .exec();
     await theirs.withLock(inSlot('other'), () => {}, { wait: Infinity });
-    expect(await isFree(theirs, inSlot('rests'))).toBe(false);
+    expect(await isFree(theirs, inSlot('reserved'))).toBe(false);
   });
 
-  it('leaves no note in the ledger of a minHold that has ended', async () => {
+  it('leaves no backup entry of a minHold that has ended', async () => {
     await setPolicy('volatile-lru');
     const locks = await stage.app({ restartGrace: 1000 });
     await locks.withLock('key', () => {}, { minHold: 200 });
     const client = stage.client();
     await waitFor(async () => {
-      const ledgers = (
+      const backups = (
         await stage.onPrimaries('KEYS', `${stage.prefix}*ledger`)
       ).flat() as string[];
-      const notes = await Promise.all(
-        ledgers.map((ledger) => client.hexists(ledger, `${stage.prefix}key`)),
+      const entries = await Promise.all(
+        backups.map((backup) => client.hexists(backup, `${stage.prefix}key`)),
       );
-      return !notes.includes(1);
-    }, 'the note to go');
+      return !entries.includes(1);
+    }, 'the backup entry to go');
     expect(await isFree(locks, 'key')).toBe(true);
   });
 
@@ -135,13 +135,13 @@ describe.each<[string, () => Promise<Topology>]>([
     expect((await stage.onPrimaries('INFO', 'commandstats')).join()).not.toContain('cmdstat_set:');
   });
 
-  it('leaves no note in the ledger of a lock that was released', async () => {
+  it('leaves no backup entry of a lock that was released', async () => {
     await setPolicy('volatile-lru');
     const locks = await stage.app();
     await Promise.all(times(20, (call) => locks.withLock(`key:${call % 5}`, () => {})));
     const client = stage.client();
-    const ledgers = (await stage.onPrimaries('KEYS', `${stage.prefix}*ledger`)).flat() as string[];
-    const fields = await Promise.all(ledgers.map((ledger) => client.hkeys(ledger)));
+    const backups = (await stage.onPrimaries('KEYS', `${stage.prefix}*ledger`)).flat() as string[];
+    const fields = await Promise.all(backups.map((backup) => client.hkeys(backup)));
     expect(fields.flat().filter((field) => !field.startsWith('\0'))).toEqual([]);
   });
 });
@@ -152,9 +152,9 @@ describe('a server that may evict', () => {
   it('is noticed when its policy changes under a running app', async () => {
     await (await stage.app({ ttl: 60_000, restartGrace: 1000 })).acquire('key');
     await stage.onPrimaries('CONFIG', 'SET', 'maxmemory-policy', 'volatile-lru');
-    const note = () =>
+    const entry = () =>
       stage.topology.server.call('HGET', `${stage.prefix}\0ledger`, `${stage.prefix}key`);
-    expect(await waitFor(note, 'the note')).toContain(await stage.command('GET', 'key'));
+    expect(await waitFor(entry, 'the backup entry')).toContain(await stage.command('GET', 'key'));
   });
 
   it('frees no evicted key when eviction is turned off a moment later', async () => {
@@ -178,16 +178,16 @@ describe('a server that may evict', () => {
     expect(await aware.resume(ticket)).toBeNull();
   });
 
-  it("has a dead holder's note swept from its ledger", async () => {
-    const [ledger, key] = [`${stage.prefix}\0ledger`, `${stage.prefix}key`];
+  it("has a dead holder's entry swept from its lease backup", async () => {
+    const [backup, key] = [`${stage.prefix}\0ledger`, `${stage.prefix}key`];
     await stage.onPrimaries('CONFIG', 'SET', 'maxmemory-policy', 'volatile-lru');
     await stage.app({ restartGrace: 1000 });
     const child = await stage.process({ ttl: 1000 });
     await child.run('acquire', 'key', {});
-    expect(await stage.topology.server.call('HEXISTS', ledger, key)).toBe(1);
+    expect(await stage.topology.server.call('HEXISTS', backup, key)).toBe(1);
     await child.kill();
     await waitFor(
-      async () => (await stage.topology.server.call('HEXISTS', ledger, key)) === 0,
+      async () => (await stage.topology.server.call('HEXISTS', backup, key)) === 0,
       'the sweep',
     );
   });

@@ -57,7 +57,7 @@ describe('a Cluster failover', () => {
   const stage = new RedisStage(() => cluster({ replicas: 1 }));
   failovers(stage, (mode) => stage.topology.set.failover(`${stage.prefix}key`, mode));
 
-  it('is followed by an app whose beat was under way on the old primary', async () => {
+  it('is followed by an app whose heartbeat was under way on the old primary', async () => {
     const { locks, proxy } = await stage.proxiedApp({ redisTimeout: 60_000 });
     await locks.withLock('key', () => {}, { wait: Infinity });
     await new Promise((silenced) =>

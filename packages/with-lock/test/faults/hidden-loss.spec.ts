@@ -94,7 +94,7 @@ describe('a loss that INFO does not show', () => {
     expect(await unavailability(locks.acquire('key', { wait: 2000 }))).toMatch(GRACE);
   });
 
-  it('is found from beats that have gone back, where the server keeps its id', async () => {
+  it('is found from heartbeats that have gone back, where the server keeps its id', async () => {
     const server = await serverWith();
     const madeUp: Rewrite = ([name]) =>
       /^info$/i.test(name!)
@@ -109,27 +109,27 @@ describe('a loss that INFO does not show', () => {
     expect(await unavailability(rival.locks.acquire('key', { wait: 2000 }))).toMatch(GRACE);
   });
 
-  it('lets no second holder in under a hidden allkeys policy, though a beat follows the eviction', async () => {
+  it('lets no second holder in under a hidden allkeys policy, though a heartbeat follows the eviction', async () => {
     const server = await serverWith('--maxmemory-policy', 'allkeys-lru');
     const rival = await appAt(server, without('maxmemory_policy'));
     const holder = await appAt(server, without('maxmemory_policy'));
     await holder.locks.acquire('key');
     holder.proxy.refuse();
     await evictAll(server);
-    await waitFor(() => server.call('HGET', `${stage.prefix}\0ledger`, '\0since'), 'a beat');
+    await waitFor(() => server.call('HGET', `${stage.prefix}\0ledger`, '\0since'), 'a heartbeat');
     expect(await unavailability(rival.locks.tryAcquire('key'))).toMatch(GRACE);
   });
 
   it('keeps a minHold and a ticket from before the policy was changed, though their app has gone', async () => {
     const server = await serverWith();
     const { locks } = await appAt(server);
-    await locks.withLock('rests', () => {}, { minHold: 600_000 });
+    await locks.withLock('reserved', () => {}, { minHold: 600_000 });
     const ticket = await (await locks.acquire('seat')).detach(600_000);
     await locks.close();
     await server.call('CONFIG', 'SET', 'maxmemory-policy', 'volatile-lru');
     const { locks: rival } = await appAt(server);
     await evictAll(server);
-    expect([await isFree(rival, 'rests'), await isFree(rival, 'seat')]).toEqual([false, false]);
+    expect([await isFree(rival, 'reserved'), await isFree(rival, 'seat')]).toEqual([false, false]);
     expect(await rival.resume(ticket)).not.toBeNull();
   });
 

@@ -73,7 +73,7 @@ describe('what hosted services do, as their docs describe it', () => {
   });
 
   it('logs nothing when the server closes idle connections', async () => {
-    // With no grace it sends no beats, as an app that has long been idle.
+    // With no grace it sends no heartbeats, as an app that has long been idle.
     const locks = await stage.app({ restartGrace: 0 });
     const admin = await configure('timeout', 1);
     const received = async () =>
@@ -122,13 +122,13 @@ describe('a server with no HRANDFIELD, as Redis 6.0 is', () => {
   );
 
   it('grants locks, and sweeps away what dead processes have left', async () => {
-    const ledger = `${stage.prefix}\0ledger`;
+    const backup = `${stage.prefix}\0ledger`;
     await stage.onPrimaries(
       'HSET',
-      ledger,
+      backup,
       ...times(600, (key) => [`dead:${key}`, '1 wl:a:1:b:0']).flat(),
     );
     await expectWakeUps(...(await stage.pair({ restartGrace: 1000 })));
-    await waitFor(async () => Number(await stage.onPrimaries('HLEN', ledger)) < 300, 'the sweep');
+    await waitFor(async () => Number(await stage.onPrimaries('HLEN', backup)) < 300, 'the sweep');
   });
 });

@@ -15,7 +15,7 @@ const WATCHED_FOR = 13_000;
 const use = (locks: App) => locks.withLock('key', () => {});
 const expectGrantAtOnce = async (locks: App) =>
   expect(await locks.withLock('key', () => 1, { wait: 0, onUnavailable: 'skip' })).toBe(1);
-const entriesOnRoll = async (stage: RedisStage) =>
+const entriesOnList = async (stage: RedisStage) =>
   Number((await stage.onPrimaries('HLEN', `${stage.prefix}\0roll`))[0]) - 1;
 
 const stories: (() => Promise<unknown>)[] = [];
@@ -62,13 +62,13 @@ story(
 );
 story('It sends nothing to a Cluster', new RedisStage(cluster), expectSilence);
 
-story('It leaves the roll, unless it has a minHold', new RedisStage(single), async (stage) => {
-  const [idle, resting] = await stage.pair();
-  await resting.withLock('resting', () => {}, { minHold: 600_000 });
+story('It leaves the list, unless it has a minHold', new RedisStage(single), async (stage) => {
+  const [idle, reserved] = await stage.pair();
+  await reserved.withLock('reserved', () => {}, { minHold: 600_000 });
   await sleep(IDLE_AFTER);
-  expect(await entriesOnRoll(stage)).toBe(1);
+  expect(await entriesOnList(stage)).toBe(1);
   await use(idle);
-  expect(await entriesOnRoll(stage)).toBe(2);
+  expect(await entriesOnList(stage)).toBe(2);
 });
 
 story('It checks in, though it fell idle in the outage', new RedisStage(single), async (stage) => {

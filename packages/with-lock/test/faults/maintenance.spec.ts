@@ -62,18 +62,18 @@ describe('a failover behind one address', () => {
     await expectNoFailedCall(stage, failOver, { redis: address.url });
   });
 
-  it('is followed by an app that makes no call, though the old primary no longer has its roll', async () => {
+  it('is followed by an app that makes no call, though the old primary no longer has its member list', async () => {
     const [former, successor] = await Promise.all([startRedis(), startRedis()]);
     const address = await startProxy(former.port);
     stage.afterTest(() => Promise.all([former.stop(), successor.stop(), address.stop()]));
     await stage.app({ redis: address.url });
-    const roll = `${stage.prefix}\0roll`;
+    const list = `${stage.prefix}\0roll`;
     address.targetPort = successor.port;
-    // A beat that finds another roll writes nothing, so the replica does not refuse it.
+    // A heartbeat that finds another list writes nothing, so the replica does not refuse it.
     const nowhere = await freePort();
-    await Promise.all([former.call('DEL', roll), former.call('REPLICAOF', '127.0.0.1', nowhere)]);
-    const isOnRoll = async () => (await successor.call('HLEN', roll)) === 2;
-    expect(await waitFor(isOnRoll, 'the app to move', 8000)).toBe(true);
+    await Promise.all([former.call('DEL', list), former.call('REPLICAOF', '127.0.0.1', nowhere)]);
+    const isOnList = async () => (await successor.call('HLEN', list)) === 2;
+    expect(await waitFor(isOnList, 'the app to move', 8000)).toBe(true);
   });
 });
 

@@ -16,7 +16,7 @@ describe.each<[string, () => Promise<Topology>]>([
   ['a Cluster', () => cluster({ password, replicas: 0 })],
 ])('on %s', (where, start) => {
   const stage = new RedisStage(start);
-  // The lanes deal with these, whatever leads them to a server.
+  // The operations deal with these in the same way on every topology.
   if (IS_MATRIX || where === 'a single Redis')
     describe('unclear answers', () => unclearAnswers(stage));
   describe('outages', () => outages(stage));

@@ -113,14 +113,14 @@ describe('behind Sentinel', () => {
     });
 
     // Nor does such a grant begin a second grace when its app comes back.
-    const eraBegan = async () => {
+    const epochBegan = async () => {
       const [head] = await stage.onPrimaries('HGET', `${stage.prefix}\0roll`, '\0head');
       return JSON.parse(String(head)).since;
     };
-    const before = await eraBegan();
+    const before = await epochBegan();
     for (const proxy of proxies.proxies) proxy.heal();
     await cutOff.withLock('other', () => {}, { wait: ELECTION_TIMEOUT });
-    expect(await eraBegan()).toBe(before);
+    expect(await epochBegan()).toBe(before);
   });
 });
 

@@ -23,13 +23,13 @@ describe('resharding', () => {
     expect(stage.logs).toEqual([]);
   });
 
-  it("begins no grace when the slot of a node's roll moves, and keeps no new app waiting meanwhile", async () => {
+  it("begins no grace when the slot of a node's member list moves, and keeps no new app waiting meanwhile", async () => {
     const locks = await stage.app();
-    const [roll] = (await (await stage.primaryOf('key')).call('KEYS', `${stage.prefix}*roll`)) as [
+    const [list] = (await (await stage.primaryOf('key')).call('KEYS', `${stage.prefix}*roll`)) as [
       string,
     ];
     const { failures } = await underLoad([locks], () =>
-      stage.topology.set.migrateSlot(roll, async () => {
+      stage.topology.set.migrateSlot(list, async () => {
         expect(await isFree(await stage.app(), 'key')).toBe(true);
       }),
     );

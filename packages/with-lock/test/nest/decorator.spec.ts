@@ -224,9 +224,9 @@ describe('a key that is shared', () => {
     const finish = latch();
     const entered: boolean[] = [];
     for (const method of methods) {
-      const verdict = latch<boolean>();
-      const call = exports[method](() => (verdict.open(true), finish.opened));
-      entered.push(await Promise.race([verdict.opened, call.then(() => false)]));
+      const started = latch<boolean>();
+      const call = exports[method](() => (started.open(true), finish.opened));
+      entered.push(await Promise.race([started.opened, call.then(() => false)]));
     }
     finish.open();
     expect(entered).toEqual(expected);

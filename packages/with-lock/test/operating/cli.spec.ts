@@ -127,7 +127,7 @@ describe('what holders say of themselves', () => {
       ...times(41, () => points.earn(7)),
       ...times(4, () => locks.withLock('flight', () => stuck.opened, flight)),
       locks.scope(() => locks.withLock('kept', nothing).then(() => stuck.opened)),
-      locks.withLock('rests', nothing, { minHold: 60_000 }),
+      locks.withLock('reserved', nothing, { minHold: 60_000 }),
     ];
     await calls.at(-1);
     calls.push(other.locks.withLock('balance 7', nothing));
@@ -143,7 +143,7 @@ describe('what holders say of themselves', () => {
       ['"withLock (a\\n\\u001b[2J)"', aSecondOrMore, '3', 'flight'],
       ['withLock', aSecondOrMore, '0', 'kept'],
       ['(has ended)', '-', '0', 'overran'],
-      ['(no work)', '-', '-', 'rests'],
+      ['(no work)', '-', '-', 'reserved'],
     ]);
     expect(stderr).toBe('');
     stuck.open();

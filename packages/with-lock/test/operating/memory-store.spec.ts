@@ -259,12 +259,12 @@ describe('under fake timers', () => {
   it('minHold and maxHold follow the clock', async () => {
     const { locks } = await bootInMemory();
     useFakeTimers();
-    await locks.withLock('rests', nothing, { minHold: 2000 });
+    await locks.withLock('reserved', nothing, { minHold: 2000 });
     const { signal } = await locks.acquire('bounded', { maxHold: 2000 });
     await advance(1999);
-    expect([await locks.tryAcquire('rests'), signal.aborted]).toEqual([null, false]);
+    expect([await locks.tryAcquire('reserved'), signal.aborted]).toEqual([null, false]);
     await advance(1);
-    expect([await locks.inspect('rests'), signal.aborted]).toEqual([null, true]);
+    expect([await locks.inspect('reserved'), signal.aborted]).toEqual([null, true]);
   });
 });
 

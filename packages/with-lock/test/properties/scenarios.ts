@@ -251,7 +251,7 @@ const LOSSES: Fault['kind'][] = ['force', 'evict', 'outage', 'silence', 'silence
 
 /** A quick and sound store, which nobody asks again unless it wakes them. */
 function calm(palette: Palette): fc.Arbitrary<Scenario> {
-  // Many calls of one kind, so that a turn outlasts the fences that were reserved for it.
+  // Many calls of one kind, so that a lease uses up the fences that were reserved for it.
   const crowds = crowdsOf(stepsOf(palette, 3), fc.integer({ min: 9, max: 20 }));
   return fc.record({
     steps: fc.oneof(stepsOf(palette, 24), narrowed(palette, 12), crowds),

@@ -2,7 +2,7 @@ import { expect, it } from '@jest/globals';
 import { fenceFrom, isFree, queued, unavailability } from '../support/observe.js';
 import type { MixedStage } from './mixed-stage.js';
 
-/** For a server that may evict. No lease is renewed meanwhile, so only the ledger has the keys. */
+/** For a server that may evict. No lease is renewed meanwhile, so only the lease backup has the keys. */
 export function eviction(stage: MixedStage): void {
   const options = { ttl: 600_000 };
 
@@ -20,15 +20,15 @@ export function eviction(stage: MixedStage): void {
     expect(await getIn()).toEqual([true, true]);
   });
 
-  it('counts the places of both versions on an evicted key', async () => {
+  it('counts the permits of both versions on an evicted key', async () => {
     const locks = await stage.app();
-    const place = { ...options, limit: 2 };
-    await stage.released.run('share', 'key', place);
+    const limited = { ...options, limit: 2 };
+    await stage.released.run('share', 'key', limited);
     await stage.evict('key');
-    await locks.acquire('key', { ...place, wait: 0 });
+    await locks.acquire('key', { ...limited, wait: 0 });
     await stage.evict('key');
-    expect(await stage.released.run('share', 'key', place)).toBe(false);
-    expect(await locks.tryAcquire('key', place)).toBeNull();
+    expect(await stage.released.run('share', 'key', limited)).toBe(false);
+    expect(await locks.tryAcquire('key', limited)).toBeNull();
   });
 
   it("has each version resume the other's ticket to an evicted key", async () => {
@@ -68,7 +68,7 @@ export function restarts(
   });
 }
 
-/** Both versions are on one roll, so each waits for the other, and no longer than it must. */
+/** Both versions are on one member list, so each waits for the other, and no longer than it must. */
 export function checkIns(stage: MixedStage): void {
   const restart = async () => (await stage.primaryOf('key')).restart();
 

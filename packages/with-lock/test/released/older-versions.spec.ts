@@ -20,7 +20,7 @@ for (const version of ['0.1.0', '0.2.0']) {
 
     it('holds its key and its minHold, and its fences stay behind the new ones', async () => {
       const old = await oldProcess();
-      await old.run('acquire', 'resting', { minHold: 60_000 });
+      await old.run('acquire', 'reserved', { minHold: 60_000 });
       await old.run('release');
       const fence = await old.run('acquire', 'key', {});
       await old.kill();
@@ -28,7 +28,7 @@ for (const version of ['0.1.0', '0.2.0']) {
       const locks = await stage.app();
       expect(await isFree(locks, 'key')).toBe(false);
       expect((await locks.inspect('key'))?.holder).toMatch(new RegExp(`:${old.pid}$`));
-      const { retryAfter } = await failureOf(locks.acquire('resting', { wait: 0 }), LockBusyError);
+      const { retryAfter } = await failureOf(locks.acquire('reserved', { wait: 0 }), LockBusyError);
       expect(retryAfter).toBeGreaterThan(30_000);
       expect(await locks.forceRelease('key')).toBe(true);
       expect(await fenceFrom(locks, 'key')).toBeGreaterThan(fence);
@@ -54,17 +54,17 @@ for (const version of ['0.1.0', '0.2.0']) {
 
     if (version === '0.1.0') return;
 
-    it('keeps its place on a shared key, and its ticket', async () => {
+    it('keeps its permit on a shared key, and its ticket', async () => {
       const old = await oldProcess();
-      const place = { limit: 2, wait: 0 };
-      await old.run('share', 'shared', place);
+      const limited = { limit: 2, wait: 0 };
+      await old.run('share', 'shared', limited);
       await old.run('acquire', 'key', {});
       const ticket = await old.run('detach');
       await old.kill();
 
       const locks = await stage.app();
-      await locks.acquire('shared', place);
-      expect(await locks.tryAcquire('shared', place)).toBeNull();
+      await locks.acquire('shared', limited);
+      expect(await locks.tryAcquire('shared', limited)).toBeNull();
       expect(await isFree(locks, 'key')).toBe(false);
       await (await locks.resume(ticket))!.release();
       expect(await isFree(locks, 'key')).toBe(true);

@@ -38,12 +38,12 @@ export function plainLocks(stage: MixedStage): void {
     stage.afterTest(() => directory.release());
     const file = join(directory.path, 'fences');
     await writeFile(file, '0');
-    const [gate, current] = await Promise.all([stage.app(), stage.process()]);
-    const held = await gate.acquire('key');
+    const [blocker, current] = await Promise.all([stage.app(), stage.process()]);
+    const held = await blocker.acquire('key');
     const runs = [current, stage.released].map((one) =>
       one.run('appendFences', 'key', file, 10, 30),
     );
-    await queued(gate, 'key', 2);
+    await queued(blocker, 'key', 2);
     await held.release();
     await Promise.all(runs);
     const fences = (await readFile(file, 'utf8')).split(' ').map(Number);

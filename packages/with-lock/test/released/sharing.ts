@@ -70,7 +70,7 @@ export function sharing(stage: MixedStage): void {
       await writer;
     });
 
-    it('has both versions hold together, each keeping its place when the other leaves', async () => {
+    it('has both versions hold together, each keeping its permit when the other leaves', async () => {
       const locks = await stage.app();
       const first = await locks.acquire('key', sharing);
       expect(await stage.released.run('share', 'key', sharing)).toBe(true);

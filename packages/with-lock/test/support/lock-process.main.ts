@@ -33,7 +33,7 @@ const commands = {
     return handle.fence;
   },
 
-  /** Takes a place on a shared key, which has no fence. Gives whether it got one. */
+  /** Takes a permit of a shared key, which has no fence. Gives whether it got one. */
   async share(key: string, options: LockOptions) {
     const held = await locks.tryAcquire(key, options);
     handle = held ?? handle;

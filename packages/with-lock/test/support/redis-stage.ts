@@ -76,7 +76,7 @@ export class RedisStage<T extends Topology = Topology> extends Stage {
     return commands.flat();
   }
 
-  /** How many scripts the primaries run for locks while the action lasts. Beats are not counted. */
+  /** How many scripts the primaries run for locks while the action lasts. Heartbeats are not counted. */
   async scriptsDuring(action: () => Promise<unknown>): Promise<number> {
     return (await this.commandsDuring(action)).filter(isLockScript).length;
   }

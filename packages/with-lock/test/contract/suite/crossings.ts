@@ -136,7 +136,7 @@ export function crossings(stage: Stage): void {
 }
 
 export function ticketsInScopes(stage: Stage): void {
-  it('seats no waiter on the lease that was detached', async () => {
+  it('admits no waiter to the lease that was detached', async () => {
     const [ours, theirs] = await stage.pair();
     // Only a lease that is a few milliseconds old is handed on, so a slow first round shows nothing.
     for (let round = 0; round < 10; round++) {

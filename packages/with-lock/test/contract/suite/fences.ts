@@ -42,8 +42,8 @@ export function fencesAfterDataLoss(stage: RedisStage): void {
     const primary = await stage.primaryOf('key');
     const [state] = (await primary.call('KEYS', `${stage.prefix}*state`)) as [string];
     await primary.call('HSET', state, '\0fence', anHourAhead);
-    const fromTheMark = await fenceFrom(theirs, 'key');
+    const fromTheHighest = await fenceFrom(theirs, 'key');
     await primary.call('FLUSHALL');
-    expectRising([anHourAhead, fromTheMark, await fenceFrom(theirs, 'key')]);
+    expectRising([anHourAhead, fromTheHighest, await fenceFrom(theirs, 'key')]);
   });
 }

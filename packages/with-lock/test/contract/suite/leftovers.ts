@@ -46,7 +46,7 @@ export function leftovers(stage: Stage): void {
 }
 
 export function leftoversInRedis(stage: RedisStage): void {
-  it('leaves only the roll, an empty ledger, and the fence mark, which expires within a minute', async () => {
+  it('leaves only the member list, an empty lease backup, and the highest fence, which expires within a minute', async () => {
     const [ours, theirs] = await stage.pair();
     const keys = times(10, (index) => `key:${index}`);
     const held = await ours.acquire(keys);
@@ -58,16 +58,16 @@ export function leftoversInRedis(stage: RedisStage): void {
 
     const client = stage.client();
     const left = (await stage.onPrimaries('KEYS', `${stage.prefix}*`)).flat() as string[];
-    const [ledgers, rolls] = ['ledger', 'roll'].map((name) =>
+    const [backups, memberLists] = ['ledger', 'roll'].map((name) =>
       left.filter((key) => key.endsWith(name)),
     ) as [string[], string[]];
     const { length } = await stage.topology.primaries();
-    expect(rolls).toHaveLength(length);
-    for (const key of ledgers)
+    expect(memberLists).toHaveLength(length);
+    for (const key of backups)
       expect((await client.hkeys(key)).filter((field) => !field.startsWith('\0'))).toEqual([]);
     await Promise.all([ours.close(), theirs.close()]);
-    for (const key of rolls) expect(await client.hkeys(key)).toEqual(['\0head']);
-    const others = left.filter((name) => ![...ledgers, ...rolls].includes(name));
+    for (const key of memberLists) expect(await client.hkeys(key)).toEqual(['\0head']);
+    const others = left.filter((name) => ![...backups, ...memberLists].includes(name));
     expect(others).not.toEqual([]);
     for (const key of others) {
       expect(await client.hkeys(key)).toEqual(['\0fence']);

@@ -112,7 +112,7 @@ export function listsInRedis(stage: RedisStage): void {
     expect((await Promise.all(tries)).filter(Boolean)).toHaveLength(1);
   });
 
-  it('takes the places of many tries on a shared key in a few requests', async () => {
+  it('takes the permits of many tries on a shared key in a few requests', async () => {
     const locks = await stage.app({ ttl: 60_000 });
     const tries = () => Promise.all(times(300, () => locks.tryAcquire('key', { limit: 200 })));
     const scripts = await stage.scriptsDuring(async () =>

@@ -21,13 +21,13 @@ export function processes(stage: RedisStage): void {
   it("frees a killed holder's key after its lease, and keeps its minHold", async () => {
     const ttl = 800;
     const [locks, child] = await Promise.all([stage.app(), stage.process({ ttl })]);
-    await child.run('acquire', 'resting', { minHold: 60_000 });
+    await child.run('acquire', 'reserved', { minHold: 60_000 });
     const fence = await child.run('acquire', 'key', {});
     expect((await locks.inspect('key'))?.holder).toMatch(new RegExp(`:${child.pid}$`));
     await child.kill();
     const elapsed = stopwatch();
     expect((await locks.acquire('key')).fence).toBeGreaterThan(fence);
     expect(elapsed()).toBeLessThan(ttl + 500 + SLACK);
-    expect((await locks.inspect('resting'))?.expiresIn).toBeGreaterThan(40_000);
+    expect((await locks.inspect('reserved'))?.expiresIn).toBeGreaterThan(40_000);
   });
 }

@@ -24,8 +24,8 @@ export function sharing(stage: Stage): void {
     const options = { ...three, ttl: 10_000 };
     await Promise.all(times(100, (call) => apps[call % 2]!.withLock('key', work, options)));
     expect(most).toBe(3);
-    // A place may be granted to a waiter that a holder has served meanwhile. It is given back on arrival.
-    await waitFor(async () => !(await apps[0].inspect('key')), 'the last place to be free', 5000);
+    // A permit may be granted to a waiter that a holder has served meanwhile. It is given back on arrival.
+    await waitFor(async () => !(await apps[0].inspect('key')), 'the last permit to be free', 5000);
   });
 
   it('lets as many tries in as fit, by their weight', async () => {
@@ -98,7 +98,7 @@ export function sharing(stage: Stage): void {
     expect(await theirs.withLock('key', () => heavy, three)).toBeNull();
   });
 
-  it('frees the place of a holder that stops renewing, while the others go on', async () => {
+  it('frees the permit of a holder that stops renewing, while the others go on', async () => {
     const [ours, theirs] = await stage.pair({ ttl: 1500 });
     const options = { limit: 2 };
     const alive = await theirs.acquire('key', options);
@@ -108,7 +108,7 @@ export function sharing(stage: Stage): void {
     await alive.release();
   });
 
-  it('keeps only its own place for a minHold', async () => {
+  it('keeps only its own permit for a minHold', async () => {
     const locks = await stage.app();
     await locks.withLock('key', ignore, { limit: 2, minHold: 60_000 });
     const tries = await Promise.all(times(2, () => locks.tryAcquire('key', { limit: 2 })));
@@ -146,7 +146,7 @@ export function sharing(stage: Stage): void {
     await locks.withLock('key', ignore);
   });
 
-  it("gives each holder's places back as it ends, while the others of its lease go on", async () => {
+  it("gives each holder's permits back as it ends, while the others of its lease go on", async () => {
     const [ours, theirs] = await stage.pair();
     const light = await ours.acquire('key', { limit: 5 });
     const heavy = await ours.acquire('key', { limit: 5, weight: 4 });
@@ -162,7 +162,7 @@ export function sharing(stage: Stage): void {
   it.each<[string, LockOptions]>([
     ['has run past its maxHold', { maxHold: 1 }],
     ['has ended, once its minHold has', { minHold: 100 }],
-  ])('frees the place of a holder that %s, while another of its lease goes on', async (_, more) => {
+  ])('frees the permit of a holder that %s, while its lease serves another', async (_, more) => {
     const [ours, theirs] = await stage.pair({ ttl: more.maxHold ? 1500 : 60_000 });
     const writer = await theirs.acquire('key');
     const [first, second, third] = [{}, { minHold: more.minHold }, more].map((options) =>

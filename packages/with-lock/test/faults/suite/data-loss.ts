@@ -17,16 +17,21 @@ export async function expectLocksToSurvive(
 ) {
   const [ours, theirs] = await stage.pair(options);
   const keyOf = (name: string) => `{${stage.prefix}key}${name}`;
-  const [plain, a, b, rests, places, read] = ['plain', 'a', 'b', 'rests', 'places', 'read'].map(
-    keyOf,
-  ) as [string, ...string[]];
+  const [plain, a, b, reserved, limited, read] = [
+    'plain',
+    'a',
+    'b',
+    'reserved',
+    'limited',
+    'read',
+  ].map(keyOf) as [string, ...string[]];
   const held = [
     await ours.acquire(plain),
     await ours.acquire([a!, b!]),
-    ...(await Promise.all([ours, theirs].map((locks) => locks.acquire(places!, { limit: 2 })))),
+    ...(await Promise.all([ours, theirs].map((locks) => locks.acquire(limited!, { limit: 2 })))),
     ...(await Promise.all([ours, theirs].map((locks) => locks.acquire(read!, { mode: 'shared' })))),
   ];
-  await ours.withLock(rests!, () => {}, { minHold: 600_000 });
+  await ours.withLock(reserved!, () => {}, { minHold: 600_000 });
   const { fence } = held[0]!;
   const waiter = theirs.withLock(plain, (lock: HeldLock) => lock.fence, { wait: Infinity });
 
@@ -34,9 +39,9 @@ export async function expectLocksToSurvive(
   await theirs.withLock(keyOf('other'), () => {}, { wait: Infinity });
   await queued(theirs, plain);
 
-  for (const key of [plain, a, b, rests, read])
+  for (const key of [plain, a, b, reserved, read])
     expect([key, await isFree(theirs, key!)]).toEqual([key, false]);
-  expect(await theirs.tryAcquire(places!, { limit: 2 })).toBeNull();
+  expect(await theirs.tryAcquire(limited!, { limit: 2 })).toBeNull();
   expect((await theirs.inspect(read!))?.holders).toHaveLength(2);
   expect(held[0]!.fence).toBe(fence);
   for (const handle of held) await handle.release();

@@ -19,7 +19,7 @@ export function unclearAnswers(stage: RedisStage): void {
     expect(await isFree(rival, 'key')).toBe(true);
   });
 
-  it('frees all the places of a request for several whose grant is dropped', async () => {
+  it('frees all the permits of a request for several whose grant is dropped', async () => {
     const { locks, proxy } = await stage.proxiedApp({ ttl, redisTimeout: 5000 });
     const writer = await locks.acquire('key');
     const holders = Promise.all([0, 1, 2].map(() => locks.acquire('key', { limit: 3 })));

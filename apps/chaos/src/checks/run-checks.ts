@@ -37,12 +37,12 @@ const OF_SHARING: Record<string, Check> = {
 };
 
 /** Violations are in the order of time. */
-export interface Verdict {
+export interface CheckResults {
   readonly checks: { readonly title: string; readonly violations: Finding[] }[];
   readonly violations: Finding[];
 }
 
-export function judge(history: History, settings: Settings): Verdict {
+export function runChecks(history: History, settings: Settings): CheckResults {
   const checks = Object.entries({
     ...OF_ANY_LOCK,
     ...(settings.lock === 'ours' && OF_FENCES),

@@ -36,7 +36,7 @@ describe('a grace', () => {
   it('does not wait for an app that has closed, or for one that boots meanwhile', async () => {
     const [locks, closed] = await stage.pair(LONG);
     await closed.close();
-    // A newcomer is known only once the first app has read a roll that no longer has the closed one.
+    // A new app is acknowledged only once the first has read a list without the closed one.
     await stage.app(LONG);
     await restart();
     expect(await isServed(await stage.app(LONG))).toBe(true);
@@ -48,7 +48,7 @@ describe('a grace', () => {
     const { proxy } = await stage.proxiedApp({ restartGrace: 1000 });
     proxy.refuse();
     const entries = () => stage.topology.server.call('HLEN', `${stage.prefix}\0roll`);
-    await waitFor(async () => (await entries()) === 2, 'its entry to be struck off');
+    await waitFor(async () => (await entries()) === 2, 'its entry to be deleted');
     await locks.inspect('key');
     await restart();
     expect(await isServed(locks)).toBe(true);
@@ -85,15 +85,15 @@ describe('a grace', () => {
     expect(await rival.withLock('key', () => 'served')).toBe('served');
   });
 
-  it('does not end before a limit has back the places that an old snapshot lacks', async () => {
+  it('does not end before a limit has back the permits that an old snapshot lacks', async () => {
     const [rival, holder] = await stage.pair({ ...LONG, ttl: 60_000 });
-    const place = { limit: 3 };
-    await holder.acquire('key', place);
+    const limited = { limit: 3 };
+    await holder.acquire('key', limited);
     const snapshot = await stage.topology.server.snapshot();
-    for (let more = 0; more < 2; more++) await holder.acquire('key', place);
+    for (let more = 0; more < 2; more++) await holder.acquire('key', limited);
     await stage.topology.server.restartFrom(snapshot);
     expect(await isServed(rival)).toBe(true);
-    expect(await rival.tryAcquire('key', place)).toBeNull();
+    expect(await rival.tryAcquire('key', limited)).toBeNull();
   });
 
   it('ends early after an eviction of everything too', async () => {
@@ -114,7 +114,7 @@ describe('a grace', () => {
     const [locks] = await stage.pair(LONG);
     await stage.onPrimaries('FLUSHALL');
     const head = () => stage.topology.server.call('HGET', `${stage.prefix}\0roll`, '\0head');
-    await waitFor(async () => String(await head()).includes('"isOpen":true'), 'a new roll');
+    await waitFor(async () => String(await head()).includes('"isOpen":true'), 'a new member list');
     expect(await isFree(locks, 'key')).toBe(true);
     await sleep(1000);
     await restart();
@@ -122,8 +122,8 @@ describe('a grace', () => {
   });
 });
 
-describe('an app that no other knows of yet', () => {
-  /** The first app is cut off, so it remembers a roll with only itself. */
+describe('an app that no other has acknowledged yet', () => {
+  /** The first app is cut off, so it remembers a member list with only itself. */
   async function newcomer() {
     const first = await stage.proxiedApp(LONG);
     first.proxy.refuse();
