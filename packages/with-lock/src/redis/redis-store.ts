@@ -33,7 +33,6 @@ export class RedisLockStore implements LockStore {
   }
 }
 
-/** Passes each of the engine's requests to its operation. */
 export class RedisSession implements StoreSession {
   readonly opened: Promise<void>;
   readonly namespace: string;

@@ -1,7 +1,6 @@
 // Our commands go to the socket as text, and into the queue from which ioredis hands out the replies.
 // Its `sendCommand` is left out: its checks and conversions cost a lone call a tenth of its time.
 
-/** Gets the outcome of one command. */
 export interface Completion {
   replied(reply: unknown): void;
   failed(error: unknown): void;

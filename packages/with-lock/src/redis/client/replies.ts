@@ -1,6 +1,5 @@
 import { isForbidden, plainError } from './errors.js';
 
-/** The values of a reply, by their names. */
 export type NamedValues = Partial<Record<string, string>>;
 
 /** Gives the value of a field of `INFO`, or nothing if the server has left it out. */

@@ -27,7 +27,6 @@ export class Epoch {
   since: number;
   /** When the server last confirmed a lease of this process, with a proof that it was the primary. */
   usedAt = -Infinity;
-  /** The latest answer to a heartbeat. */
   reply: HeartbeatReply | undefined;
   /** When its grace would end if it could not end early. */
   wholeGraceEndsAt = -Infinity;

@@ -6,7 +6,6 @@ import type { HeartbeatReply } from '../history/messages.js';
 import type { HeartbeatOperation } from './heartbeat-operation.js';
 import type { StoreParts } from './store-parts.js';
 
-/** The time between heartbeats. */
 const INTERVAL = 1000;
 /** On a long member list the interval grows by this for each app, up to a third of `restartGrace`. */
 const INTERVAL_PER_APP = 4;

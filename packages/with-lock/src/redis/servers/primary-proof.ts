@@ -12,7 +12,6 @@ const PROOF_LIFETIME = 500;
 export interface Voters {
   /** When enough of them last named the server as a primary, counted from when they were asked. */
   namedAt(server: Server): number;
-  /** Asks them all again. */
   poll(): void;
 }
 

@@ -16,7 +16,6 @@ export interface SentinelReport {
   readonly primary: NamedValues;
 }
 
-/** Our connection to one Sentinel. */
 export class SentinelWatch {
   /** The Sentinel's own id, so that one with two addresses is counted once. */
   id: string | undefined;

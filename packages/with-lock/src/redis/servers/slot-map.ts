@@ -32,7 +32,6 @@ export class SlotMap {
     this.text = joined.map((range) => `${range.first}-${range.last} ${primaryOf(range)}`).join();
   }
 
-  /** From a reply to `CLUSTER SLOTS`. */
   static fromReply(reply: unknown, mapAddress: (address: string) => string): SlotMap {
     return new SlotMap(
       (reply as [number, number, ...Node[]][]).map(([first, last, ...nodes]) => ({

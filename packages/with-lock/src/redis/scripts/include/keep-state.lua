@@ -2,7 +2,6 @@
 --#include digits
 --#include state
 
--- Gives the state a later expiry.
 local function keepState()
   local times = call('HMGET', STATE, '\0fence', '\0grace')
   if not times[1] then call('HSET', STATE, '\0fence', '0') end
