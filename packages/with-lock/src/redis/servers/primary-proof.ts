@@ -12,7 +12,6 @@ const PROOF_LIFETIME = 500;
 export interface Voters {
   /** When enough of them last named the server as a primary, counted from when they were asked. */
   namedAt(server: Server): number;
-  /** Asks them all again. */
   poll(): void;
 }
 
@@ -24,7 +23,7 @@ interface Pending {
   readonly timer: NodeJS.Timeout;
 }
 
-/** How many voters make a proof. A failover needs a majority, which includes at least one of so many. */
+/** How many voters make a proof. Any majority, which a failover needs, includes one of them. */
 export function enoughOf(voters: number): number {
   return Math.ceil(voters / 2);
 }

@@ -16,7 +16,6 @@ export interface SentinelReport {
   readonly primary: NamedValues;
 }
 
-/** Our connection to one Sentinel. */
 export class SentinelWatch {
   /** The Sentinel's own id, so that one with two addresses is counted once. */
   id: string | undefined;
@@ -77,7 +76,7 @@ export class SentinelWatch {
   private async query(subcommand: string): Promise<unknown[]> {
     if (this.connection.outage) return [];
     const name = this.options.name ?? '';
-    const reply = await this.connection.ask('sentinel', subcommand, name).catch(ignore);
+    const reply = await this.connection.callAsync('sentinel', subcommand, name).catch(ignore);
     return Array.isArray(reply) ? reply : [];
   }
 }
