@@ -1,11 +1,11 @@
+import { quote } from '../common/text.js';
 import { forceReleaseLock, inspectLock, listLocks } from '../lock/operator.js';
 import type { LockInfo } from '../lock/store/admin.js';
 import type { LockReport } from '../redis/lock-report.js';
 import type { RedisSession } from '../redis/redis-store.js';
-import { quote } from '../common/text.js';
+import { toJson } from './common/escaping.js';
 import { EXIT } from './common/exit.js';
 import type { Invocation } from './common/invocation.js';
-import { toJson } from './common/escaping.js';
 import { printNote, print } from './common/output.js';
 import { toTable } from './table.js';
 

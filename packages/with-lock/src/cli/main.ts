@@ -3,9 +3,9 @@ import { ignore } from '../common/ignore.js';
 import { escapeInvisible } from '../common/text.js';
 import { LOCK_COMMANDS } from './commands.js';
 import { EXIT, UsageError } from './common/exit.js';
-import { HELP } from './help.js';
 import { readInvocation } from './common/invocation.js';
 import { printNote, print } from './common/output.js';
+import { HELP } from './help.js';
 import { openSession } from './session.js';
 
 async function main(): Promise<number> {

@@ -1,11 +1,11 @@
 import { LockCancelledError, LockUnavailableError } from '../common/errors.js';
 import { commonKeys, keysToTake } from '../keys/spellings.js';
-import { context, enclosingHolder } from './scope/context.js';
-import { firstRunning, type Holder } from './holder/holder.js';
 import { cancelled, handlerFor } from './call/refusals.js';
 import type { CallSpec } from './call/spec.js';
-import type { Runtime } from './support/runtime.js';
+import { firstRunning, type Holder } from './holder/holder.js';
+import { context, enclosingHolder } from './scope/context.js';
 import type { WaitSignal } from './support/cancellation.js';
+import type { Runtime } from './support/runtime.js';
 import { unwatchSignal, watchSignal, whenAborted } from './support/signals.js';
 
 /** How a flight has ended, for the calls that joined it. */

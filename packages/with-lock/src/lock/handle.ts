@@ -1,5 +1,5 @@
-import type { Holder } from './holder/holder.js';
 import type { LockHandle } from './holder/held-lock.js';
+import type { Holder } from './holder/holder.js';
 import { writeTicket } from './store/ticket.js';
 
 /** Reads the time that is given to `detach`, or throws. */

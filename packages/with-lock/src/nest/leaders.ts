@@ -2,12 +2,12 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleInit } fr
 import { ModuleRef, ModulesContainer } from '@nestjs/core';
 import type { LockEngine } from '../lock/engine.js';
 import type { HeldLock } from '../lock/holder/held-lock.js';
-import { lockedMethodsOf } from './decorator/locked-method.js';
 import { prototypesOf, providersOf, type ProviderWrapper } from './common/discovery.js';
+import { LOCK_ENGINE } from './common/tokens.js';
+import { lockedMethodsOf } from './decorator/locked-method.js';
+import { leaderMethodsOf, type LeaderRegistry } from './leader/leader-methods.js';
 import { prepareJobs } from './schedule/jobs.js';
 import { scheduleOf } from './schedule/schedule.js';
-import { LOCK_ENGINE } from './common/tokens.js';
-import { leaderMethodsOf, type LeaderRegistry } from './leader/leader-methods.js';
 
 type Candidate = Record<string | symbol, (lock: HeldLock) => Promise<unknown>>;
 

@@ -2,16 +2,16 @@ import type { DynamicModule, ModuleMetadata, Provider, Type } from '@nestjs/comm
 import { ModulesContainer } from '@nestjs/core';
 import { LockEngine } from '../lock/engine.js';
 import type { LockStore } from '../lock/store/admin.js';
+import { logger } from './common/logger.js';
+import { ENGINE_LINK, LEADERS, LOCK_ENGINE, LOCK_OPTIONS, LOCK_STORE } from './common/tokens.js';
 import { EngineLink } from './decorator/engine-link.js';
 import { LockExplorer } from './decorator/lock.explorer.js';
 import { putLocksOutermost } from './decorator/locked-method.js';
 import { Leaders } from './leaders.js';
 import { LockLifecycle } from './lock.lifecycle.js';
-import { logger } from './common/logger.js';
 import { toSettings } from './options/option-rules.js';
 import type { RedisLockModuleOptions } from './options/options.js';
 import { RedisLockService } from './redis-lock.service.js';
-import { ENGINE_LINK, LEADERS, LOCK_ENGINE, LOCK_OPTIONS, LOCK_STORE } from './common/tokens.js';
 import { Databases } from './transactions/databases.js';
 
 const LINK: Provider = {

@@ -2,15 +2,15 @@ import type { DynamicModule, Provider } from '@nestjs/common';
 import { ConfigurableModuleBuilder, Module } from '@nestjs/common';
 import type { LockStore } from '../lock/store/admin.js';
 import { RedisLockStore } from '../redis/redis-store.js';
-import { lockModule } from './lock.providers.js';
 import { logger } from './common/logger.js';
+import { LOCK_OPTIONS, LOCK_STORE } from './common/tokens.js';
+import { lockModule } from './lock.providers.js';
 import { toStoreSettings } from './options/option-rules.js';
 import type {
   ModuleOptions,
   RedisLockModuleAsyncOptions,
   RedisLockModuleOptions,
 } from './options/options.js';
-import { LOCK_OPTIONS, LOCK_STORE } from './common/tokens.js';
 
 /** Makes the providers of the options. It is no base class, which would put its types in our API. */
 const { ConfigurableModuleClass: OptionsModule } = new ConfigurableModuleBuilder({

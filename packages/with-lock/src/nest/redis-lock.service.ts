@@ -3,18 +3,19 @@ import type { Observable } from 'rxjs';
 import type { LockBusyError, LockKeyError } from '../common/errors.js';
 import { LockTicketError, LockUnavailableError } from '../common/errors.js';
 import { ignore } from '../common/ignore.js';
+import { describeValue } from '../common/text.js';
 import { toKey, toKeyList } from '../keys/key-list.js';
 import type { Work } from '../lock/call/spec.js';
 import type { LockEngine } from '../lock/engine.js';
-import type { LockEvent } from '../lock/support/events.js';
 import { openHandle } from '../lock/handle.js';
 import type { HeldLock, Leadership, LockHandle } from '../lock/holder/held-lock.js';
 import { forceReleaseLock, inspectLock, listLocks } from '../lock/operator.js';
-import type { CallSite } from '../lock/support/runtime.js';
 import type { LockInfo } from '../lock/store/admin.js';
-import { rejectLater } from '../lock/support/task-loop.js';
 import { readTicket, readTicketFor } from '../lock/store/ticket.js';
-import { describeValue } from '../common/text.js';
+import type { LockEvent } from '../lock/support/events.js';
+import type { CallSite } from '../lock/support/runtime.js';
+import { rejectLater } from '../lock/support/task-loop.js';
+import { LOCK_ENGINE } from './common/tokens.js';
 import { EngineLink } from './decorator/engine-link.js';
 import { eventStream } from './event-stream.js';
 import { refuseObservable } from './handlers/is-stream.js';
@@ -34,7 +35,6 @@ import type {
   ResumeOptions,
   TicketOptions,
 } from './options/options.js';
-import { LOCK_ENGINE } from './common/tokens.js';
 import { Databases } from './transactions/databases.js';
 
 type Keys = string | readonly string[];

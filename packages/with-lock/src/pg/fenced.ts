@@ -1,9 +1,9 @@
-import { fencedDrivers } from '../lock/fencing/drivers.js';
 import { describeValue } from '../common/text.js';
+import { fencedDrivers } from '../lock/fencing/drivers.js';
+import { readTable, type FenceOptions } from './database/options.js';
 import { fencedClientClass } from './driver/client.js';
 import { fencedPoolClass } from './driver/pool.js';
 import type { ClientClass, Pg } from './wire/pg-shapes.js';
-import { readTable, type FenceOptions } from './database/options.js';
 
 /** What `import pg from 'pg'` gives. */
 export interface PgModule {

@@ -8,6 +8,8 @@ import type {
   StoreSession,
 } from '../lock/store/store.js';
 import { tokenIn } from './format/values.js';
+import { ReservedKeys } from './loss/reserved-keys.js';
+import { TakeBackOperation } from './loss/take-back-operation.js';
 import { AcquireOperation } from './operations/acquire-operation.js';
 import { AwaitedKeys } from './operations/awaited-keys.js';
 import { RecheckOperation } from './operations/recheck-operation.js';
@@ -16,8 +18,6 @@ import { ReleaseOperation } from './operations/release-operation.js';
 import { RenewOperation } from './operations/renew-operation.js';
 import { ResumeOperation } from './operations/resume-operation.js';
 import { WithdrawOperation } from './operations/withdraw-operation.js';
-import { ReservedKeys } from './loss/reserved-keys.js';
-import { TakeBackOperation } from './loss/take-back-operation.js';
 import { RedisAdmin } from './redis-admin.js';
 import type { RedisStoreSettings, SupervisorListener } from './supervisor/supervisor.js';
 import { Supervisor } from './supervisor/supervisor.js';

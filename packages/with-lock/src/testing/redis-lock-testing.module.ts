@@ -1,7 +1,7 @@
 import { Global, Module, type DynamicModule, type Provider } from '@nestjs/common';
+import { LOCK_OPTIONS, LOCK_STORE } from '../nest/common/tokens.js';
 import { lockMetadata } from '../nest/lock.providers.js';
 import type { RedisLockModuleOptions } from '../nest/options/options.js';
-import { LOCK_OPTIONS, LOCK_STORE } from '../nest/common/tokens.js';
 import { MemoryLockStore } from './memory-lock-store.js';
 
 export interface RedisLockTestingOptions extends Partial<RedisLockModuleOptions> {

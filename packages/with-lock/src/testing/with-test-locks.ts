@@ -1,6 +1,6 @@
 import { LockEngine } from '../lock/engine.js';
-import { EngineLink } from '../nest/decorator/engine-link.js';
 import { logger } from '../nest/common/logger.js';
+import { EngineLink } from '../nest/decorator/engine-link.js';
 import { toSettings } from '../nest/options/option-rules.js';
 import { MemoryLockStore } from './memory-lock-store.js';
 

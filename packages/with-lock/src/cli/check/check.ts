@@ -1,11 +1,11 @@
 import { discover } from '../common/discovery.js';
+import { toJson } from '../common/escaping.js';
 import { EXIT, toUsageError } from '../common/exit.js';
 import type { Invocation } from '../common/invocation.js';
-import { toJson } from '../common/escaping.js';
 import { print } from '../common/output.js';
-import { failed, toLines, worstOf, type NamedResult, type CheckResult } from './results.js';
 import { checkRights, checkRoundTrip, checkScripts, checkWakeUps } from './lock-checks.js';
 import { askPrimaries } from './primaries.js';
+import { failed, toLines, worstOf, type NamedResult, type CheckResult } from './results.js';
 import { checkEviction, checkReplicas, checkVersion } from './server-checks.js';
 import { TestApps } from './test-apps.js';
 

@@ -1,8 +1,8 @@
 import { Cluster, type RedisOptions } from 'ioredis';
 import type { ConnectionOptions } from '../../redis/client/client-options.js';
-import { SlotReader } from '../../redis/client/slot-reader.js';
 import { Connection } from '../../redis/client/connection.js';
 import { readInfoFields, type InfoField } from '../../redis/client/replies.js';
+import { SlotReader } from '../../redis/client/slot-reader.js';
 import { unusable } from '../common/discovery.js';
 
 /** Reads the `INFO` of each primary. Throws if one can't be reached. */

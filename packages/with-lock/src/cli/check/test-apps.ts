@@ -4,10 +4,10 @@ import { NestFactory } from '@nestjs/core';
 import { ignore } from '../../common/ignore.js';
 import type { LockEngine } from '../../lock/engine.js';
 import type { StoreAdmin } from '../../lock/store/admin.js';
+import { LOCK_ENGINE } from '../../nest/common/tokens.js';
 import type { RedisLockModuleOptions } from '../../nest/options/options.js';
 import { RedisLockModule } from '../../nest/redis-lock.module.js';
 import { RedisLockService } from '../../nest/redis-lock.service.js';
-import { LOCK_ENGINE } from '../../nest/common/tokens.js';
 import { RedisAdmin } from '../../redis/redis-admin.js';
 import type { Limitation } from '../../redis/servers/limitation.js';
 

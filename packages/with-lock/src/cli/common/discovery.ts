@@ -1,6 +1,6 @@
 import { Cluster, type RedisOptions } from 'ioredis';
-import { keepName } from '../../redis/client/source/node-redis-groups.js';
 import { quote } from '../../common/text.js';
+import { keepName } from '../../redis/client/source/node-redis-groups.js';
 import { UsageError } from './exit.js';
 import type { Invocation } from './invocation.js';
 import { Probe } from './probe.js';

@@ -1,8 +1,8 @@
 import { parseArgs } from 'node:util';
 import type { RedisOptions } from 'ioredis';
 import { count, readTime } from '../../nest/options/option-values.js';
-import { fromUser, UsageError } from './exit.js';
 import { readEscaped } from './escaping.js';
+import { fromUser, UsageError } from './exit.js';
 import { readServer } from './server-options.js';
 
 const COMMANDS = ['list', 'show', 'release', 'check'] as const;

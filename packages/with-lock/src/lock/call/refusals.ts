@@ -7,9 +7,9 @@ import {
   LockUnavailableError,
 } from '../../common/errors.js';
 import { quote, quoteKeys } from '../../common/text.js';
-import type { LockEventType } from '../support/events.js';
-import type { KeyCall, Refusal } from '../key/key-lock.js';
 import type { Holder } from '../holder/holder.js';
+import type { KeyCall, Refusal } from '../key/key-lock.js';
+import type { LockEventType } from '../support/events.js';
 import type { CallSpec } from './spec.js';
 
 // The errors of a call whose work did not run.

@@ -1,7 +1,7 @@
 import type { LockBusyError, LockUnavailableError } from '../../common/errors.js';
-import type { CallSite } from '../support/runtime.js';
-import type { WaitSignal } from '../support/cancellation.js';
 import type { Holder } from '../holder/holder.js';
+import type { WaitSignal } from '../support/cancellation.js';
+import type { CallSite } from '../support/runtime.js';
 
 export type Work = (lock: Holder) => unknown;
 

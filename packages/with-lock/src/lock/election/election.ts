@@ -1,8 +1,8 @@
 import { ignore } from '../../common/ignore.js';
 import { quote } from '../../common/text.js';
-import type { Holder } from '../holder/holder.js';
 import type { CallSpec } from '../call/spec.js';
 import type { Leadership } from '../holder/held-lock.js';
+import type { Holder } from '../holder/holder.js';
 import type { CallSite, Runtime } from '../support/runtime.js';
 import { Backoff } from './backoff.js';
 import { Term, type LeaderWork } from './term.js';

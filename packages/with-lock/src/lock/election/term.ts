@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { LockLostError } from '../../common/errors.js';
 import { describeError, quoteKeys } from '../../common/text.js';
-import { context, enclosingHolder } from '../scope/context.js';
+import type { HeldLock } from '../holder/held-lock.js';
 import type { Holder } from '../holder/holder.js';
 import { answerAfter, outcomeOf } from '../holder/outcomes.js';
-import type { HeldLock } from '../holder/held-lock.js';
-import type { CallSite } from '../support/runtime.js';
+import { context, enclosingHolder } from '../scope/context.js';
 import { CallbackAlarm } from '../support/alarms.js';
+import type { CallSite } from '../support/runtime.js';
 import { guardedController } from '../support/signals.js';
 import { Backoff } from './backoff.js';
 

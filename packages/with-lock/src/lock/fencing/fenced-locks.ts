@@ -1,7 +1,7 @@
 import type { LockLostError } from '../../common/errors.js';
-import { context, scopeIn, type LockContext } from '../scope/context.js';
 import type { FencedWork } from '../holder/fenced-work.js';
 import { isFenced, type HeldKey } from '../holder/held-key.js';
+import { context, scopeIn, type LockContext } from '../scope/context.js';
 
 /** The fenced locks that some code is beneath. A key may stand in both lists. */
 export interface FencedLocks {

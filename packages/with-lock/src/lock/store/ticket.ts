@@ -1,8 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { LockTicketError } from '../../common/errors.js';
+import { quoteKeys } from '../../common/text.js';
 import { toKeyList } from '../../keys/key-list.js';
 import { commonKeys } from '../../keys/spellings.js';
-import { quoteKeys } from '../../common/text.js';
 
 /** What a ticket says. The store keeps the secret under each of the keys. */
 export interface Ticket {

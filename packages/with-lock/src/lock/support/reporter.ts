@@ -1,7 +1,7 @@
 import { ignore } from '../../common/ignore.js';
+import type { Log } from '../../common/log.js';
 import { describeError, escapeInvisible } from '../../common/text.js';
 import type { LockEvent } from './events.js';
-import type { Log } from '../../common/log.js';
 
 /** For each topic: the level, and how many lines it may write in one window. */
 const TOPICS = {

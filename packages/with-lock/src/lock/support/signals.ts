@@ -1,5 +1,5 @@
-import { taskLoop, type Task } from './task-loop.js';
 import type { WaitSignal } from './cancellation.js';
+import { taskLoop, type Task } from './task-loop.js';
 
 const watchers = new WeakMap<AbortSignal, Set<Task>>();
 

@@ -1,6 +1,6 @@
 import { Inject, Optional } from '@nestjs/common';
-import { LockInterceptor } from '../handlers/lock.interceptor.js';
 import { ENGINE_LINK } from '../common/tokens.js';
+import { LockInterceptor } from '../handlers/lock.interceptor.js';
 import type { DeclaredLock } from './declared-lock.js';
 import { isEngineLink } from './engine-link.js';
 import { createWrapper, type Method, type WholeMethod, type Wrapping } from './wrapper.js';

@@ -1,6 +1,6 @@
-import { runningHolderOf } from '../../lock/scope/context.js';
-import type { Holder } from '../../lock/holder/holder.js';
 import type { CallSpec, Work } from '../../lock/call/spec.js';
+import type { Holder } from '../../lock/holder/holder.js';
+import { runningHolderOf } from '../../lock/scope/context.js';
 import type { WaitSignal } from '../../lock/support/cancellation.js';
 import { takeInterceptedCall } from '../handlers/intercepted-call.js';
 import type { Route } from '../handlers/stream-relay.js';

@@ -1,7 +1,7 @@
 import type { LockKeyError } from '../../common/errors.js';
+import { describeValue } from '../../common/text.js';
 import { toKey } from '../../keys/key-list.js';
 import type { CallSite } from '../../lock/support/runtime.js';
-import { describeValue } from '../../common/text.js';
 import { prototypesOf } from '../common/discovery.js';
 import { refuseObservable } from '../handlers/is-stream.js';
 import { JOB_RULES, LEADER_RULES, readOptions } from '../options/option-rules.js';

@@ -1,9 +1,9 @@
 import { Inject } from '@nestjs/common';
 import type { HeldLock } from '../../lock/holder/held-lock.js';
+import { LEADERS } from '../common/tokens.js';
 import { decorateMethod, returnsObservable } from '../decorator/decorate-method.js';
 import { asReplacementOf, type Method } from '../decorator/wrapper.js';
 import type { LeaderOptions } from '../options/options.js';
-import { LEADERS } from '../common/tokens.js';
 import { declareLeader, readDeclaration, type LeaderRegistry } from './leader-methods.js';
 
 /** A method decorator that has the compiler check the method's parameter and result. */

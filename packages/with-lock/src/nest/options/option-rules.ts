@@ -1,8 +1,8 @@
-import type { EngineSettings } from '../../lock/support/runtime.js';
-import type { LockStore } from '../../lock/store/admin.js';
 import { givenNames, readProperties } from '../../common/properties.js';
-import type { RedisStoreSettings } from '../../redis/supervisor/supervisor.js';
 import { describeValue, quote } from '../../common/text.js';
+import type { LockStore } from '../../lock/store/admin.js';
+import type { EngineSettings } from '../../lock/support/runtime.js';
+import type { RedisStoreSettings } from '../../redis/supervisor/supervisor.js';
 import type { Rule } from './option-values.js';
 import { count, flagOrText, matching, oneOf, time, timeOrForever } from './option-values.js';
 import type { RedisLockModuleOptions } from './options.js';

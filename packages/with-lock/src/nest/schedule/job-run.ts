@@ -1,12 +1,12 @@
 import { LockCancelledError, LockUnavailableError } from '../../common/errors.js';
 import { ignore } from '../../common/ignore.js';
+import { describeError } from '../../common/text.js';
 import type { Work } from '../../lock/call/spec.js';
 import { SHUTTING_DOWN } from '../../lock/drain.js';
 import type { LockEngine } from '../../lock/engine.js';
 import type { CallSite } from '../../lock/support/runtime.js';
 import { whenAborted } from '../../lock/support/signals.js';
 import { sleepUntil } from '../../lock/support/sleep.js';
-import { describeError } from '../../common/text.js';
 import type { Tick } from './tick.js';
 
 const LARGEST_CLOCK_DIFFERENCE = 30_000;

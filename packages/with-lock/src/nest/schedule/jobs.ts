@@ -1,5 +1,5 @@
-import type { CallSite } from '../../lock/support/runtime.js';
 import { quote } from '../../common/text.js';
+import type { CallSite } from '../../lock/support/runtime.js';
 import { leaderMethodsOf, type DeclaredLeader } from '../leader/leader-methods.js';
 import { CronTicks, isCronRegistry } from './cron-ticks.js';
 import { IntervalTicks } from './interval-ticks.js';

@@ -1,8 +1,8 @@
 import Module from 'node:module';
-import type { Adapter, FirstUseMethod } from './hooks/adapter.js';
 import { ADAPTERS } from './adapters/index.js';
-import { tryToCover } from './hooks/uncovered.js';
+import type { Adapter, FirstUseMethod } from './hooks/adapter.js';
 import { intercept } from './hooks/intercept.js';
+import { tryToCover } from './hooks/uncovered.js';
 import { wrapTransactions } from './hooks/wrap.js';
 
 const covered = new WeakSet<object>();

@@ -1,12 +1,12 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { providersOf, withFields, type ProviderWrapper } from '../common/discovery.js';
+import { LOCK_OPTIONS } from '../common/tokens.js';
 import { wrapsLibraries } from '../options/option-rules.js';
 import type { RedisLockModuleOptions } from '../options/options.js';
-import { LOCK_OPTIONS } from '../common/tokens.js';
-import type { Adapter } from './hooks/adapter.js';
 import { ADAPTERS } from './adapters/index.js';
 import { cover, coverLoaded } from './cover.js';
+import type { Adapter } from './hooks/adapter.js';
 import { reportOn, reportOnLate, type FoundClient } from './report.js';
 
 /** Finds the app's ORM clients, has them covered, and reports on them. An app without any is untouched. */

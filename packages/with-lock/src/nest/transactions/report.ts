@@ -4,8 +4,8 @@ import { atMost } from '../../common/at-most.js';
 import { fencedDrivers } from '../../lock/fencing/drivers.js';
 import { logger } from '../common/logger.js';
 import type { Adapter } from './hooks/adapter.js';
-import { warnUncovered } from './hooks/uncovered.js';
 import { probeFence, probeTransaction, type Fencing } from './hooks/probes.js';
+import { warnUncovered } from './hooks/uncovered.js';
 
 export interface FoundClient {
   readonly adapter: Adapter<unknown>;

@@ -1,6 +1,6 @@
-import { context } from '../../lock/scope/context.js';
 import { answerProbes, fencedDrivers } from '../../lock/fencing/drivers.js';
 import { isBeneathFencedLock } from '../../lock/fencing/fenced-locks.js';
+import { context } from '../../lock/scope/context.js';
 import type { TableName } from '../database/options.js';
 import type { ClientClass } from '../wire/pg-shapes.js';
 import { runInContext } from './query-context.js';

@@ -1,12 +1,12 @@
 import { ignore } from '../../common/ignore.js';
 import { fencedLocksIn, type FencedLocks } from '../../lock/fencing/fenced-locks.js';
 import type { DatabaseStatus } from '../database/inspect.js';
-import type { PgError, Submittable } from '../wire/pg-shapes.js';
+import type { AppTransaction } from '../protocol/app-transaction.js';
 import { nextSteps, type PendingQuery, type Steps } from '../protocol/next-steps.js';
 import { errorAfterFailure } from '../protocol/refusals.js';
-import type { AppTransaction } from '../protocol/app-transaction.js';
 import { readMessages } from '../statements/messages.js';
 import { traitsOf } from '../statements/traits.js';
+import type { PgError, Submittable } from '../wire/pg-shapes.js';
 import type { Message, Reply, Wire } from '../wire/wire.js';
 import type { ConnectionState } from './connection-state.js';
 import { runInContext, type QueryContext } from './query-context.js';

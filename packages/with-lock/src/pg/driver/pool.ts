@@ -1,5 +1,5 @@
-import { context } from '../../lock/scope/context.js';
 import { answerProbes, fencedDrivers } from '../../lock/fencing/drivers.js';
+import { context } from '../../lock/scope/context.js';
 import type { ClientClass, PoolClass } from '../wire/pg-shapes.js';
 import { runInContext, QueryContext } from './query-context.js';
 

@@ -1,5 +1,5 @@
-import { context, type LockContext } from '../../lock/scope/context.js';
 import { fencedLocksIn, type FencedLocks } from '../../lock/fencing/fenced-locks.js';
+import { context, type LockContext } from '../../lock/scope/context.js';
 
 /**
  * The async context in which the app made a query. Its locks are read at once, since they may end

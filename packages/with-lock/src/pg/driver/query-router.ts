@@ -1,8 +1,8 @@
-import { context } from '../../lock/scope/context.js';
 import { isBeneathFencedLock } from '../../lock/fencing/fenced-locks.js';
+import { context } from '../../lock/scope/context.js';
 import type { TableName } from '../database/options.js';
-import type { PgClient, PgConnection, Submittable } from '../wire/pg-shapes.js';
 import { AppTransaction } from '../protocol/app-transaction.js';
+import type { PgClient, PgConnection, Submittable } from '../wire/pg-shapes.js';
 import { Wire, type Message, type WireListener } from '../wire/wire.js';
 import { ConnectionState } from './connection-state.js';
 import { FencedQuery, type Submission } from './fenced-query.js';

@@ -1,5 +1,5 @@
-import type { LockContext } from '../../lock/scope/context.js';
 import type { HeldKey } from '../../lock/holder/held-key.js';
+import type { LockContext } from '../../lock/scope/context.js';
 
 /** What the fence knows of one transaction of the app. A statement by itself is one too. */
 export class AppTransaction {

@@ -1,8 +1,8 @@
 import type { ReadyDatabase } from '../database/inspect.js';
 import type { Reply, Sql } from '../wire/wire.js';
+import type { AppTransaction } from './app-transaction.js';
 import { waitLimitOf, type KeyRow } from './key-rows.js';
 import type { ClaimResult, RunsIn } from './row-claim.js';
-import type { AppTransaction } from './app-transaction.js';
 
 /**
  * A statement that claims or checks some rows, by the SQL function `ENTER`. Its claims count as

@@ -1,8 +1,8 @@
-import type { HeldKey } from '../../lock/holder/held-key.js';
-import type { FencedLocks } from '../../lock/fencing/fenced-locks.js';
 import { quote } from '../../common/text.js';
-import { holderOf, claimOf, type RowClaim } from './row-claim.js';
+import type { FencedLocks } from '../../lock/fencing/fenced-locks.js';
+import type { HeldKey } from '../../lock/holder/held-key.js';
 import type { AppTransaction } from './app-transaction.js';
+import { holderOf, claimOf, type RowClaim } from './row-claim.js';
 
 /** The row of one key that a query is beneath. */
 export interface KeyRow {

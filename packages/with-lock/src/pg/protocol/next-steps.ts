@@ -2,11 +2,11 @@ import type { FencedLocks } from '../../lock/fencing/fenced-locks.js';
 import { BEGIN, COMMIT, type DatabaseStatus, type ReadyDatabase } from '../database/inspect.js';
 import type { QueryTraits } from '../statements/traits.js';
 import type { Reply, Sql } from '../wire/wire.js';
+import type { AppTransaction } from './app-transaction.js';
+import { FenceStatement } from './fence-statement.js';
 import { awaitEarlierCalls, readerOfStandby, uncheckedRows, type KeyRow } from './key-rows.js';
 import { READ_FROM_STANDBY, readUnclaimedReason, refuse } from './refusals.js';
-import { FenceStatement } from './fence-statement.js';
 import { holderOf } from './row-claim.js';
-import type { AppTransaction } from './app-transaction.js';
 
 /** The fence's own statements, which go ahead of the app's query. */
 export interface Steps {

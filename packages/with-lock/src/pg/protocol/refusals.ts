@@ -1,6 +1,6 @@
 import { LockLostError } from '../../common/errors.js';
-import type { HeldKey } from '../../lock/holder/held-key.js';
 import { quote } from '../../common/text.js';
+import type { HeldKey } from '../../lock/holder/held-key.js';
 import type { FenceTable } from '../database/fence-table.js';
 import { CODES } from '../database/functions.js';
 import type { PgError } from '../wire/pg-shapes.js';

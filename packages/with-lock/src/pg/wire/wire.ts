@@ -1,5 +1,5 @@
-import type { PgConnection, PgError } from './pg-shapes.js';
 import { close, FLUSH, parse, run, SYNC } from '../statements/messages.js';
+import type { PgConnection, PgError } from './pg-shapes.js';
 
 /** The fields that the fence reads from the server's messages. */
 export interface Message extends PgError {

@@ -1,5 +1,5 @@
-import type { ServerInfo } from './server-info.js';
 import type { HeartbeatReply } from './messages.js';
+import type { ServerInfo } from './server-info.js';
 
 type State =
   | {

@@ -1,7 +1,7 @@
-import { NO_INFO, type ServerInfo } from './server-info.js';
 import { Epoch } from './epoch.js';
 import { Eviction } from './eviction.js';
 import { Membership } from './membership.js';
+import { NO_INFO, type ServerInfo } from './server-info.js';
 
 /** On Cluster, a server has got slots from another. */
 export interface Takeover {

@@ -1,11 +1,11 @@
 import { GONE, type Failure } from '../../lock/store/store.js';
 import type { LeaseRecord } from '../format/lease.js';
+import type { Epoch } from '../history/epoch.js';
+import type { SafePeriod } from '../history/membership.js';
 import type { Dispatcher } from '../requests/dispatcher.js';
 import type { Delivery, Request } from '../requests/operation.js';
 import type { Confirmed } from '../servers/server.js';
 import type { Topology } from '../servers/topology.js';
-import type { Epoch } from '../history/epoch.js';
-import type { SafePeriod } from '../history/membership.js';
 
 /** A grant or a renewal, with what is needed to take its lease back. */
 export interface Confirmation {

@@ -4,8 +4,8 @@ import type { Delay } from '../requests/operation.js';
 import { DEFAULT_GRACE, SHORTEST_GRACE } from '../scripts/scripts.js';
 import type { Server } from '../servers/server.js';
 import type { Confirmation } from './confirmations.js';
-import type { StoreParts } from './store-parts.js';
 import { IDLE_SLOT_GRACE, idleSlotsHaveGrace } from './limitations.js';
+import type { StoreParts } from './store-parts.js';
 
 const NOT_CHECKED = new Error('Redis has not yet said whether it restarted or failed over');
 const UNTIL_CHECKED: Delay = { cause: NOT_CHECKED, failsAtOnce: false };

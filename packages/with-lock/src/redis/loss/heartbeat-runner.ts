@@ -1,11 +1,11 @@
 import type { Failure } from '../../lock/store/store.js';
-import { SHORTEST_GRACE } from '../scripts/scripts.js';
-import type { Server } from '../servers/server.js';
 import type { Epoch } from '../history/epoch.js';
 import { POLICY_NOTICED_IN } from '../history/eviction.js';
-import type { Graces } from './graces.js';
 import type { History } from '../history/history.js';
 import type { HeartbeatReply } from '../history/messages.js';
+import { SHORTEST_GRACE } from '../scripts/scripts.js';
+import type { Server } from '../servers/server.js';
+import type { Graces } from './graces.js';
 import type { HeartbeatOperation, HeartbeatOptions } from './heartbeat-operation.js';
 import { resolveMismatch } from './resolution.js';
 import type { StoreParts } from './store-parts.js';

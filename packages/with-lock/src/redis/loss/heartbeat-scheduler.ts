@@ -1,9 +1,9 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { Server } from '../servers/server.js';
-import { HeartbeatRunner, type HeartbeatListener, type Outcome } from './heartbeat-runner.js';
-import type { Graces } from './graces.js';
 import type { HeartbeatReply } from '../history/messages.js';
+import type { Server } from '../servers/server.js';
+import type { Graces } from './graces.js';
 import type { HeartbeatOperation } from './heartbeat-operation.js';
+import { HeartbeatRunner, type HeartbeatListener, type Outcome } from './heartbeat-runner.js';
 import type { StoreParts } from './store-parts.js';
 
 const INTERVAL = 1000;

@@ -1,7 +1,7 @@
 import { reservedValue } from '../format/values.js';
+import { isAlwaysBackedUp } from '../history/eviction.js';
 import type { Server } from '../servers/server.js';
 import type { ConfirmedLease } from './confirmations.js';
-import { isAlwaysBackedUp } from '../history/eviction.js';
 import type { Graces } from './graces.js';
 import type { StoreParts } from './store-parts.js';
 import type { TakeBackOperation } from './take-back-operation.js';

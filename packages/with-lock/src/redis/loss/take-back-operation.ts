@@ -1,18 +1,18 @@
 import { GONE } from '../../lock/store/store.js';
 import { reservedValue, shareArguments } from '../format/values.js';
+import { isAlwaysBackedUp } from '../history/eviction.js';
 import type { Batch, Delay, Delivery, Request } from '../requests/operation.js';
 import { Operation } from '../requests/operation.js';
 import { TAKE_BACK } from '../scripts/scripts.js';
 import type { ScriptCall, Server } from '../servers/server.js';
-import type { HeartbeatScheduler } from './heartbeat-scheduler.js';
 import type {
   Confirmations,
   ConfirmedLease,
   RenewalOfLease,
   RenewAnswer,
 } from './confirmations.js';
-import { isAlwaysBackedUp } from '../history/eviction.js';
 import type { Graces } from './graces.js';
+import type { HeartbeatScheduler } from './heartbeat-scheduler.js';
 import type { StoreParts } from './store-parts.js';
 
 const IN_DOUBT: Delay = { cause: new Error('Redis has just failed over'), failsAtOnce: false };

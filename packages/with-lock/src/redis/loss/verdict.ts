@@ -1,5 +1,5 @@
-import { DEFAULT_GRACE } from '../scripts/scripts.js';
 import type { LastHeartbeat, NewList, ListMemory, Mismatch } from '../history/messages.js';
+import { DEFAULT_GRACE } from '../scripts/scripts.js';
 
 /** All that bears on whether a server has lost data. Times are milliseconds on its own clock. */
 export interface Evidence {

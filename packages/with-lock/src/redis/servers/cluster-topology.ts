@@ -1,12 +1,12 @@
 import type { Cluster } from 'ioredis';
-import type { Limitation } from './limitation.js';
 import { ignore } from '../../common/ignore.js';
 import { mapAddress } from '../client/client-options.js';
-import { SlotReader } from '../client/slot-reader.js';
 import { BriefDisconnect } from '../client/connection.js';
 import type { Login } from '../client/login.js';
+import { SlotReader } from '../client/slot-reader.js';
 import { SLOTS } from '../format/slots.js';
 import { ClusterVoters } from './cluster-voters.js';
+import type { Limitation } from './limitation.js';
 import { OVERLAP, PrimaryProof } from './primary-proof.js';
 import { Server, type Confirmed } from './server.js';
 import { primaryOf, SlotMap } from './slot-map.js';

@@ -1,8 +1,8 @@
 import { ignore } from '../../common/ignore.js';
-import type { Limitation } from './limitation.js';
 import type { ConnectionOptions } from '../client/client-options.js';
 import { isForbidden } from '../client/errors.js';
 import { Problem } from '../client/problems.js';
+import type { Limitation } from './limitation.js';
 import { OVERLAP, PrimaryProof, UNPROVEN } from './primary-proof.js';
 import { SentinelVoters } from './sentinel-voters.js';
 import type { Confirmed, Server } from './server.js';

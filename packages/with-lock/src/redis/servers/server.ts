@@ -7,8 +7,8 @@ import { plainError, replyCode } from '../client/errors.js';
 import { FailureStreaks } from '../client/failure-streaks.js';
 import { Problem } from '../client/problems.js';
 import { History } from '../history/history.js';
-import type { Script } from '../scripts/script.js';
 import { NO_INFO, readServerInfo, type ServerInfo } from '../history/server-info.js';
+import type { Script } from '../scripts/script.js';
 
 /** A plain object, so that a topology can spread it and add to one of its functions. */
 export interface ServerListener {

@@ -1,5 +1,5 @@
-import type { Limitation } from './limitation.js';
 import type { ConnectionOptions } from '../client/client-options.js';
+import type { Limitation } from './limitation.js';
 import { Server, type Confirmed, type ServerListener } from './server.js';
 import type { Topology } from './topology.js';
 

@@ -1,6 +1,6 @@
 import type { Log } from '../../common/log.js';
-import type { Limitation } from '../servers/limitation.js';
 import { escapeInvisible } from '../../common/text.js';
+import type { Limitation } from '../servers/limitation.js';
 
 const SHORTEST_RECOVERY = 1000;
 const LONGEST_RECOVERY = 30_000;

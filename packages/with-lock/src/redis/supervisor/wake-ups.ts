@@ -1,13 +1,13 @@
 import type { Redis } from 'ioredis';
 import { ignore } from '../../common/ignore.js';
+import { escapeInvisible } from '../../common/text.js';
 import type { AdminListener } from '../../lock/store/admin.js';
 import type { StoreListener } from '../../lock/store/store.js';
-import type { Limitation } from '../servers/limitation.js';
-import { escapeInvisible } from '../../common/text.js';
 import { Connection } from '../client/connection.js';
 import { isForbidden } from '../client/errors.js';
 import type { Layout } from '../format/layout.js';
 import { TRY_PUBLISH } from '../scripts/scripts.js';
+import type { Limitation } from '../servers/limitation.js';
 import type { Server } from '../servers/server.js';
 import { Inquiries } from './inquiries.js';
 

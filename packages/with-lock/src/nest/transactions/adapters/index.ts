@@ -4,8 +4,8 @@ import { drizzle } from './drizzle.js';
 import { eventEmitter } from './event-emitter.js';
 import { kysely } from './kysely.js';
 import { mikroOrm } from './mikro-orm.js';
-import { prisma } from './prisma.js';
 import { prisma8 } from './prisma-8.js';
+import { prisma } from './prisma.js';
 import { sequelize } from './sequelize.js';
 import { typeorm } from './typeorm.js';
 

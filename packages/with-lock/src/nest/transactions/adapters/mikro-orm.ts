@@ -1,9 +1,9 @@
 import { needsFreshReads } from '../../../lock/fencing/fenced-locks.js';
 import { isOfClass } from '../../common/discovery.js';
 import { hasMethods, type Adapter } from '../hooks/adapter.js';
-import { tryToCover } from '../hooks/uncovered.js';
 import { intercept } from '../hooks/intercept.js';
 import { trackStatement } from '../hooks/mysql.js';
+import { tryToCover } from '../hooks/uncovered.js';
 import { kysely, type Kysely } from './kysely.js';
 
 /** Where a connection keeps its ORM's global `EntityManager`, for every copy of this package. */

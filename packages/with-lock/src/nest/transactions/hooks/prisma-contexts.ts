@@ -1,6 +1,6 @@
-import { context, type LockContext } from '../../../lock/scope/context.js';
 import { fencedDrivers } from '../../../lock/fencing/drivers.js';
 import { isBeneathFencedLock } from '../../../lock/fencing/fenced-locks.js';
+import { context, type LockContext } from '../../../lock/scope/context.js';
 import { logger } from '../../common/logger.js';
 
 /** The part of a Prisma client that batches the queries of one turn of the event loop. */

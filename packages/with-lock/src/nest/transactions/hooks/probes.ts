@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
-import { context, type LockContext } from '../../../lock/scope/context.js';
 import { fencedDrivers, type FenceProbe } from '../../../lock/fencing/drivers.js';
+import { context, type LockContext } from '../../../lock/scope/context.js';
 import type { Adapter } from './adapter.js';
 
 /** The context of a transaction that is begun only to see whether it reaches the wrapped method. */
