@@ -35,7 +35,7 @@ export interface CallHost {
 type State =
   | Waiting
   /** Its work will not run. It gives back the keys that it had taken. */
-  | { readonly is: 'refused'; readonly error: Error; readonly caller: AsyncResource }
+  | { readonly is: 'refused'; readonly error: Error }
   | Holding
   | Releasing
   | typeof SETTLED;
@@ -48,8 +48,6 @@ interface Waiting {
    */
   readonly is: 'waiting' | 'trying' | 'overdue';
   readonly deadline: number;
-  /** The caller's async context, in which the work must run. The grant arrives in somebody else's. */
-  readonly caller: AsyncResource;
 }
 
 /** `holding` while the work runs. `lingering` once the caller has its answer, but others keep a key. */
@@ -102,8 +100,8 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   /** Only while it waits. */
   private nesting: Nesting | undefined = undefined;
   private scope: Scope | undefined = undefined;
-  /** The async context in which listeners run. */
-  private forListeners: AsyncResource;
+  /** The caller's async context, in which the work and listeners must run. The grant arrives in somebody else's. */
+  private caller = new AsyncResource('Lock');
   /** How many things still run under the keys: the work, and each promise given to `keepWhile`. */
   private running = 1;
   /** Makes its ticket good again. It is set if the ticket is to be spent only on success. */
@@ -128,8 +126,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     this.wait = site.wait ?? settings.wait;
     this.minHold = site.minHold ?? 0;
     this.share = shareOf(site);
-    const caller = (this.forListeners = new AsyncResource('Lock'));
-    const waiting = { is: 'waiting', deadline: this.since + this.wait, caller } as const;
+    const waiting = { is: 'waiting', deadline: this.since + this.wait } as const;
     this.state = this.wait === 0 ? this.lastTry(waiting) : waiting;
     const made = context.getStore();
     if (made?.holder || made?.scope) this.nesting = new Nesting(this, made);
@@ -161,7 +158,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
         return this.seekKeys(state, now);
       case 'refused':
         if (this.pendingReleases > 0 && now < this.ringsAt) return;
-        return this.answerRefusal(state.error, state.caller, now);
+        return this.answerRefusal(state.error, now);
       case 'holding':
       case 'lingering':
         return this.watchHold(state, now);
@@ -180,7 +177,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const { state, spec, nesting } = this;
     if (!isWaiting(state)) return;
     const depthError = tooDeep(spec, nesting?.enclosing);
-    if (depthError) return this.refuse(state, depthError);
+    if (depthError) return this.refuse(depthError);
     if (spec.signal?.aborted) return this.notify();
     this.joinQueues(state, this.since);
     this.enter(state, state.deadline);
@@ -234,25 +231,25 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const { spec, nesting } = this;
     const { signal } = spec;
     if (signal?.aborted)
-      return this.refuse(state, cancelled(spec, 'its signal was aborted.', signal.reason));
+      return this.refuse(cancelled(spec, 'its signal was aborted.', signal.reason));
     const isLastLook = state.is === 'overdue' && now >= state.deadline;
     const withKeys = this.progress(state, now);
     const progress = nesting ? nesting.check(withKeys, isLastLook, now) : withKeys;
-    if (progress === 'held') return this.hold(state, now);
+    if (progress === 'held') return this.hold(now);
     if (progress !== 'undecided')
-      return this.refuse(state, refused(spec, this, progress, nesting?.ownObstacle(progress.key)));
-    if (isLastLook) return this.refuse(state, unavailable(spec, this.outage() ?? noAnswer()));
+      return this.refuse(refused(spec, this, progress, nesting?.ownObstacle(progress.key)));
+    if (isLastLook) return this.refuse(unavailable(spec, this.outage() ?? noAnswer()));
     if (now < state.deadline) return this.site.failsFast ? this.watchStore(state, now) : undefined;
     const next: Waiting =
       state.is === 'waiting'
         ? this.lastTry(state)
-        : { ...state, is: 'overdue', deadline: now + this.storeTime(FOR_OVERDUE) };
+        : { is: 'overdue', deadline: now + this.storeTime(FOR_OVERDUE) };
     this.enter(next, next.deadline);
     if (next.is === 'trying') this.pollQueues(now);
   }
 
-  private lastTry({ deadline, caller }: Waiting): Waiting {
-    return { is: 'trying', deadline: deadline + this.storeTime(FOR_TRYING), caller };
+  private lastTry({ deadline }: Waiting): Waiting {
+    return { is: 'trying', deadline: deadline + this.storeTime(FOR_TRYING) };
   }
 
   /**
@@ -310,7 +307,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   /** For a call that fails fast. A store need not answer during an outage, so the call looks for one itself. */
   private watchStore(state: Waiting, now: number): void {
     const outage = this.outage();
-    if (outage) return this.refuse(state, unavailable(this.spec, outage));
+    if (outage) return this.refuse(unavailable(this.spec, outage));
     if (now >= this.ringsAt) this.pollQueues(now);
     if (now >= this.ringsAt || this.ringsAt > now + OUTAGE_CHECK)
       this.enter(state, Math.min(state.deadline, now + OUTAGE_CHECK));
@@ -335,19 +332,19 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
   // 2. Either it is refused...
 
   cancel(why: string): void {
-    if (isWaiting(this.state)) this.refuse(this.state, cancelled(this.spec, why));
+    if (isWaiting(this.state)) this.refuse(cancelled(this.spec, why));
   }
 
-  private refuse({ caller }: Waiting, error: Error): void {
+  private refuse(error: Error): void {
     const now = performance.now();
     const waitEndedAt = Math.min(now, this.since + this.wait);
     this.stopWaiting();
-    this.enter({ is: 'refused', error, caller }, waitEndedAt + this.storeTime(FOR_RELEASING));
+    this.enter({ is: 'refused', error }, waitEndedAt + this.storeTime(FOR_RELEASING));
     this.giveBack(now);
     this.notify();
   }
 
-  private answerRefusal(error: Error, caller: AsyncResource, now: number): void {
+  private answerRefusal(error: Error, now: number): void {
     const handler = handlerFor(error, this.spec);
     const type = eventOf(error);
     this.spec.onEnd?.();
@@ -355,13 +352,13 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
       this.runtime.reporter.write('unavailable', error.detail);
     if (type) this.emit(type, 'waited', now - this.since);
     if (!handler) this.resolve(Promise.reject(error));
-    else this.resolve(caller.runInAsyncScope(() => Promise.resolve().then(handler)));
+    else this.resolve(this.caller.runInAsyncScope(() => Promise.resolve().then(handler)));
     this.settle();
   }
 
   // 3. ...or it holds the keys, and runs its work.
 
-  private hold({ caller }: Waiting, now: number): void {
+  private hold(now: number): void {
     const { spec, site, nesting } = this;
     const scope = (this.scope = nesting?.scope);
     const heldUntil = earlier(nesting?.enteredUntil, site.maxHold && now + site.maxHold);
@@ -380,7 +377,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
       if (spec.spendsOnSuccess) this.restoreTicket = restoreTicket;
     }
     this.emit('acquired', 'waited', now - this.since);
-    caller.runInAsyncScope(() => this.runWork(holder));
+    this.caller.runInAsyncScope(() => this.runWork(holder));
   }
 
   /** To be called in the caller's async context, which becomes the work's. */
@@ -395,7 +392,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
       else this.finish(holder, outcome);
     };
     // Only listeners need the caller's async context from here on. Without any, let it be collected.
-    this.forListeners = reporter.observed ? new AsyncResource('LockEvents') : ownContext;
+    this.caller = reporter.observed ? new AsyncResource('LockEvents') : ownContext;
     // It lasts only until `runInAsyncScope` returns. `context.run` would restore it once more, at a tenth of a call's cost.
     context.enterWith({ kind: 'holder', holder, scope: this.scope });
     try {
@@ -437,7 +434,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     this.notify();
     this.scope?.noteLoss(holder);
     this.runtime.reporter.write('lost', holder.lostError().detail);
-    this.forListeners.runInAsyncScope(() => holder.announceLoss());
+    this.caller.runInAsyncScope(() => holder.announceLoss());
     this.emit('lost', 'held', now - holder.since);
   }
 
@@ -621,7 +618,7 @@ export class Call extends Alarm implements Task, HolderCall, KeptCall, Linked<Ca
     const { reporter } = this.runtime;
     if (!reporter.observed) return;
     const event = { type, keys: this.spec.keys, name: this.site.name, [measure]: time };
-    this.forListeners.runInAsyncScope(() => reporter.emit(event));
+    this.caller.runInAsyncScope(() => reporter.emit(event));
   }
 }
 

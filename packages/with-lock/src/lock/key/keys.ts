@@ -33,8 +33,8 @@ export class Keys implements Queue, RequestOwner, QueueOwner {
     const queue = this.queueOf(waiter.key);
     if (queue) return queue.join(waiter);
     const request = new LeaseRequest(waiter, FEWEST_FENCES, this.arrivals, this);
-    this.inUse.set(waiter.key, request);
     request.send(this.runtime);
+    this.inUse.set(waiter.key, request);
   }
 
   poll(waiter: KeyLock, now: number): void {

@@ -6,13 +6,25 @@ export interface Completion {
   failed(error: unknown): void;
 }
 
-/** Nearly all commands are ASCII, which one count of the whole shows more cheaply than one of each argument. */
+const NOT_ASCII = /[\u0080-\uffff]/;
+
+/**
+ * Gives the command with one character for each of its bytes, to be written as `latin1`. Nearly all
+ * commands are ASCII, and so need no conversion.
+ */
 export function encode(name: string, args: readonly string[]): string {
-  const head = `*${args.length + 1}\r\n$${name.length}\r\n${name}\r\n`;
-  let text = head;
+  const text = join(name, args);
+  return NOT_ASCII.test(text) ? join(name, args.map(toBytes)) : text;
+}
+
+function join(name: string, args: readonly string[]): string {
+  let text = `*${args.length + 1}\r\n$${name.length}\r\n${name}\r\n`;
   for (const arg of args) text += `$${arg.length}\r\n${arg}\r\n`;
-  if (Buffer.byteLength(text) === text.length) return text;
-  return head + args.map((arg) => `$${Buffer.byteLength(arg)}\r\n${arg}\r\n`).join('');
+  return text;
+}
+
+function toBytes(text: string): string {
+  return Buffer.from(text).toString('latin1');
 }
 
 /** What ioredis needs of a command that awaits its reply. */

@@ -79,7 +79,7 @@ export class Connection {
     if (client.status !== 'ready' || !client.stream.writable)
       return command.reject(new Error('The connection to Redis broke'));
     client.commandQueue.push({ command, stream: client.stream, select: client.options.db ?? 0 });
-    if (this.gathered === undefined) client.stream.write(encode(name, args));
+    if (this.gathered === undefined) client.stream.write(encode(name, args), 'latin1');
     else this.gathered += encode(name, args);
   }
 
@@ -102,7 +102,7 @@ export class Connection {
   sendGathered(): void {
     const text = this.gathered;
     this.gathered = undefined;
-    if (text) this.client.stream.write(text);
+    if (text) this.client.stream.write(text, 'latin1');
   }
 
   /** Gives up the socket and gets a new one. */
