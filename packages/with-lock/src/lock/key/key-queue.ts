@@ -115,7 +115,7 @@ export class KeyQueue extends Alarm implements Queue, RequestOwner {
   /** The next lease gets few more fences than this one has used, since unused ones move the store's counter on too. */
   remove(lease: Lease): void {
     const wanted = lease.served * (lease.served === lease.fences ? 8 : 2);
-    const needed = lease instanceof SharedLease ? 0 : Math.min(wanted, MOST_FENCES);
+    const needed = lease.isShared ? 0 : Math.min(wanted, MOST_FENCES);
     this.fences = Math.max(needed, FEWEST_FENCES);
     this.leases = this.leases.filter((other) => other !== lease);
   }
@@ -126,7 +126,7 @@ export class KeyQueue extends Alarm implements Queue, RequestOwner {
   }
 
   private get hasPlainHolder(): boolean {
-    return this.leases.length > 0 && !(this.leases[0] instanceof SharedLease);
+    return this.leases.length > 0 && this.leases[0]?.isShared === false;
   }
 
   // Asking the store
@@ -134,7 +134,8 @@ export class KeyQueue extends Alarm implements Queue, RequestOwner {
   /** Asks, unless a request is under way, or the last refusal holds for the first waiter too. */
   review(): void {
     const { state } = this;
-    if (state.is === 'idle' || (state.is === 'refused' && !holdsFor(state, this.waiters.first)))
+    if (state.is === 'asking') return;
+    if (state.is === 'idle' ? !this.hasPlainHolder : !holdsFor(state, this.waiters.first))
       this.ask();
   }
 

@@ -54,6 +54,7 @@ type State =
  * long `ttl` is meant to outlast one.
  */
 export class Lease extends Alarm implements HeldLease, Grantor {
+  readonly isShared: boolean = false;
   readonly key: string;
   readonly ttl: number;
   /** How many fences came with it. Each holder takes one. */

@@ -21,6 +21,7 @@ interface SharedRequest extends AcquireRequest {
  * between them, so that the store's work does not grow with their number.
  */
 export class SharedLease extends Lease {
+  override readonly isShared = true;
   private readonly present = new LinkedList<KeyLock>();
   private readonly limit: number;
   /** That of its first holder. */
