@@ -22,7 +22,7 @@ async function clusterOfOne({ args = [], tls }: RedisServerOptions, client: Redi
 
 async function show(...args: string[]) {
   const session = await openSession(readInvocation(['show', 'key', ...args], {}) as Invocation);
-  return session.inspect('key').finally(() => session.close());
+  return session.admin.inspect('key').finally(() => session.close());
 }
 
 describe('the command line on a Cluster', () => {

@@ -118,6 +118,8 @@ async function overlap(pool: pg.Pool) {
     });
   }
 
+  // On a slow machine, all holders of some form may lose. So each form first runs once undisturbed.
+  for (const form of Object.keys(FORMS)) await play(apps[0]!, { form, pauses: [], fate: 'COMMIT' });
   await Promise.all(
     apps.map(async (locks) => {
       for (let script; (script = scripts.shift());) {

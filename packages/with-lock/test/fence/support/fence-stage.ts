@@ -41,8 +41,10 @@ export async function inTransaction<T>(
   mode = '',
 ): Promise<T> {
   const client = await pool.connect();
-  await client.query(`BEGIN ${mode}`);
-  return work(client)
+  // The fence may refuse even the BEGIN, so that must give the connection back too.
+  return client
+    .query(`BEGIN ${mode}`)
+    .then(() => work(client))
     .then(
       (result) => client.query('COMMIT').then(() => result),
       (error: unknown) => client.query('ROLLBACK').then(() => Promise.reject(error)),
