@@ -1,6 +1,7 @@
 import { openDirectory, waitFor } from '@app/dev-servers';
 import { describe, expect, it, jest } from '@jest/globals';
 import { LockLostError } from 'nestjs-with-lock';
+import type { RedisSession } from '../../src/redis/redis-store.js';
 import { failureOf, isFree, SLACK } from '../support/observe.js';
 import { blockEventLoop, sleep, stopwatch, times, unavailability } from '../support/observe.js';
 import { RedisStage } from '../support/redis-stage.js';
@@ -50,6 +51,28 @@ describe('a Redis that restarts empty', () => {
     await stage.topology.server.kill();
     await waitFor(() => stage.logsLike(/unreachable/).length > 0, 'the app to notice');
     await Promise.all([held.release(), restart()]);
+    expect(stage.logsLike(/lost the lock|unconfirmed/)).toEqual([]);
+  });
+
+  it('lets such a call end well though its release is held back after Redis has returned', async () => {
+    const locks = await stage.app({ redisTimeout: 10_000 });
+    const held = await locks.acquire('key');
+    // A lease that is younger than the shortest grace is safe in any case.
+    await sleep(1000);
+    await stage.topology.server.kill();
+    await waitFor(() => stage.logsLike(/unreachable/).length > 0, 'the app to notice');
+    // A Cluster that has just restarted does this by chance, with CLUSTERDOWN.
+    const { releases } = (locks['engine'].runtime.store as RedisSession)['leases'];
+    const delay = jest
+      .spyOn(releases, 'delayOn')
+      .mockReturnValue({ cause: new Error(), lasts: false });
+    const comeBack = async () => {
+      await restart();
+      await waitFor(() => stage.logsLike(/grants no others/).length > 0, 'the grace');
+      await sleep(300);
+      delay.mockRestore();
+    };
+    await Promise.all([held.release(), comeBack()]);
     expect(stage.logsLike(/lost the lock|unconfirmed/)).toEqual([]);
   });
 

@@ -10,7 +10,7 @@ const DRIFT = 0.01;
  */
 export interface SafePeriod {
   until: number;
-  /** How many held leases have it. */
+  /** How many leases have it that are held, or whose release is unanswered. */
   leases: number;
 }
 

@@ -70,30 +70,40 @@ export class RedisLease implements StoredLease, ConfirmedLease {
     this.leases.releases.shrink(this, answer);
   }
 
+  /**
+   * It counts in its safe period until the release is answered. If Redis has lost the lease, only taking
+   * it back shows that the work was alone, and that is not possible once the app has checked in.
+   */
   release(keepFor: number, secret: string | undefined, answer: LeaseCallback): void {
     const { releases, reserved } = this.leases;
-    this.abandon();
-    this.secret = secret;
+    const wasHeld = this.stopHolding();
     // A ticket is not taken back, because another process may have used it since.
-    if (keepFor === 0 || secret) return releases.submit(this, keepFor, answer);
-    reserved.add(this, keepFor);
+    const isReserved = keepFor > 0 && !secret;
+    this.secret = secret;
+    if (isReserved) reserved.add(this, keepFor);
     releases.submit(this, keepFor, (released) => {
-      if (released.kind === 'gone') reserved.remove(this.key, reservedValue(this));
+      if (wasHeld) this.countInSafePeriod(-1);
+      if (isReserved && released.kind === 'gone') reserved.remove(this.key, reservedValue(this));
       answer(released);
     });
   }
 
   abandon(): void {
-    if (!this.isHeld) return;
-    this.isHeld = false;
-    this.leases.held--;
-    this.countInSafePeriod(-1);
+    if (this.stopHolding()) this.countInSafePeriod(-1);
   }
 
   setPermits({ count, version }: Permits): void {
     if (!this.share || this.share.limit === Infinity || version <= this.version) return;
     this.share = { limit: this.share.limit, weight: count };
     this.version = version;
+  }
+
+  /** Gives whether it was held until now. */
+  private stopHolding(): boolean {
+    if (!this.isHeld) return false;
+    this.isHeld = false;
+    this.leases.held--;
+    return true;
   }
 
   private countInSafePeriod(change: number): void {
